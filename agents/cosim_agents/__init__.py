@@ -1,0 +1,1 @@
+"""Heuristics, bounds, shared learning parts and the published methods."""

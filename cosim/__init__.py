@@ -1,0 +1,1 @@
+"""Vehicular and mobile edge computing on real maps, coupled to SUMO."""

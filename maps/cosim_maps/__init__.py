@@ -1,0 +1,1 @@
+"""From OpenStreetMap to a road network, buildings, demand and radio sites."""

@@ -1,0 +1,1 @@
+"""Radio, workload, queueing and energy models: arrays in, arrays out."""

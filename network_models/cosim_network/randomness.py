@@ -1,0 +1,46 @@
+"""Random numbers that are a function of what they are for, not of the order of draws.
+
+A key names one draw, such as (seed, "fading", step, device, site). Two policies under one seed
+therefore meet the same tasks, fading and faults, whatever either did before.
+"""
+
+import hashlib
+import math
+
+import numpy as np
+from numba import njit
+
+Key = np.uint64
+
+
+def key_of(*parts: object) -> Key:
+    """The key of a stream or a device, such as `key_of(seed, "tasks")`, the same on every machine."""
+    text = "\0".join(map(str, parts))
+    return Key(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little"))
+
+
+def generator(*parts: object) -> np.random.Generator:
+    """A NumPy generator of its own for the stream that `parts` name."""
+    return np.random.default_rng(key_of(*parts))
+
+
+@njit("uint64(uint64, uint64)", cache=True)
+def fold(key: Key, number: int | np.integer) -> Key:
+    """A new key that depends on both arguments, by the SplitMix64 mixer."""
+    bits = key + (Key(number) + Key(1)) * Key(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> Key(30))) * Key(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> Key(27))) * Key(0x94D049BB133111EB)
+    return bits ^ (bits >> Key(31))
+
+
+@njit(cache=True)
+def uniform(key: Key, number: int | np.integer) -> float:
+    """Draw `number` of the stream `key`, strictly between 0 and 1."""
+    return (float(np.int64(fold(key, number) >> Key(12))) + 0.5) * 2.0**-52
+
+
+@njit(cache=True)
+def normal(key: Key, number: int | np.integer) -> float:
+    """Draw `number` of the stream `key`, standard normal."""
+    pair = fold(key, number)
+    return math.sqrt(-2.0 * math.log(uniform(pair, 0))) * math.cos(2.0 * math.pi * uniform(pair, 1))
