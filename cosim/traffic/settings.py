@@ -1,0 +1,38 @@
+"""The `traffic` section of a scenario."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cosim_network.settings import Settings
+
+MAX_DEVICES = 100_000
+Length = Annotated[float, Field(gt=0, le=1e6)]
+
+
+class TrafficSettings(Settings):
+    """Who moves on the map, and what moves them."""
+
+    vehicles: int | None = Field(None, ge=0, le=MAX_DEVICES)
+    """Vehicles held on the map, at most 100,000; null sizes the number to the map so that traffic flows.
+    A .sumocfg or an FCD file brings its own. With random_direction, the number of devices (null: 20)."""
+    pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
+    """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways."""
+    backend: Literal["libsumo", "traci", "replay"] = "libsumo"
+    """How SUMO is read: libsumo, the slower traci socket, or a replay that is recorded once per seed.
+    All three give the same traffic."""
+    gui: bool = False
+    """Watch the run in sumo-gui, over the TraCI socket."""
+    fcd_file: Path | None = None
+    """A SUMO FCD output file (.xml or .xml.gz) to replay in place of running SUMO."""
+    mobility: Literal["sumo", "random_direction"] = "sumo"
+    """sumo drives on the map. random_direction needs no map: devices move in a rectangle."""
+    area_m: tuple[Length, Length] = (1000.0, 1000.0)
+    """Width and height of the random_direction rectangle."""
+    speed_mps: float = Field(1.0, ge=0, le=1000)
+    """Speed of random_direction devices; 0 gives fixed devices."""
+    warmup_s: float | None = Field(None, ge=0, le=86_400)
+    """Traffic time that passes before step 0; null is 60 s for generated demand and 0 s for your own."""
+    sumo_step_s: float | None = Field(None, ge=0.001, le=1)
+    """SUMO's longest step; null is 1 s, or what your .sumocfg says. It is shortened to divide step_s."""
