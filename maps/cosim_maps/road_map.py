@@ -1,0 +1,18 @@
+"""A map that is ready to simulate."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cosim_maps.geometry import Geometry, Outlines, Streets, load_geometry
+
+__all__ = ["Geometry", "Outlines", "RoadMap", "Streets", "load_geometry"]
+
+
+@dataclass(frozen=True, eq=False)
+class RoadMap(Geometry):
+    """A `Geometry` with the files that SUMO runs on."""
+
+    net_file: Path
+    fingerprint: str  # a hash of the content of everything that affects traffic or radio
+    config_file: Path | None = None  # a user's .sumocfg, which brings its own demand
+    sites_file: Path | None = None  # the sites chosen at import
