@@ -1,0 +1,117 @@
+"""The `radio` section of a scenario."""
+
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cosim_network.radio.path_loss import MODELS
+from cosim_network.settings import Settings
+
+
+class RadioSettings(Settings):
+    """How positions become link rates. The defaults are free space, with no randomness."""
+
+    frequency_hz: float = Field(5.9e9, ge=1e6)
+    """Carrier frequency."""
+    bandwidth_hz: float = Field(20e6, gt=0)
+    """Width of an RSU's band."""
+    base_station_bandwidth_hz: float | None = Field(None, gt=0)
+    """Width of a base station's band; null for the same as an RSU's."""
+    sharing: Literal["dedicated", "shared", "split"] = "shared"
+    """dedicated: each device has a whole band of its own. shared: a cell's band is time-shared among the
+    devices uploading at each instant. split: it is divided among a step's uploaders for the whole step."""
+    access: Literal["serving", "direct"] = "serving"
+    """serving: upload to the serving site, then over the backhaul. direct: straight to the server's site."""
+    links: int = Field(4, ge=1)
+    """How many of its nearest RSUs a device considers."""
+
+    device_power_w: float = Field(0.2, gt=0)
+    """Transmit power of a device, unless an action sets another."""
+    site_power_w: float = Field(1.0, gt=0)
+    """Transmit power of an RSU or base station."""
+    antenna_gain_db: float = 0.0
+    """Gain of both antennas of a link together."""
+    noise_density_dbm_hz: float = Field(-174.0, lt=0)
+    """Thermal noise per hertz."""
+    noise_figure_db: float = Field(5.0, ge=0)
+    """Noise that a receiver adds."""
+    device_height_m: float = Field(1.5, ge=0)
+    """Height of a device's antenna."""
+    rsu_height_m: float = Field(5.0, ge=0)
+    """Height of an RSU's antenna."""
+    base_station_height_m: float = Field(25.0, ge=0)
+    """Height of a base station's antenna."""
+
+    rsu_range_m: float = Field(200.0, gt=0)
+    """Distance on the ground beyond which an RSU serves nobody."""
+    base_station_range_m: float = Field(1500.0, gt=0)
+    """Distance on the ground beyond which a base station serves nobody."""
+    min_snr_db: float | None = -5.0
+    """A link is unusable when its SNR, before fading and interference, is below this; null for no limit."""
+    max_spectral_efficiency_bps_hz: float | None = Field(None, gt=0)
+    """Cap on the Shannon rate per hertz; null for none."""
+
+    path_loss: str = "friis"
+    """friis, log_distance, two_ray, tr38901_umi, tr38901_uma, tr37885_urban, tr37885_highway, or your own
+    file.py:function."""
+    base_station_path_loss: str | None = None
+    """The model for links to base stations; null for the same as path_loss."""
+    reference_loss_db: float | None = Field(None, ge=0)
+    """log_distance: the loss at 1 m; null for that of free space."""
+    path_loss_exponent: float = Field(2.7, gt=0)
+    """log_distance: received power falls with this power of distance."""
+
+    line_of_sight: Literal["always", "buildings", "probability"] = "always"
+    """always: nothing blocks a path. probability: the standard's chance of a clear path, fixed per place.
+    buildings: the map's buildings block paths; on a map without any, as probability."""
+    building_height_m: float = Field(20.0, gt=0)
+    """Height of every building. A path to a higher antenna is clear once it rises above this."""
+    wall_loss_db: float = Field(9.0, ge=0)
+    """Loss per wall crossed, for friis, log_distance and two_ray. Other models have a formula for it."""
+    indoor_loss_db_per_m: float = Field(0.4, ge=0)
+    """Loss per metre inside buildings, for the same models as wall_loss_db."""
+
+    shadowing: bool = False
+    """Log-normal shadowing, correlated over the distance that a device moves."""
+    shadowing_sigma_db: float | None = Field(None, ge=0)
+    """Its standard deviation; null for the standard's, or 4 dB for a model without one."""
+    shadowing_decorrelation_m: float | None = Field(None, gt=0)
+    """Distance over which its correlation falls to 1/e; null for the standard's, or else 10 m."""
+    fading: Literal["none", "rayleigh", "rician"] = "none"
+    """Fast fading, drawn per link and step. rician falls back to rayleigh without line of sight."""
+    rician_k_db: float = 9.0
+    """rician: power of the direct ray over that of the scattered ones."""
+
+    interference: bool = False
+    """Uploads in one cell disturb the other cells on its channel."""
+    reuse_channels: int = Field(3, ge=1)
+    """Channels, each a whole band wide, that cells are spread over. Base stations have as many again."""
+
+    handover_hysteresis_db: float = Field(0.0, ge=0)
+    """A device changes RSU when another is stronger by more than this."""
+    handover_interruption_s: float = Field(0.0, ge=0)
+    """Time after a change of site in which a device cannot transmit."""
+
+    @field_validator("path_loss", "base_station_path_loss")
+    @classmethod
+    def _names_a_model(cls, name: str | None) -> str | None:
+        if name is not None and name not in MODELS and ".py:" not in name:
+            raise ValueError(f"unknown path loss {name!r}; choose {', '.join(MODELS)} or file.py:function")
+        return name
+
+    @model_validator(mode="after")
+    def _models_fit_together(self) -> Self:
+        if self.interference and self.sharing == "dedicated":
+            raise ValueError("dedicated channels do not interfere; set sharing to shared or split")
+        names = (self.path_loss, self.base_station_path_loss or self.path_loss)
+        for name, height in zip(names, ("rsu_height_m", "base_station_height_m"), strict=True):
+            lowest_m = min(self.device_height_m, getattr(self, height))
+            if name in MODELS and lowest_m <= (limit_m := MODELS[name].heights_above_m):
+                raise ValueError(f"{name} needs device_height_m and {height} above {limit_m:g} m")
+        ignore_sight = all(name in MODELS and not MODELS[name].knows_blockage for name in names)
+        if self.line_of_sight == "probability" and ignore_sight:
+            raise ValueError(
+                f"line_of_sight: probability needs a formula for blocked paths, which {self.path_loss} "
+                "lacks; choose a 3GPP path loss, or line_of_sight: buildings"
+            )
+        return self
