@@ -1,1 +1,24 @@
 """From OpenStreetMap to a road network, buildings, demand and radio sites."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cosim_maps.importing import describe, import_map
+    from cosim_maps.opening import open_map
+
+__all__ = ["SHIPPED_MAPS", "describe", "import_map", "open_map"]
+
+SHIPPED_MAPS = {
+    "helsinki": "Central Helsinki, 1.0 x 1.7 km, with buildings",
+    "adlershof": "Berlin Adlershof, roads only, from SUMO's own package",
+}
+
+_MODULES = {"open_map": "opening", "import_map": "importing", "describe": "importing"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that listing the shipped maps does not load NumPy."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -107,6 +107,7 @@ class Geometry:
     streets: Streets
     buildings: Outlines
     projection: Projection
+    left_hand: bool  # whether traffic keeps left
     credit: str  # to be shown with any picture of the map; may be empty
 
     def to_lonlat(self, x_m: ArrayLike, y_m: ArrayLike) -> tuple[Floats, Floats]:
@@ -133,6 +134,7 @@ class Geometry:
                 building_starts=self.buildings.starts,
                 projection=self.projection.definition,
                 offset_m=self.projection.offset_m,
+                left_hand=self.left_hand,
                 credit=self.credit,
             )
 
@@ -149,6 +151,7 @@ def load_geometry(path: Path) -> Geometry:
                 streets=Streets(*(saved[f"street_{field}"] for field in Streets._fields)),
                 buildings=Outlines(*(saved[f"building_{field}"] for field in Outlines._fields)),
                 projection=Projection(str(saved["projection"]), tuple(saved["offset_m"].tolist())),
+                left_hand=bool(saved["left_hand"]),
                 credit=str(saved["credit"]),
             )
     except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:

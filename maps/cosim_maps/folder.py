@@ -1,0 +1,88 @@
+"""The folder that holds a finished map, and how one comes into being all at once."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cosim_maps.errors import MapError
+from cosim_maps.files import content_hash
+from cosim_maps.geometry import Geometry, load_geometry
+from cosim_maps.road_map import RoadMap
+
+FORMAT_VERSION = 1
+MANIFEST = "map.json"
+NET = "network.net.xml"
+GEOMETRY = "geometry.npz"
+SITES = "sites.json"
+PREVIEW = "preview.png"
+DOWNLOAD = "download.osm.pbf"
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `target` (absent or empty) on success, and vanishes otherwise."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
+            folder = Path(scratch) / "map"
+            folder.mkdir()
+            yield folder
+            if target.exists():  # kept rather than replaced: it may be someone's working directory
+                require_empty(target)
+                for file in sorted(folder.iterdir(), key=lambda file: file.name == MANIFEST):
+                    shutil.move(file, target)
+            else:
+                folder.rename(target)
+    except OSError as error:
+        raise MapError(f"Cannot write the map to {target}: {error.strerror or error}.") from error
+
+
+def require_empty(target: Path) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise MapError(f"{target} already exists and is not an empty folder. Choose another, or remove it.")
+
+
+def save_map(folder: Path, geometry: Geometry) -> None:
+    """Complete a folder that already holds the network."""
+    geometry.save_geometry(folder / GEOMETRY)
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "name": geometry.name,
+        "credit": geometry.credit,
+        "left_hand": geometry.left_hand,
+        "net_hash": content_hash(folder / NET),
+    }
+    (folder / MANIFEST).write_text(
+        json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
+    )
+
+
+def load_map(folder: Path) -> tuple[RoadMap, bool]:
+    """The folder's map, and whether its network has changed since it was written."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise MapError(
+            f"{folder} has no {MANIFEST}, so it is not from `cosim import`. Name the map file itself."
+        )
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise MapError(
+                f"{folder} has map format {manifest['format_version']}, and this version reads format "
+                f"{FORMAT_VERSION}. Import the map again."
+            )
+        changed = manifest["net_hash"] != content_hash(folder / NET)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
+
+    sites = [folder / SITES] if (folder / SITES).exists() else []
+    road_map = RoadMap(
+        **vars(load_geometry(folder / GEOMETRY)),
+        net_file=folder / NET,
+        fingerprint=content_hash(folder / NET, folder / GEOMETRY, *sites),
+        sites_file=sites[0] if sites else None,
+    )
+    return road_map, changed

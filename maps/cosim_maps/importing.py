@@ -1,0 +1,92 @@
+"""Importing an OpenStreetMap file or download into a folder of its own."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cosim_maps.convert import convert
+from cosim_maps.errors import MapError
+from cosim_maps.files import kind_of_map, map_name
+from cosim_maps.folder import DOWNLOAD, NET, PREVIEW, SITES, load_map, require_empty, save_map, staged
+from cosim_maps.geometry import MAIN_ROAD, PATH, STREET
+from cosim_maps.road_map import RoadMap
+from cosim_maps.sites import Sites, place_sites
+from cosim_maps.study_area import checked_box, format_box
+
+
+def import_map(
+    out: Path,
+    *,
+    file: Path | None = None,
+    bbox: Sequence[float] | None = None,
+    place: str | None = None,
+    left_hand: bool | None = None,
+    rsus: int | Path | None = None,
+    base_stations: int | None = None,
+) -> RoadMap:
+    """Build the network, buildings, sites and a preview in `out`, which must be absent or empty.
+
+    `bbox` (west, south, east, north) or `place` gives the area, which is cut from `file` or else downloaded.
+    `left_hand=None` follows the country. `rsus` and `base_stations` are as in `place_sites`.
+    """
+    out = Path(out).absolute()
+    require_empty(out)
+    if bbox is not None and place is not None:
+        raise MapError("Give a box or a place, not both.")
+    if isinstance(rsus, Path) and not rsus.is_file():
+        raise MapError(f"The site file {rsus} does not exist.")
+    if file is not None and kind_of_map(Path(file)) != "osm":
+        raise MapError(f"{file} is a SUMO file and needs no import. Use it as the map directly.")
+
+    area = None if bbox is None else checked_box(bbox)
+    if place is not None:
+        from cosim_maps.download import find_place
+
+        area = find_place(place)
+
+    with staged(out) as folder:
+        if file is not None:
+            source, name = Path(file), map_name(Path(file))
+        elif area is not None:
+            from cosim_maps.download import download
+
+            source, name = folder / DOWNLOAD, place or out.name
+            download(area, source)
+        else:
+            raise MapError("Give an OpenStreetMap file, or a box or a place to download.")
+        save_map(folder, convert(source, folder / NET, name, area, left_hand))
+        road_map, _ = load_map(folder)
+        sites = place_sites(road_map, rsus, base_stations)
+        sites.save(folder / SITES)
+
+        from cosim_maps.preview import draw_preview
+
+        draw_preview(road_map, sites, folder / PREVIEW)
+    return load_map(out)[0]
+
+
+def describe(road_map: RoadMap, sites: Sites) -> dict[str, str]:
+    """A summary for people, as labels and their values."""
+
+    def length_km(lowest_rank: int) -> float:
+        start, end = road_map.streets.segments(lowest_rank)
+        return float(np.hypot(*(end - start).T).sum() / 1000)
+
+    left, bottom, right, top = road_map.bounds_m
+    box = np.column_stack(road_map.to_lonlat([left, right], [bottom, top])).ravel().tolist()
+    stations = int(sites.is_base_station.sum())
+    summary = {
+        "map": road_map.name,
+        "study area": f"{(right - left) / 1000:.1f} x {(top - bottom) / 1000:.1f} km",
+        "west, south, east, north": format_box(box) if road_map.projection.definition else "",
+        "roads": f"{length_km(STREET):,.1f} km, of which {length_km(MAIN_ROAD):,.1f} km are main roads",
+        "paths and service roads": f"{length_km(PATH) - length_km(STREET):,.1f} km",
+        "traffic keeps": "left" if road_map.left_hand else "right",
+        "building outlines": f"{len(road_map.buildings.starts) - 1:,}",
+        "RSUs": f"{len(sites.names) - stations:,}",
+        "base stations": f"{stations:,}",
+        "backhaul links": f"{len(sites.links):,}",
+        "credit": road_map.credit,
+    }
+    return {label: value for label, value in summary.items() if value}

@@ -1,0 +1,157 @@
+"""Reading the roads and buildings of an OpenStreetMap file, and writing them out again."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import osmium
+from numpy.typing import ArrayLike, NDArray
+
+from cosim_maps.errors import MapError
+from cosim_maps.files import container, scan_xml
+from cosim_maps.geometry import Box, Floats, extent
+
+MAX_FILE_MB = {"pbf": 200, "bz2": 300, "gz": 400, "xml": 4000}
+
+_LINKED = ("motorway", "trunk", "primary", "secondary", "tertiary")
+CAR_ROADS = {*_LINKED, *(f"{road}_link" for road in _LINKED), "unclassified", "residential", "living_street"}
+ROADS = CAR_ROADS | {"service", "pedestrian", "footway", "path", "steps", "cycleway"}
+
+BUILDING_KEYS = ("building", "layer", "location")
+
+Tags = dict[str, str]
+
+
+class Way(NamedTuple):
+    id: int
+    nodes: list[int]
+    tags: Tags
+
+
+class Relation(NamedTuple):
+    id: int
+    members: list[tuple[str, int, str]]  # kind (n, w or r), id, role
+    tags: Tags
+
+
+@dataclass(frozen=True)
+class Extract:
+    """The part of an OpenStreetMap file that we use. Ways may name nodes that the file lacks."""
+
+    node_ids: NDArray[np.int64]  # sorted
+    node_lonlat: Floats
+    node_tags: dict[int, Tags]  # of signals, crossings and the like
+    roads: list[Way]
+    restrictions: list[Relation]
+    walls: dict[int, Way]  # buildings, and the members of `building_relations`
+    building_relations: list[Relation]
+    bounds: Box | None  # as the file states them
+
+    def locate(self, node_ids: ArrayLike) -> Floats:
+        """Longitude and latitude of each node; NaN for those that the file lacks."""
+        rows = np.searchsorted(self.node_ids, node_ids).clip(max=len(self.node_ids) - 1)
+        return np.where((self.node_ids[rows] == node_ids)[:, None], self.node_lonlat[rows], np.nan)
+
+
+def read_osm(path: Path) -> Extract:
+    """Read any of OpenStreetMap's formats, leaving out what an editor has marked as deleted."""
+    packing = container(path)
+    if path.stat().st_size > MAX_FILE_MB[packing] * 1e6:
+        raise MapError(
+            f"{path} is over the limit of {MAX_FILE_MB[packing]} MB for its format. "
+            "Cut your area out of it first, for example with `osmium extract`."
+        )
+    deleted, bounds = (set(), None) if packing == "pbf" else _deletions_and_bounds(path)
+    source = osmium.io.File(str(path.absolute()), {"pbf": "pbf", "xml": "osm"}.get(packing, f"osm.{packing}"))
+    try:
+        if packing == "pbf" and (box := osmium.FileProcessor(source).header.box()).valid():
+            bounds = (box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
+        extract = _read_objects(source, deleted, bounds)
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
+    if not len(extract.node_ids):
+        raise MapError(f"{path} holds no nodes, so no road can be drawn from it.")
+    return extract
+
+
+def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]:
+    """What osmium overlooks in XML: JOSM's deletions, a second <bounds>, and Overpass giving up."""
+    deleted, corners = set(), []
+
+    def on_element(tag: str, attributes: Tags) -> None:
+        if attributes.get("action") == "delete" or attributes.get("visible") == "false":
+            deleted.add((tag[0], int(attributes["id"])))
+        elif tag == "bounds":
+            corners.extend([float(attributes[end + "lon"]), float(attributes[end + "lat"])] for end in ends)
+        elif tag == "remark":
+            raise MapError(
+                f"{path} is an incomplete download: the server's reason is in its <remark>. Download it again."
+            )
+
+    ends = ("min", "max")
+    scan_xml(path, on_element)
+    return deleted, extent(np.array(corners)) if corners else None
+
+
+def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds: Box | None) -> Extract:
+    def objects(kind: osmium.osm.osm_entity_bits, *keys: str) -> Iterable:
+        reader = osmium.FileProcessor(source, kind)
+        if keys:
+            reader.with_filter(osmium.filter.KeyFilter(*keys))
+        return (item for item in reader if (item.type_str(), item.id) not in deleted) if deleted else reader
+
+    restrictions, building_relations = [], []
+    for item in objects(osmium.osm.RELATION, "type"):
+        is_restriction = item.tags["type"] == "restriction"
+        if is_restriction or (item.tags["type"] == "multipolygon" and "building" in item.tags):
+            relation = Relation(item.id, [(m.type, m.ref, m.role) for m in item.members], dict(item.tags))
+            (restrictions if is_restriction else building_relations).append(relation)
+
+    members = {ref for relation in building_relations for kind, ref, _ in relation.members if kind == "w"}
+    roads, walls = [], {}
+    for item in objects(osmium.osm.WAY):
+        if item.tags.get("highway") in ROADS:
+            roads.append(Way(item.id, [node.ref for node in item.nodes], dict(item.tags)))
+        if "building" in item.tags or item.id in members:
+            tags = {key: item.tags[key] for key in BUILDING_KEYS if key in item.tags}
+            walls[item.id] = Way(item.id, [node.ref for node in item.nodes], tags)
+
+    # osmium's own index of locations cannot hold the negative ids that editors give to new nodes.
+    rows = array("q")
+    for item in objects(osmium.osm.NODE):
+        location = item.location
+        if location.valid():
+            rows.extend((item.id, location.x, location.y))
+    nodes = np.array(rows, dtype=np.int64).reshape(-1, 3)
+    nodes = nodes[np.argsort(nodes[:, 0])]
+    node_tags = {item.id: dict(item.tags) for item in objects(osmium.osm.NODE, "highway", "crossing")}
+    lonlat = nodes[:, 1:] / 1e7
+    return Extract(
+        nodes[:, 0].copy(), lonlat, node_tags, roads, restrictions, walls, building_relations, bounds
+    )
+
+
+def write_osm(path: Path, extract: Extract, ways: list[Way], relations: list[Relation]) -> None:
+    """Write these ways and relations with the nodes that they use, in the format that `path` ends in."""
+    header = osmium.io.Header()
+    if extract.bounds:
+        header.add_box(osmium.osm.Box(*extract.bounds))
+    used = np.isin(extract.node_ids, [node for way in ways for node in way.nodes])
+    mutable = osmium.osm.mutable
+    try:
+        with osmium.SimpleWriter(str(path), header=header) as writer:
+            for node, place in zip(
+                extract.node_ids[used].tolist(), extract.node_lonlat[used].tolist(), strict=True
+            ):
+                writer.add_node(
+                    mutable.Node(id=node, location=tuple(place), tags=extract.node_tags.get(node))
+                )
+            for way in sorted(ways, key=lambda way: way.id):
+                writer.add_way(mutable.Way(**way._asdict()))
+            for relation in sorted(relations, key=lambda relation: relation.id):
+                writer.add_relation(mutable.Relation(**relation._asdict()))
+    except RuntimeError as error:
+        raise MapError(f"Cannot write {path}: {error}") from error
