@@ -1,0 +1,91 @@
+"""What the learners share: seeding, input scaling, saving and loading."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosim_agents.learning.networks import MLP, ModuleFactory, ModuleNetwork, Network
+from cosim_agents.learning.normaliser import Normaliser
+from cosim_agents.learning.policy import check_sizes
+from cosim_agents.learning.settings import LearnerSettings
+from cosim_agents.learning.state import Arrays, Progress, Stateful, gather, scatter
+
+
+class _Sizes:
+    """Records the problem's sizes beside the weights, whose shapes alone leave them open."""
+
+    def __init__(self, n_inputs: int, n_actions: int) -> None:
+        self._sizes = np.array([n_inputs, n_actions])
+
+    def state(self) -> Arrays:
+        return {"inputs_actions": self._sizes}
+
+    def load(self, state: Arrays) -> None:
+        pass
+
+
+class Learner:
+    """The base of DQN, DDPG and PPO. One seed and one sequence of calls give one set of weights."""
+
+    network: Network
+    """The network that acts."""
+    _training_parts: dict[str, Stateful]
+    """What training needs and acting does not. The buffer comes first: only its load can still fail."""
+
+    def __init__(
+        self, n_inputs: int, n_actions: int, settings: LearnerSettings, seed: int, device: str
+    ) -> None:
+        self.n_inputs, self.n_actions = n_inputs, n_actions
+        self.normaliser = Normaliser(n_inputs, settings.normalise)
+        self._progress = Progress(seed)
+        self._rng = self._progress.rng
+        self._hidden, self._discount, self._device = settings.hidden, settings.discount, device
+
+    @property
+    def updates(self) -> int:
+        """How many calls of `update` have learned something."""
+        return self._progress.updates
+
+    def weights(self) -> Arrays:
+        """A copy of what acting needs. `Policy` acts on an MLP's without torch."""
+        return gather(self._acting_parts())
+
+    def load_weights(self, weights: Arrays) -> None:
+        """Act with these weights, or raise a ValueError that names what does not fit."""
+        check_sizes(weights, self.n_inputs, self.n_actions)
+        scatter(self._acting_parts(), weights)
+
+    def training_state(self) -> Arrays:
+        """A copy of all that a learner with the same settings needs to carry on exactly as this one would."""
+        return gather(self._all_parts())
+
+    def load_training_state(self, state: Arrays) -> None:
+        """Resume from `training_state`, or raise a ValueError that names what does not fit."""
+        check_sizes(state, self.n_inputs, self.n_actions)
+        scatter(self._all_parts(), state)
+
+    def _acting_parts(self) -> dict[str, Stateful]:
+        sizes = _Sizes(self.n_inputs, self.n_actions)
+        return {"sizes": sizes, "network": self.network, "inputs": self.normaliser}
+
+    def _all_parts(self) -> dict[str, Stateful]:
+        return self._training_parts | self._acting_parts() | {"progress": self._progress}
+
+    def _networks(
+        self, copies: int, inputs: int, outputs: int, module: ModuleFactory | None, last_gain: float = 1.0
+    ) -> list[Network]:
+        """Identical new networks: the caller's module if there is one, or else MLPs."""
+        seed = int(self._rng.integers(2**63))
+        if module is not None:
+            return [ModuleNetwork(module, seed, self._device) for _ in range(copies)]
+        return [MLP((inputs, *self._hidden, outputs), seed, self._device, last_gain) for _ in range(copies)]
+
+    def _future(self, next_obs: np.ndarray | None, discount: ArrayLike | None) -> dict[str, ArrayLike]:
+        """A transition's `next_obs` and `discount`. Without a next observation, it terminates."""
+        if next_obs is not None:
+            return {"next_obs": next_obs, "discount": self._discount if discount is None else discount}
+        if discount is not None and np.any(discount):
+            raise ValueError("a discount above 0 needs next_obs")
+        return {"next_obs": 0.0, "discount": 0.0}
+
+    def _decayed(self, start: float, end: float, updates: int) -> float:
+        return start + (end - start) * min(1.0, self.updates / updates)

@@ -1,0 +1,62 @@
+"""Rescaling of a network's inputs by running statistics."""
+
+import numpy as np
+
+from cosim_agents.learning.settings import Scaling
+from cosim_agents.learning.state import Arrays
+
+LIMIT = 10.0
+_STATISTICS = {"none": (), "min-max": ("count", "low", "high"), "mean-std": ("count", "mean", "variance")}
+
+
+class Normaliser:
+    """Maps rows to `clip((x - shift) * scale, -LIMIT, LIMIT)`, or leaves them alone if `kind` is "none".
+
+    A feature that has never varied is shifted but not scaled.
+    """
+
+    def __init__(self, width: int, kind: Scaling) -> None:
+        self.kind = kind
+        self.shift = np.zeros(width, np.float32)
+        self.scale = np.ones(width, np.float32)
+        self._seen = {name: np.zeros(() if name == "count" else width) for name in _STATISTICS[kind]}
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        rows = np.asarray(rows, np.float32)
+        if rows.shape[1:] != self.shift.shape:
+            raise ValueError(f"inputs have shape {rows.shape}, but (rows, {len(self.shift)}) is needed")
+        return rows if self.kind == "none" else ((rows - self.shift) * self.scale).clip(-LIMIT, LIMIT)
+
+    def observe(self, rows: np.ndarray) -> None:
+        """Count `rows` into the statistics."""
+        if self.kind == "none" or not len(rows):
+            return
+        rows, seen = np.asarray(rows, np.float64), self._seen
+        if self.kind == "min-max":
+            seen["low"] = np.minimum(rows.min(0), seen["low"] if seen["count"] else np.inf)
+            seen["high"] = np.maximum(rows.max(0), seen["high"] if seen["count"] else -np.inf)
+        else:
+            new = len(rows) / (seen["count"] + len(rows))
+            gap = rows.mean(0) - seen["mean"]
+            seen["mean"] += new * gap
+            seen["variance"] = (1 - new) * (seen["variance"] + new * gap**2) + new * rows.var(0)
+        seen["count"] += len(rows)
+        self._refresh()
+
+    def state(self) -> Arrays:
+        return self._seen
+
+    def load(self, state: Arrays) -> None:
+        self._seen = {name: np.array(array, np.float64) for name, array in state.items()}
+        self._refresh()
+
+    def _refresh(self) -> None:
+        seen = self._seen
+        if self.kind == "none":
+            return
+        if self.kind == "min-max":
+            self.shift[:], spread = seen["low"], seen["high"] - seen["low"]
+        else:
+            self.shift[:], spread = seen["mean"], np.sqrt(seen["variance"])
+        # A spread within float32's rounding of the values is no spread.
+        self.scale[:] = 1 / np.where(spread > 1e-7 * np.abs(self.shift) + 1e-30, spread, 1.0)

@@ -1,0 +1,91 @@
+"""Acting on trained weights with NumPy alone."""
+
+import numpy as np
+
+from cosim_agents.learning.normaliser import Normaliser
+from cosim_agents.learning.settings import Scaling
+from cosim_agents.learning.state import Arrays, check, section
+
+# Finite, so that a forbidden action's probability times its logarithm is 0 and not NaN.
+_FORBIDDEN = np.float32(-1e30)
+
+
+class Policy:
+    """The MLP in a learner's `weights()`. It acts as the learner does with `explore=False`.
+
+    `layers` holds float32 pairs (weight[inputs, outputs], bias[outputs]), with a ReLU between layers.
+    The first `n_actions` outputs belong to the actions. Any after them (a dueling network's state value,
+    a Gaussian policy's spreads) matter only in training.
+    """
+
+    def __init__(self, weights: Arrays, n_inputs: int, n_actions: int) -> None:
+        """Raise a ValueError if the weights are damaged or were trained for other sizes."""
+        seen = section(weights, "inputs")
+        kind: Scaling = "min-max" if "low" in seen else "mean-std" if seen else "none"
+        self.normaliser = Normaliser(n_inputs, kind)
+        self.n_actions = n_actions
+
+        template = {f"inputs.{name}": array for name, array in self.normaliser.state().items()}
+        template["sizes.inputs_actions"] = np.array([n_inputs, n_actions])
+        check_sizes(weights, n_inputs, n_actions)
+        depth, width = max(1, len(section(weights, "network")) // 2), n_inputs
+        for i in range(depth):
+            outputs = np.size(weights.get(f"network.{i}.bias", ()))
+            outputs = max(outputs, n_actions) if i == depth - 1 else outputs
+            template[f"network.{i}.weight"] = np.empty((width, outputs))
+            template[f"network.{i}.bias"] = np.empty(outputs)
+            width = outputs
+        check(weights, template)
+
+        self.normaliser.load(seen)
+        arrays = {name: np.array(a, np.float32) for name, a in section(weights, "network").items()}
+        self.layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(depth)]
+
+    def outputs(self, obs: np.ndarray) -> np.ndarray:
+        """A score per row and action; for continuous PPO, the actions themselves."""
+        x = self.normaliser(obs)
+        for i, (weight, bias) in enumerate(self.layers):
+            x = (np.maximum(x, 0, out=x) if i else x) @ weight
+            x += bias
+        return x[:, : self.n_actions]
+
+    def choose(self, obs: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """The best allowed action of each row (DQN, discrete PPO)."""
+        return masked(self.outputs(obs), require_choice(mask)).argmax(1)
+
+    def bounded(self, obs: np.ndarray) -> np.ndarray:
+        """Actions in [-1, 1] (DDPG)."""
+        return np.tanh(self.outputs(obs))
+
+    def shares(self, obs: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """Shares that sum to 1 over each row's allowed actions (DDPG), or their probabilities (PPO)."""
+        return np.exp(log_softmax(self.outputs(obs), require_choice(mask)))
+
+
+def check_sizes(weights: Arrays, n_inputs: int, n_actions: int) -> None:
+    """Raise a ValueError if the weights state other numbers of inputs and actions."""
+    trained = np.ravel(weights.get("sizes.inputs_actions", ())).tolist()
+    if len(trained) == 2 and trained != [n_inputs, n_actions]:
+        raise ValueError(
+            f"the weights were trained for {trained[0]} inputs and {trained[1]} actions, "
+            f"but there are {n_inputs} inputs and {n_actions} actions here"
+        )
+
+
+def require_choice(mask: np.ndarray | None) -> np.ndarray | None:
+    """Pass a mask on, unless one of its rows allows nothing."""
+    if mask is not None and not mask.any(1).all():
+        raise ValueError(f"row {mask.any(1).argmin()} of the mask allows no action")
+    return mask
+
+
+def masked(scores: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """Scores in which no action that the mask forbids (False) can win."""
+    return scores if mask is None else np.where(mask, scores, _FORBIDDEN)
+
+
+def log_softmax(logits: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """Log-probabilities over each row's allowed actions."""
+    logits = masked(logits, mask)
+    logits = logits - logits.max(1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(1, keepdims=True))
