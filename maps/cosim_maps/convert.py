@@ -19,13 +19,13 @@ from cosim_maps.sumo_tools import run_tool, sumo_home
 
 # Town speed limits where the map gives none, and sidewalks. Later files override earlier ones.
 TYPE_FILES = ("osmNetconvert.typ.xml", "osmNetconvertUrbanDe.typ.xml", "osmNetconvertPedestrians.typ.xml")
+# No --tls.join: one programme for several junctions gives each too little green, and jams a city centre.
 NETCONVERT_OPTIONS = (
     "--geometry.remove",
     "--ramps.guess",
     "--junctions.join",  # dual carriageways cross in one junction, not four that block each other
     "--tls.guess-signals",  # mappers put signals on the approaches, not on the junction
     "--tls.discard-simple",
-    "--tls.join",
     "--tls.default-type=actuated",
     "--crossings.guess",
     "--output.street-names",
@@ -45,7 +45,7 @@ def convert(file: Path, net_file: Path, name: str, bbox: Box | None, left_hand: 
     geometry = read_net(net_file, name)
     west, south, east, north = area
     corners_m = np.column_stack(geometry.from_lonlat([west, west, east, east], [south, north, south, north]))
-    limits_m = np.reshape(geometry.bounds_m, (2, 2))
+    limits_m = np.reshape(extent(geometry.streets.vertices_m), (2, 2))
     return replace(
         geometry,
         bounds_m=extent(corners_m.clip(*limits_m).round(2)),

@@ -42,8 +42,8 @@ def download(box: Box, target: Path) -> None:
     width_km, height_km = size_km(box)
     if width_km * height_km > MAX_DOWNLOAD_KM2:
         raise MapError(
-            f"The area {format_box(box)} covers {width_km * height_km:,.0f} km², and the limit for a download "
-            f"is {MAX_DOWNLOAD_KM2} km². Choose a smaller one, or import an extract from a file."
+            f"The area {format_box(box)} covers {width_km * height_km:,.0f} km², and the limit for a "
+            f"download is {MAX_DOWNLOAD_KM2} km². Choose a smaller one, or import an extract from a file."
         )
     west, south, east, north = box
     within = f"({south:.7f},{west:.7f},{north:.7f},{east:.7f})"

@@ -87,9 +87,7 @@ def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]
         elif tag == "bounds":
             corners.extend([float(attributes[end + "lon"]), float(attributes[end + "lat"])] for end in ends)
         elif tag == "remark":
-            raise MapError(
-                f"{path} is an incomplete download: the server's reason is in its <remark>. Download it again."
-            )
+            raise MapError(f"{path} is an incomplete download; its <remark> says why. Download it again.")
 
     ends = ("min", "max")
     scan_xml(path, on_element)

@@ -50,7 +50,7 @@ def select_roads(extract: Extract, bbox: Box | None) -> tuple[list[Way], Box]:
         swapped = inside(lonlat[:, ::-1], bbox).any()
         raise MapError(
             f"The box {format_box(bbox)} holds no roads for cars. The map covers {format_box(extent(lonlat))}."
-            + (" Latitude and longitude seem swapped: the order is west,south,east,north." if swapped else "")
+            + (" Latitude and longitude seem swapped: give west,south,east,north." if swapped else "")
         )
     else:
         area = _where_roads_meet(extract, car_nodes)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -93,7 +94,9 @@ def _streets(edges: list[dict[str, str]], car_lanes: list[int], junctions: dict[
         # A network that does not come from OpenStreetMap has only its lanes to show a road's importance.
         is_main = kind.startswith(_MAIN_TYPES) if kind.startswith("highway.") else lanes > 1
         rank = PATH if not lanes else MAIN_ROAD if is_main else STREET
-        line = tuple(_points(edge.get("shape") or f"{junctions[edge['from']]} {junctions[edge['to']]}"))
+        # A shape may stop short of its junctions, or begin with them.
+        shape = f"{junctions[edge['from']]} {edge.get('shape', '')} {junctions[edge['to']]}"
+        line = tuple(point for point, _ in groupby(_points(shape)))
         either_way = min(line, line[::-1])
         found[either_way] = max(found.get(either_way, (PATH, "")), (rank, edge.get("name", "")))
     ranks, names = zip(*found.values(), strict=True)

@@ -17,7 +17,7 @@ def sumo_home() -> Path:
     spec = importlib.util.find_spec("sumo")
     if spec is None or spec.origin is None or not (Path(spec.origin).parent / "bin").is_dir():
         raise MapError(
-            "SUMO was not found. Install the eclipse-sumo package, and check that no sumo.py of yours hides it."
+            "SUMO was not found. Install eclipse-sumo, and check that no sumo.py of yours hides it."
         )
     return Path(spec.origin).parent
 
