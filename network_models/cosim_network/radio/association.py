@@ -75,11 +75,12 @@ def in_range(
     count = 0
     for row in range(len(site)):
         for column in range(first, stop):
-            flat[count], device[count], to[count] = row * site.shape[1] + column, row, site[row, column]
-            along_m[count] = ground_m[row, column]
+            path = np.uint64(count)
+            flat[path], device[path], to[path] = row * site.shape[1] + column, row, site[row, column]
+            along_m[path] = ground_m[row, column]
             count += ground_m[row, column] <= range_m
-    for path in range(count):
-        distance_m[path] = max(math.sqrt(along_m[path] ** 2 + rise_m**2), 1.0)
+    for each in range(count):
+        distance_m[each] = math.sqrt(max(along_m[each] ** 2 + rise_m**2, 1.0))
     return flat[:count], device[:count], to[:count], along_m[:count], distance_m[:count]
 
 

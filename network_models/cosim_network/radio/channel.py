@@ -10,7 +10,7 @@ from cosim_network.radio.association import associate, hold_serving, in_range, r
 from cosim_network.radio.buildings import Buildings
 from cosim_network.radio.fading import Shadowing, faded
 from cosim_network.radio.interference import Interference
-from cosim_network.radio.nearest import nearest, site_index
+from cosim_network.radio.nearest import SiteGrid
 from cosim_network.radio.path_loss import PathLoss
 from cosim_network.radio.propagation import Propagation, choose_model
 from cosim_network.radio.settings import RadioSettings
@@ -41,7 +41,7 @@ class _Tier(NamedTuple):
     """The RSUs, or the base stations."""
 
     sites: np.ndarray
-    lookup: np.ndarray
+    grid: SiteGrid
     paths: Propagation
     range_m: float
     first_column: int
@@ -53,6 +53,7 @@ class Channel:
     """The links between moving devices and fixed sites. RSUs come before base stations.
 
     `path_loss` and `base_station_path_loss` are the user's functions, where the settings name any.
+    The buildings are rings as `Buildings` takes them, and may be empty.
     `bandwidth_hz` and `noise_w` have an entry per site, and `links` is the number of columns of `Links`.
     """
 
@@ -134,9 +135,7 @@ class Channel:
         shape = (devices, self.links + 1)
         candidate, ground_m = np.empty(shape, np.int32), np.empty(shape)
         for tier in self._tiers:
-            nearest(
-                tier.lookup, site_on, x_m, y_m, candidate, ground_m, tier.first_column, tier.nearest_columns
-            )
+            tier.grid.nearest(site_on, x_m, y_m, candidate, ground_m, tier.first_column, tier.nearest_columns)
         hold_serving(candidate, ground_m, previous_site, x_m, y_m, self._site_xy_m, site_on, self._rsus)
 
         loss_db, clear = np.empty(shape), np.empty(shape, bool)
@@ -186,8 +185,8 @@ class Channel:
         rsus, stations = np.split(np.arange(len(xy_m)), [self._rsus])
         station_range_m = settings.base_station_range_m
         return (
-            _Tier(rsus, site_index(xy_m, rsus), to_rsus, settings.rsu_range_m, 0, links - 1, links),
-            _Tier(stations, site_index(xy_m, stations), to_stations, station_range_m, links, 1, links + 1),
+            _Tier(rsus, SiteGrid(xy_m, rsus), to_rsus, settings.rsu_range_m, 0, links - 1, links),
+            _Tier(stations, SiteGrid(xy_m, stations), to_stations, station_range_m, links, 1, links + 1),
         )
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from numba import njit
 
 from cosim_network.radio.association import NEPERS_PER_DB
-from cosim_network.radio.nearest import nearest, site_index
+from cosim_network.radio.nearest import SiteGrid
 from cosim_network.radio.propagation import Propagation
 from cosim_network.randomness import Key, fold, uniform
 
-NEAR_CELLS = 4
+NEAR_CELLS = 6
 """Every device's own path is followed to this many of the co-channel sites nearest to its cell."""
-FAR_CELLS = 36
+FAR_CELLS = 34
 """Towards this many more, one of the cell's devices stands for them all."""
 COLOURING_NEIGHBOURS = 16
 COLOURING_PASSES = 3
@@ -24,7 +24,7 @@ def neighbours(
     """For each of `sites`, the nearest `count` others of them that are on (or -1), and their distances."""
     found, ground_m = np.empty((len(sites), count + 1), np.int32), np.empty((len(sites), count + 1))
     x_m, y_m = site_xy_m[sites].T.copy()
-    nearest(site_index(site_xy_m, sites), site_on, x_m, y_m, found, ground_m, 0, count + 1)
+    SiteGrid(site_xy_m, sites).nearest(site_on, x_m, y_m, found, ground_m, 0, count + 1)
     others = np.argsort(found == sites[:, None], axis=1, kind="stable")[:, :count]
     return np.take_along_axis(found, others, 1), np.take_along_axis(ground_m, others, 1)
 

@@ -1,23 +1,61 @@
 """The sites nearest to a point, without looking at every site."""
 
+import math
+
 import numpy as np
 from numba import njit
 
+SITES_PER_CELL = 4
+SITE_BITS = (1 << 20) - 1
+NO_SITE = np.iinfo(np.int64).max
+EVERYWHERE_M = 1e12
 
-def site_index(site_xy_m: np.ndarray, sites: np.ndarray) -> np.ndarray:
-    """Index `sites` for `nearest`: rows of (place along the axis of widest spread, x, y, site), sorted.
 
-    The last row is not a site. It holds the axis, as (0, x, y, -1).
-    """
-    xy_m = site_xy_m[sites]
-    axis = np.eye(2)[np.argmax(xy_m.var(axis=0)) if len(sites) else 0]
-    rows = np.column_stack([xy_m @ axis, xy_m, sites])
-    return np.vstack([rows[np.argsort(rows[:, 0])], [0, *axis, -1]])
+class SiteGrid:
+    """A grid over `sites`, which are rows of `site_xy_m`."""
+
+    def __init__(self, site_xy_m: np.ndarray, sites: np.ndarray) -> None:
+        xy_m = site_xy_m[sites]
+        origin_m = xy_m.min(axis=0) if len(sites) else np.zeros(2)
+        extent_m = (xy_m - origin_m).max(axis=0, initial=1.0)
+        share = SITES_PER_CELL / max(len(sites), 1)
+        cell_m = max(math.sqrt(extent_m.prod() * share), extent_m.max() * share)  # the second: along a road
+        columns, rows = ((extent_m / cell_m).astype(np.int64) + 1).tolist()
+        column, row = ((xy_m - origin_m) / cell_m).astype(np.int64).T
+        cell = column * rows + row
+        # Unsigned indexes spare Numba its test for negative ones.
+        starts = np.append(0, np.bincount(cell, minlength=columns * rows).cumsum()).astype(np.uint64)
+        ordered = sites[np.argsort(cell)].astype(np.uint64)
+        west_m, south_m = origin_m.tolist()
+        self._grid = (site_xy_m, ordered, starts, west_m, south_m, float(cell_m), columns, rows)
+
+    def nearest(
+        self,
+        site_on: np.ndarray,
+        x_m: np.ndarray,
+        y_m: np.ndarray,
+        site: np.ndarray,
+        ground_m: np.ndarray,
+        first: int,
+        count: int,
+    ) -> None:
+        """Fill `count` columns from `first` with each point's nearest sites that are on, and how far each is.
+
+        Ties go to the lower site. Where sites run out, the site is -1 and the distance infinite.
+        """
+        _nearest(*self._grid, site_on, x_m, y_m, site, ground_m, first, count)
 
 
 @njit(cache=True)
-def nearest(
-    index: np.ndarray,
+def _nearest(
+    site_xy_m: np.ndarray,
+    ordered: np.ndarray,
+    starts: np.ndarray,
+    west_m: float,
+    south_m: float,
+    cell_m: float,
+    columns: int,
+    rows: int,
     site_on: np.ndarray,
     x_m: np.ndarray,
     y_m: np.ndarray,
@@ -26,49 +64,44 @@ def nearest(
     first: int,
     count: int,
 ) -> None:
-    """Fill `count` columns from `first` with each point's nearest sites that are on, and their distances.
-
-    Ties go to the lower site. Where sites run out, the site is -1 and the distance infinite.
-    The search spreads along the index until that coordinate alone is too far, which takes about the
-    square root of the number of sites.
-    """
-    size = len(index) - 1
-    best_m2, best = np.empty(count), np.empty(count, np.int32)
-    for row in range(len(x_m) if count else 0):
-        x, y = x_m[row], y_m[row]
-        place = x * index[size, 1] + y * index[size, 2]
-        right, span = 0, size
-        while span > 1:
-            half = span // 2
-            right += half * (index[right + half, 0] < place)
-            span -= half
-        left = right - 1
-        for rank in range(count):
-            best_m2[rank], best[rank] = np.inf, -1
-        worst_m2 = np.inf
-        while left >= 0 or right < size:
-            left_m = abs(place - index[left, 0]) if left >= 0 else np.inf
-            right_m = abs(index[right, 0] - place) if right < size else np.inf
-            go_left = right == size or left_m < right_m
-            entry = left if go_left else right
-            left -= go_left
-            right += not go_left
-            # The first entry may lie just left of the point, so it never ends the search: nothing is full yet.
-            if min(left_m, right_m) ** 2 > worst_m2:
+    # Positive floats sort as their bits do. With the site in the lowest bits of its squared distance, one
+    # integer orders the sites, and the search needs no branch that the processor could mispredict.
+    square_m2 = np.empty(len(ordered) + 1)
+    bits = square_m2.view(np.int64)
+    per_m = 1 / cell_m
+    first_radius_m = cell_m * math.sqrt((1.5 * count + 2) / (math.pi * SITES_PER_CELL))
+    if len(ordered) <= 2 * count + 2:
+        first_radius_m = EVERYWHERE_M
+    for point in range(len(x_m)):
+        x, y = x_m[point], y_m[point]
+        radius_m = first_radius_m
+        while True:
+            found = 0
+            bottom = min(max(int((y - radius_m - south_m) * per_m), 0), rows - 1)
+            top = min(max(int((y + radius_m - south_m) * per_m), 0), rows - 1)
+            left = min(max(int((x - radius_m - west_m) * per_m), 0), columns - 1)
+            right = min(max(int((x + radius_m - west_m) * per_m), 0), columns - 1)
+            for column in range(left, right + 1):
+                for entry in range(starts[column * rows + bottom], starts[column * rows + top + 1]):
+                    other, slot = ordered[entry], np.uint64(found)
+                    square = (site_xy_m[other, 0] - x) ** 2 + (site_xy_m[other, 1] - y) ** 2
+                    square_m2[slot] = square
+                    bits[slot] = bits[slot] & ~SITE_BITS | np.int64(other)
+                    found += site_on[other] & (square < radius_m**2)
+            if found >= count or radius_m == EVERYWHERE_M:
                 break
-            square_m2 = (index[entry, 1] - x) ** 2 + (index[entry, 2] - y) ** 2
-            found = int(index[entry, 3])
-            if square_m2 > worst_m2 or not site_on[found]:
-                continue
-            rank = count
-            while rank > 0 and (
-                square_m2 < best_m2[rank - 1] or (square_m2 == best_m2[rank - 1] and found < best[rank - 1])
-            ):
-                rank -= 1
-                if rank + 1 < count:
-                    best_m2[rank + 1], best[rank + 1] = best_m2[rank], best[rank]
-            if rank < count:
-                best_m2[rank], best[rank] = square_m2, found
-            worst_m2 = best_m2[count - 1]
-        for rank in range(count):
-            site[row, first + rank], ground_m[row, first + rank] = best[rank], np.sqrt(best_m2[rank])
+            radius_m = radius_m * 1.7 if radius_m < cell_m * (columns + rows) else EVERYWHERE_M
+
+        last = -1
+        for column in range(first, first + count):
+            best = NO_SITE
+            for entry in range(found):
+                best = min(best, bits[entry] if bits[entry] > last else NO_SITE)
+            last = best
+            site[point, column], ground_m[point, column] = -1, np.inf
+            if best != NO_SITE:
+                best &= SITE_BITS
+                site[point, column] = best
+                ground_m[point, column] = math.sqrt(
+                    (site_xy_m[best, 0] - x) ** 2 + (site_xy_m[best, 1] - y) ** 2
+                )

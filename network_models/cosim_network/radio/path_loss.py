@@ -8,6 +8,7 @@ import numpy as np
 
 LIGHT_MPS = 299_792_458.0
 GROUND_PERMITTIVITY = 1.02
+LG_E = math.log10(math.e)  # NumPy's natural logarithm is the faster one
 
 
 class Paths(NamedTuple):
@@ -32,7 +33,7 @@ def log_distance(
     """A power law, from a loss at 1 m that is that of free space unless given."""
     if reference_loss_db is None:
         reference_loss_db = 20 * math.log10(4 * math.pi * paths.frequency_hz / LIGHT_MPS)
-    return reference_loss_db + 10 * exponent * np.log10(paths.distance_m)
+    return reference_loss_db + 10 * exponent * LG_E * np.log(paths.distance_m)
 
 
 def friis(paths: Paths) -> np.ndarray:
@@ -89,7 +90,7 @@ def _tr37885_blocked(lg_d: np.ndarray, lg_f: float) -> np.ndarray:
 
 def _logarithms(paths: Paths) -> tuple[np.ndarray, float]:
     """Of the distance in metres and the frequency in GHz."""
-    return np.log10(paths.distance_m), math.log10(paths.frequency_hz / 1e9)
+    return LG_E * np.log(paths.distance_m), math.log10(paths.frequency_hz / 1e9)
 
 
 def _breakpoint(paths: Paths) -> tuple[float, float]:

@@ -53,7 +53,7 @@ class Propagation:
         self._buildings = buildings
         self._by_chance = settings.line_of_sight != "always" and model.knows_blockage
         if buildings is not None:
-            self._site_indoors = buildings.indoors(site_xy_m)
+            self._around_site = buildings.around(site_xy_m)
             headroom_m = max(settings.building_height_m - settings.device_height_m, 0.0)
             self._share_below_roofs = headroom_m / self.rise_m if self.rise_m > headroom_m else 1.0
 
@@ -72,7 +72,7 @@ class Propagation:
         wall_loss_db = None
         if self._buildings is not None:
             walls, indoor_m = self._buildings.crossings(
-                *(x_m, y_m, device, self._site_xy_m, site, self._site_indoors),
+                *(x_m, y_m, device, self._site_xy_m, site, self._around_site),
                 share=self._share_below_roofs,
                 first_only=model.knows_blockage,
             )
