@@ -85,6 +85,7 @@ class DQN(Learner):
         values = {"obs": obs, "action": action, "reward": reward} | self._future(next_obs, discount)
         values["next_mask"] = True if next_mask is None else next_mask
         rows = as_rows(self.buffer.columns, len(obs), values)
+        self._check_choices(rows["action"])
         self.normaliser.observe(rows["obs"])
         return self.buffer.add(rows)
 

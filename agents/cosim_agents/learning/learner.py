@@ -87,5 +87,9 @@ class Learner:
             raise ValueError("a discount above 0 needs next_obs")
         return {"next_obs": 0.0, "discount": 0.0}
 
+    def _check_choices(self, action: np.ndarray) -> None:
+        if ((action < 0) | (action >= self.n_actions)).any():
+            raise ValueError(f"actions must lie between 0 and {self.n_actions - 1}")
+
     def _decayed(self, start: float, end: float, updates: int) -> float:
         return start + (end - start) * min(1.0, self.updates / updates)

@@ -57,7 +57,7 @@ class Network(ABC):
         return {name: p.view(shape) for (name, shape), p in zip(self._shapes.items(), pieces, strict=True)}
 
     def _tensor(self, rows: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(np.require(rows, np.float32, "CW")).to(self._device)
+        return torch.from_numpy(np.array(rows, np.float32, order="C")).to(self._device)
 
 
 class MLP(Network):

@@ -111,7 +111,10 @@ class PPO(Learner):
             "context": context,
             "next_context": 0.0 if next_obs is None else next_context,
         }
-        self.rollout.add(as_rows(self.rollout.columns, len(obs), values))
+        rows = as_rows(self.rollout.columns, len(obs), values)
+        if not self._continuous:
+            self._check_choices(rows["action"])
+        self.rollout.add(rows)
 
     def update(self) -> dict[str, float]:
         """Learn from the rollout and return statistics; until it is full, do and return nothing."""
@@ -130,7 +133,7 @@ class PPO(Learner):
             td_error += rows["discount"] * self.values(rows["next_obs"], rows.get("next_context"))
         carry = s.gae_lambda * rows["discount"] * ~rows["last"]
         advantage = advantages(td_error, carry, rows["agent"], rows["step"])
-        data = {name: rows[name] for name in ("action", "log_prob", "mask") if name in rows}
+        data: Arrays = {name: rows[name] for name in ("action", "log_prob", "mask") if name in rows}
         data |= {"view": view, "return": values + advantage}
         data["advantage"] = (
             (advantage - advantage.mean()) / (advantage.std() + 1e-8) if size > 1 else advantage
