@@ -1,14 +1,14 @@
 """The `traffic` section of a scenario."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cosim_network.settings import Settings
 
 MAX_DEVICES = 100_000
-Length = Annotated[float, Field(gt=0, le=1e6)]
+Length = Annotated[float, Field(ge=1, le=1e6)]
 
 
 class TrafficSettings(Settings):
@@ -18,7 +18,8 @@ class TrafficSettings(Settings):
     """Vehicles held on the map, at most 100,000; null sizes the number to the map so that traffic flows.
     A .sumocfg or an FCD file brings its own. With random_direction, the number of devices (null: 20)."""
     pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
-    """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways."""
+    """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways.
+    Only generated demand uses it."""
     backend: Literal["libsumo", "traci", "replay"] = "libsumo"
     """How SUMO is read: libsumo, the slower traci socket, or a replay that is recorded once per seed.
     All three give the same traffic."""
@@ -36,3 +37,11 @@ class TrafficSettings(Settings):
     """Traffic time that passes before step 0; null is 60 s for generated demand and 0 s for your own."""
     sumo_step_s: float | None = Field(None, ge=0.001, le=1)
     """SUMO's longest step; null is 1 s, or what your .sumocfg says. It is shortened to divide step_s."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.fcd_file and self.mobility != "sumo":
+            raise ValueError("choose fcd_file or mobility: random_direction, not both")
+        if self.gui and (self.fcd_file or self.mobility != "sumo" or self.backend == "replay"):
+            raise ValueError("gui shows live SUMO, so it cannot go with replay, fcd_file or random_direction")
+        return self

@@ -1,0 +1,146 @@
+"""The SUMO command line for a scenario: its clock, seed, demand and outputs."""
+
+from __future__ import annotations
+
+import functools
+import math
+import tempfile
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from xml.etree import ElementTree
+
+from cosim.cache import cache_dir
+from cosim.traffic.frame import TrafficError
+
+if TYPE_CHECKING:
+    from cosim.traffic.settings import TrafficSettings
+    from cosim_maps.road_map import RoadMap
+
+GENERATED_WARMUP_S = 60.0
+SUMO_DEFAULT_SEED = 23423
+
+
+class SumoCommand(NamedTuple):
+    arguments: list[str]
+    warmup_end_s: float
+    """The time of step 0 on SUMO's clock."""
+
+
+class Plan(NamedTuple):
+    """One SUMO run. Times are in SUMO's whole milliseconds."""
+
+    options: list[str]
+    begin_ms: int
+    warmup_ms: int
+    step_ms: int
+    sumo_step_ms: int
+    vehicles: int | None
+    pedestrians: int | None
+
+
+def sumo_command(
+    settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int
+) -> SumoCommand:
+    """The command with which the `sumo` binary alone gives the traffic of `open_traffic`.
+
+    Run it with `cosim_maps.sumo_tools.environment()`. Generated demand stops after `steps` frames. A
+    .sumocfg runs to its own end, which also paces its flows, and its outputs go to `sumo-output` in the
+    cache.
+    """
+    from cosim_maps.sumo_tools import binary
+
+    plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
+    first_ms = plan.begin_ms + plan.warmup_ms
+    if road_map.config_file:
+        outputs = cache_dir() / "sumo-output"
+        outputs.mkdir(parents=True, exist_ok=True)
+        ending = divert_outputs(outputs)
+    else:
+        ending = ["--end", str((first_ms + (steps - 1) * plan.step_ms + plan.sumo_step_ms) / 1000)]
+    return SumoCommand([str(binary("sumo")), *plan.options, *ending], first_ms / 1000)
+
+
+def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> Plan:
+    """Settle the clock and the seed, and generate demand unless the map brings its own."""
+    from cosim_maps.demand import generate_demand
+
+    config = _read_config(road_map.config_file) if road_map.config_file else {}
+    try:
+        begin_ms = clock_ms(config.get("begin", config.get("b", "0")))
+        own_step_ms = clock_ms(config.get("step-length", "1"))
+        own_seed = int(config.get("seed", config.get("srand", SUMO_DEFAULT_SEED)))
+    except ValueError as error:
+        raise TrafficError(f"{road_map.config_file} has a bad begin, step-length or seed: {error}") from None
+    step_ms = whole_ms(step_s)
+    longest_ms = round(settings.sumo_step_s * 1000) if settings.sumo_step_s else max(own_step_ms, 1)
+    sumo_step_ms = next(ms for ms in range(min(longest_ms, step_ms), 0, -1) if step_ms % ms == 0)
+    warmup_s = settings.warmup_s
+    if warmup_s is None:
+        warmup_s = 0.0 if road_map.config_file else GENERATED_WARMUP_S
+    warmup_ms = math.ceil(round(warmup_s * 1000) / sumo_step_ms) * sumo_step_ms
+    # SUMO's seed has 31 bits. Cutting a longer one short would make far-apart ranges of seeds coincide.
+    sumo_seed = (own_seed + (seed if 0 <= seed < 2**31 else zlib.crc32(str(seed).encode()))) % 2**31
+
+    options = ["--step-length", str(sumo_step_ms / 1000), "--seed", str(sumo_seed), "--random", "false"]
+    options += ["--no-step-log", "true", "--no-warnings", "true", "--verbose", "false"]
+    options += ["--xml-validation", "never", "--xml-validation.routes", "never"]
+    clock = begin_ms, warmup_ms, step_ms, sumo_step_ms
+    if config_file := road_map.config_file:
+        options += ["--configuration-file", str(_plain(config_file.parent) / config_file.name)]
+        return Plan(options, *clock, None, None)
+    demand = generate_demand(
+        road_map,
+        cache_dir(),
+        vehicles=settings.vehicles,
+        pedestrians=settings.pedestrians,
+        seed=sumo_seed,
+        duration_s=warmup_s + 2 * steps * step_s,  # A run may go on past its last step to drain its tasks.
+    )
+    options += ["--net-file", str(_plain(road_map.net_file)), *demand.options]
+    if demand.route_files:
+        options += ["--route-files", ",".join(str(_plain(file)) for file in demand.route_files)]
+    return Plan(options, *clock, demand.vehicles, demand.pedestrians)
+
+
+def divert_outputs(folder: Path) -> list[str]:
+    """Options that send every output to `folder`, also those that additional files name.
+
+    SUMO puts its prefix between an output's folder and name, so the prefix first climbs to the root.
+    """
+    return ["--output-prefix", f"{'../' * 64}{folder.relative_to(folder.anchor).as_posix()}/"]
+
+
+def whole_ms(step_s: float) -> int:
+    step_ms = round(step_s * 1000)
+    if step_ms < 1 or not math.isclose(step_ms, step_s * 1000):
+        raise TrafficError(f"SUMO's clock counts whole milliseconds, so step_s cannot be {step_s}.")
+    return step_ms
+
+
+def _read_config(file: Path) -> dict[str, str]:
+    elements = ElementTree.parse(file).iter()
+    return {
+        e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())
+    }
+
+
+def clock_ms(text: str) -> int:
+    """SUMO's times are seconds or [days:]hours:minutes:seconds."""
+    parts = zip(reversed(text.split(":")), (1, 60, 3600, 86_400), strict=False)
+    return round(1000 * sum(float(part) * unit_s for part, unit_s in parts))
+
+
+def _plain(path: Path) -> Path:
+    """`path`, or a link to it if SUMO would split it at a comma or expand a %XX or ${NAME} in it."""
+    path = path.absolute()
+    if set(str(path)).isdisjoint(",%$~"):
+        return path
+    link = Path(tempfile.mkdtemp(dir=_links().name)) / f"link{'.gz' if path.suffix == '.gz' else ''}"
+    link.symlink_to(path)
+    return link
+
+
+@functools.cache
+def _links() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="cosim-links-")

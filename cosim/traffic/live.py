@@ -1,0 +1,182 @@
+"""Traffic from a running SUMO, which lives in a child process that cannot outlive us."""
+
+import contextlib
+import fcntl
+import functools
+import importlib.metadata
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import weakref
+from pathlib import Path
+from typing import IO
+
+from cosim.traffic import wire
+from cosim.traffic.command import divert_outputs, plan_run
+from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
+from cosim.traffic.settings import TrafficSettings
+from cosim_maps.demand import DEMAND_VERSION
+from cosim_maps.road_map import RoadMap
+from cosim_maps.sumo_tools import binary, check_system_libraries, environment
+
+PIPE_BYTES = 1 << 20  # Linux's limit without privileges: 28 frames of 1000 devices.
+
+
+class SumoDied(TrafficError):
+    """SUMO refused its input, crashed or was killed. The message ends with its last words."""
+
+
+@functools.cache
+def sumo_version() -> str:
+    return importlib.metadata.version("eclipse-sumo")
+
+
+def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: float) -> list[object]:
+    """Everything that the frames depend on."""
+    counts = None if road_map.config_file else [DEMAND_VERSION, settings.vehicles, settings.pedestrians]
+    clock = [float(step_s), settings.sumo_step_s, settings.warmup_s]
+    return [sumo_version(), road_map.fingerprint, counts, int(seed), clock]
+
+
+class LiveSumo(TrafficSource):
+    def __init__(
+        self,
+        settings: TrafficSettings,
+        road_map: RoadMap,
+        *,
+        seed: int,
+        steps: int,
+        step_s: float,
+        feedback: bool,
+    ) -> None:
+        plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
+        self.vehicles, self.pedestrians, self.sumo_version = plan.vehicles, plan.pedestrians, sumo_version()
+        self._feedback, self._started, self._trips = feedback, False, Trips(0, None)
+        arguments = [str(binary("sumo-gui" if settings.gui else "sumo")), *plan.options]
+        if settings.gui:
+            arguments += ["--start", "true", "--quit-on-end", "true"]
+
+        with contextlib.ExitStack() as owned:
+            if road_map.config_file:
+                outputs = Path(tempfile.mkdtemp(prefix="cosim-sumo-"))
+                owned.callback(shutil.rmtree, outputs, ignore_errors=True)
+                arguments += divert_outputs(outputs)
+            self._log = owned.enter_context(tempfile.TemporaryFile())
+            job = {
+                "arguments": arguments,
+                "socket": settings.gui or settings.backend == "traci",
+                # What is on the screen should be what the simulator is working on.
+                "lockstep": feedback or settings.gui,
+                "warmup_ms": plan.warmup_ms,
+                "step_ms": plan.step_ms,
+            }
+            self._lockstep = job["lockstep"]
+            self._process, self._frames = _start_worker(job, self._log, owned)
+            self._release = weakref.finalize(self, _release, owned.pop_all(), os.getpid())
+
+    def next_frame(self) -> Frame:
+        request = ["next_frame", []] if self._lockstep and self._started else None
+        frame, self._trips = wire.decode(self._exchange(request)[1])
+        self._started = True
+        return frame
+
+    def trips(self) -> Trips:
+        return self._trips
+
+    def close(self) -> None:
+        self._release()
+
+    def _command(self, name: str, arguments: list[object]) -> list[str] | None:
+        if not self._feedback:
+            return super()._command(name, arguments)
+        if not self._started:
+            raise TrafficError(f"{name} came before the first frame.")
+        kind, body = self._exchange([name, arguments])
+        if kind == wire.REFUSAL:
+            raise TrafficError(f"{name} was refused: {body.decode()}")
+        return json.loads(body)
+
+    def _exchange(self, request: list[object] | None) -> tuple[bytes, bytes]:
+        if not self._release.alive:
+            raise TrafficError("This traffic source is closed.")
+        if request and self._process.stdin:
+            with contextlib.suppress(BrokenPipeError):  # The read below finds out why.
+                self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        kind, size = wire.MESSAGE.unpack(self._read(wire.MESSAGE.size))
+        return kind, self._read(size)
+
+    def _read(self, size: int) -> bytes:
+        data = self._frames.read(size)
+        if len(data) < size:
+            raise self._autopsy()
+        return data
+
+    def _autopsy(self) -> SumoDied:
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 4000))
+        lines = self._log.read().decode(errors="replace").splitlines()
+        self.close()
+        check_system_libraries("\n".join(lines))
+        code = self._process.returncode
+        first_error = next((i for i, line in enumerate(lines) if line.startswith(("Error", "FX"))), None)
+        if first_error is not None:
+            return SumoDied("\n".join(["SUMO stopped:", *lines[first_error:][:8]]))
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        return SumoDied("\n".join([f"SUMO stopped ({cause}).", *lines[-3:]]))
+
+
+def _start_worker(
+    job: dict[str, object], log: IO[bytes], owned: contextlib.ExitStack
+) -> tuple["subprocess.Popen[bytes]", IO[bytes]]:
+    """The worker and the pipe that its frames come through. Closing `owned` ends it."""
+    frames_out, frames_in = os.pipe()
+    lifeline_out, lifeline_in = os.pipe()
+    frames = owned.enter_context(os.fdopen(frames_out, "rb"))
+    owned.callback(os.close, lifeline_in)
+    try:
+        process = subprocess.Popen(
+            # -P and the root folder keep the user's own modules from shadowing ours.
+            [sys.executable, "-P", "-m", "cosim.traffic.worker", json.dumps(job | {"pipe": frames_in})],
+            cwd="/",
+            env=_worker_environment(),
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            stdout=log,
+            stderr=log,
+            pass_fds=(frames_in, lifeline_out),
+            start_new_session=True,  # Ctrl-C is ours to handle, and the group can be killed as one.
+        )
+        owned.callback(_kill, process)
+        if sys.platform == "linux":
+            with contextlib.suppress(PermissionError):  # Past the user's quota, it runs less far ahead.
+                fcntl.fcntl(frames_out, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+            # When we die, however that happens, the lifeline closes and the kernel kills the group, even
+            # if SUMO is busy loading or still waiting for its client.
+            fcntl.fcntl(lifeline_out, fcntl.F_SETOWN, -process.pid)
+            fcntl.fcntl(lifeline_out, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline_out, fcntl.F_SETFL, os.O_ASYNC)
+    finally:
+        os.close(frames_in)
+        os.close(lifeline_out)
+    return process, frames
+
+
+def _worker_environment() -> dict[str, str]:
+    """Without the switches and the `tools` folder by which users swap in another SUMO's `traci`."""
+    variables = {name: value for name, value in environment().items() if not name.endswith("_AS_TRACI")}
+    paths = variables.get("PYTHONPATH", "").split(os.pathsep)
+    kept = [path for path in paths if not Path(path, "randomTrips.py").exists()]
+    return variables | {"PYTHONPATH": os.pathsep.join(kept), "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    with process, contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _release(owned: contextlib.ExitStack, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # A forked copy of the source must leave the original's SUMO alone.
+        owned.close()

@@ -1,0 +1,132 @@
+"""Traffic that is recorded once, in the cache, and then read back at almost no cost.
+
+A recording is a JSON header and then its frames, each behind its length and checksum.
+"""
+
+import hashlib
+import json
+import os
+import struct
+from collections.abc import Callable
+from typing import BinaryIO
+
+import numpy as np
+from filelock import FileLock
+
+from cosim.cache import cache_dir
+from cosim.traffic import wire
+from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
+
+FORMAT_VERSION = 1
+_ENTRY = struct.Struct("<QQ")
+
+
+class Replay(TrafficSource):
+    """The frames of `start(steps)`, which must depend on nothing but `identity`.
+
+    A recording that is missing, damaged or too short is made again, also in the middle of a run.
+    """
+
+    def __init__(self, identity: list[object], start: Callable[[int], TrafficSource], steps: int) -> None:
+        key = hashlib.sha256(json.dumps([FORMAT_VERSION, identity]).encode()).hexdigest()[:32]
+        self._path = cache_dir() / "replays" / f"{key}.frames"
+        self._start = start
+        self._wanted = steps + 1  # A step may need the positions at its end.
+        self._position, self._size, self._closed = 0, 0, False
+        self._trips = Trips(0, None)
+        self._file: BinaryIO | None = None
+        self._source: TrafficSource | None = None
+        if not self._open():
+            self._source = self._start_source()
+
+    def next_frame(self) -> Frame:
+        frame, self._trips = wire.decode(self._read() or self._recover())
+        self._position += 1
+        return frame
+
+    def trips(self) -> Trips:
+        return self._trips
+
+    def close(self) -> None:
+        self._closed = True
+        self._let_go()
+
+    def _let_go(self) -> None:
+        for held in (self._file, self._source):
+            if held:
+                held.close()
+        self._file = self._source = None
+
+    def _start_source(self) -> TrafficSource:
+        source = self._start(self._wanted)
+        self.sumo_version, self.vehicles = source.sumo_version, source.vehicles
+        self.pedestrians = source.pedestrians
+        return source
+
+    def _open(self) -> bool:
+        """Open the recording at the current position, if it is long enough."""
+        if self._file:
+            self._file.close()
+        try:
+            self._file = self._path.open("rb")
+        except FileNotFoundError:
+            self._file = None
+            return False
+        self._size = os.fstat(self._file.fileno()).st_size
+        if header := self._read():
+            frames, self.sumo_version, self.vehicles, self.pedestrians = json.loads(header)
+            if frames >= self._wanted and all(self._read() for _ in range(self._position)):
+                return True
+        self._file.close()
+        self._file = None
+        return False
+
+    def _read(self) -> bytes | None:
+        """The next entry, or None if there is none or it is damaged."""
+        if not self._file or len(prefix := self._file.read(_ENTRY.size)) < _ENTRY.size:
+            return None
+        size, checksum = _ENTRY.unpack(prefix)
+        if size > self._size or size % 8:
+            return None
+        data = self._file.read(size)
+        return data if len(data) == size and _checksum(data) == checksum else None
+
+    def _recover(self) -> bytes:
+        if self._closed:
+            raise TrafficError("This traffic source is closed.")
+        if self._position >= self._wanted:
+            self._wanted = 2 * self._position
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._path.with_suffix(".lock")):
+            # Another process may have recorded it while we waited.
+            if not (data := self._open() and self._read()):
+                self._record()
+                data = self._open() and self._read()
+        if self._source:
+            self._source.close()
+            self._source = None
+        if not data:
+            raise TrafficError(f"{self._path} cannot be read back. Is its disk failing?")
+        return data
+
+    def _record(self) -> None:
+        source, self._source = self._source or self._start_source(), None
+        draft = self._path.with_suffix(".part")
+        try:
+            with source, draft.open("wb") as file:
+                header = json.dumps([self._wanted, source.sumo_version, source.vehicles, source.pedestrians])
+                _write(file, (header + " " * (-len(header) % 8)).encode())
+                for _ in range(self._wanted):
+                    _write(file, wire.encode(source.next_frame(), source.trips()))
+            draft.replace(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _write(file: BinaryIO, data: bytes) -> None:
+    file.write(_ENTRY.pack(len(data), _checksum(data)) + data)
+
+
+def _checksum(data: bytes) -> int:
+    """A sum of words, several times as fast as a CRC. The length makes a run of zeros fail."""
+    return int(np.add.reduce(np.frombuffer(data, np.uint64), initial=len(data)))

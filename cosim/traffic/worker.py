@@ -1,0 +1,98 @@
+"""The child process that steps one SUMO simulation and writes its frames to a pipe.
+
+libsumo holds one simulation per process and takes the process down with it, hence a child. It reads a job
+as JSON from its first argument and, in lockstep, a JSON command per line from standard input.
+"""
+
+import json
+import os
+import sys
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from cosim.traffic import wire
+from cosim.traffic.connection import Libsumo, Traci
+from cosim.traffic.frame import PEDESTRIAN, VEHICLE, TrafficError, Trips
+from cosim.traffic.roster import Roster
+from cosim.traffic.steering import Steering
+
+
+class Simulation:
+    """SUMO's steps, gathered into frames."""
+
+    def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int) -> None:
+        self._sumo, self._step_ms = sumo, step_ms
+        self._roster = Roster()
+        clock = sumo.api.simulation
+        self._sumo_step_ms = round(clock.getDeltaT() * 1000)
+        # The time that SUMO will compute next. FCD output stamps a state with the time just computed.
+        self._next_ms = round(clock.getTime() * 1000)
+        self._end_ms = round(clock.getEndTime() * 1000) if clock.getEndTime() >= 0 else np.inf
+        self._first_ms = self._frame_ms = self._next_ms + warmup_ms
+        self._departed_ms: dict[str, int] = {}
+        self._finished = self._travelled_ms = self._teleports = 0
+        self.steering = Steering(sumo.api, self._roster, self._sumo_step_ms / 1000)
+
+    def next_frame(self) -> bytes:
+        self._teleports = 0
+        while self._next_ms <= self._frame_ms and self._next_ms < self._end_ms:
+            self._step()
+        time_s = self._frame_ms / 1000
+        if self._frame_ms < self._end_ms:
+            (vehicles, driving), (pedestrians, walking) = self._sumo.vehicles(), self._sumo.pedestrians()
+            state = np.concatenate([driving, walking], axis=1)
+            frame = self._roster.frame(time_s, vehicles, pedestrians, state, self._teleports)
+        else:
+            frame = self._roster.frame(time_s, [], [], np.empty((4, 0)), self._teleports)
+        self._frame_ms += self._step_ms
+        mean_s = self._travelled_ms / self._finished / 1000 if self._finished else None
+        return wire.encode(frame, Trips(self._finished, mean_s))
+
+    def _step(self) -> None:
+        self.steering.brake()
+        self._sumo.api.simulationStep()
+        now_ms, events = self._next_ms, self._sumo.api.simulation
+        self._next_ms += self._sumo_step_ms
+        counted = now_ms > self._first_ms
+        self._departed_ms.update(dict.fromkeys(events.getDepartedIDList(), now_ms))
+        for name in events.getArrivedIDList():
+            self.steering.forget(self._roster.forget(VEHICLE, name))
+            departed_ms = self._departed_ms.pop(name, None)  # Unknown if it came with a saved state.
+            if counted and departed_ms is not None:
+                self._finished += 1
+                self._travelled_ms += now_ms - departed_ms
+        for name in events.getArrivedPersonIDList():
+            self.steering.forget(self._roster.forget(PEDESTRIAN, name))
+        if counted:
+            self._teleports += events.getStartingTeleportNumber()
+
+
+def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
+    def send(kind: bytes, body: bytes) -> None:
+        pipe.write(wire.MESSAGE.pack(kind, len(body)) + body)
+        pipe.flush()
+
+    sumo = (Traci if job["socket"] else Libsumo)(job["arguments"])
+    simulation = Simulation(sumo, job["warmup_ms"], job["step_ms"])
+    send(wire.FRAME, simulation.next_frame())
+    while not job["lockstep"]:
+        send(wire.FRAME, simulation.next_frame())  # Blocks when the pipe is full.
+    for line in sys.stdin:
+        name, arguments = json.loads(line)
+        if name == "next_frame":
+            send(wire.FRAME, simulation.next_frame())
+            continue
+        try:
+            send(wire.ANSWER, json.dumps(getattr(simulation.steering, name)(*arguments)).encode())
+        except (sumo.refusal, TrafficError) as error:
+            send(wire.REFUSAL, str(error).encode())
+
+
+if __name__ == "__main__":
+    job = json.loads(sys.argv[1])
+    try:
+        serve(job, os.fdopen(job["pipe"], "wb"))
+    except Exception as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
