@@ -14,13 +14,21 @@ from cosim_maps.osm import BUILDING_KEYS, read_osm, write_osm
 
 DATA = Path(__file__).parent.parent / "maps" / "cosim_maps" / "data"
 
-# ISO 3166 codes of the countries and territories where traffic keeps left.
+# ISO 3166 codes of the countries where traffic keeps left. The borders give a territory its country's code.
 LEFT_HAND = {
-    "Africa": "BW KE LS MU MW MZ NA SC SH AC TA SZ TZ UG ZA ZM ZW",
-    "Americas": "AG AI BB BM BS DM FK GD GS GY JM KN KY LC MS SR TC TT VC VG VI",
-    "Asia": "BD BN BT HK ID IN JP LK MO MV MY NP PK SG TH TL",
-    "Europe": "CY GB GG IE IM JE MT CQ",
-    "Oceania": "AU CC CK CX FJ KI NF NR NU NZ PG PN SB TK TO TV WS",
+    "Africa": "BW KE LS MU MW MZ NA SC SZ TZ UG ZA ZM ZW",
+    "Americas": "AG BB BS DM GD GY JM KN LC SR TT VC",
+    "Asia": "BD BN BT ID IN JP LK MV MY NP PK SG TH TL",
+    "Europe": "CY GB IE MT",
+    "Oceania": "AU FJ KI NR NZ PG SB TO TV WS",
+}
+# A point in each territory that drives on the other side from its country.
+EXCEPTIONS = {
+    "Hong Kong": (114.17, 22.32),
+    "Macau": (113.543, 22.198),
+    "US Virgin Islands": (-64.93, 18.34),
+    "Gibraltar": (-5.353, 36.14),
+    "Diego Garcia": (72.41, -7.31),
 }
 
 
@@ -38,8 +46,12 @@ def write_sample_map(source: Path, target: Path) -> None:
 
 def write_left_hand_outline(source: Path, target: Path) -> None:
     codes = " ".join(LEFT_HAND.values()).split()
-    features = json.loads(gzip.decompress(source.read_bytes()))["features"]
-    shapes = [shapely.geometry.shape(f["geometry"]) for f in features if f["properties"]["iso"] in codes]
+    exceptions = shapely.multipoints(list(EXCEPTIONS.values()))
+    shapes = []
+    for feature in json.loads(gzip.decompress(source.read_bytes()))["features"]:
+        shape = shapely.geometry.shape(feature["geometry"])
+        if (feature["properties"]["iso"] in codes) != shape.intersects(exceptions):
+            shapes.append(shape)
     target.write_text(
         shapely.to_geojson(shapely.union_all(shapely.make_valid(shapes), grid_size=1e-4)) + "\n"
     )

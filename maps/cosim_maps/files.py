@@ -14,6 +14,7 @@ from xml.parsers import expat
 from cosim_maps.errors import MapError
 
 OnElement = Callable[[str, dict[str, str]], None]
+Pieces = Callable[[bytes], list[memoryview]]
 
 
 class EnoughRead(Exception):
@@ -45,16 +46,19 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
         raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
 
 
-def scan_xml(path: Path, on_element: OnElement) -> None:
-    """Call `on_element(tag, attributes)` for each element."""
+def scan_xml(path: Path, on_element: OnElement, pieces: Pieces | None = None) -> None:
+    """Call `on_element(tag, attributes)` for each element, or for those in the `pieces` of the content."""
     parser = expat.ParserCreate()
     parser.StartElementHandler = on_element
     try:
         with reading(path) as file, suppress(EnoughRead):
-            parser.ParseFile(file)
+            if pieces is None:
+                parser.ParseFile(file)
+            else:
+                for piece in pieces(file.read()):
+                    parser.Parse(piece)
     except (KeyError, ValueError) as error:
-        line = parser.CurrentLineNumber
-        raise MapError(f"{path}, line {line}: an attribute is missing or wrong ({error}).") from error
+        raise MapError(f"{path} has a missing or wrong attribute ({error}).") from error
 
 
 def kind_of_map(path: Path) -> str:

@@ -54,10 +54,16 @@ def save_map(folder: Path, geometry: Geometry) -> None:
         "credit": geometry.credit,
         "left_hand": geometry.left_hand,
         "net_hash": content_hash(folder / NET),
+        "net_stamp": _stamp(folder / NET),
     }
     (folder / MANIFEST).write_text(
         json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
     )
+
+
+def _stamp(path: Path) -> list[int]:
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns]
 
 
 def load_map(folder: Path) -> tuple[RoadMap, bool]:
@@ -74,15 +80,18 @@ def load_map(folder: Path) -> tuple[RoadMap, bool]:
                 f"{folder} has map format {manifest['format_version']}, and this version reads format "
                 f"{FORMAT_VERSION}. Import the map again."
             )
-        changed = manifest["net_hash"] != content_hash(folder / NET)
+        # Hashing a large network takes a while, so trust an unchanged size and time, as git does.
+        untouched = manifest.get("net_stamp") == _stamp(folder / NET)
+        net_hash = manifest["net_hash"] if untouched else content_hash(folder / NET)
+        changed = net_hash != manifest["net_hash"]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
+        raise MapError(f"{folder} is damaged or incomplete ({error}). Import the map again.") from error
 
     sites = [folder / SITES] if (folder / SITES).exists() else []
     road_map = RoadMap(
         **vars(load_geometry(folder / GEOMETRY)),
         net_file=folder / NET,
-        fingerprint=content_hash(folder / NET, folder / GEOMETRY, *sites),
+        fingerprint=net_hash[:12] + content_hash(folder / GEOMETRY, *sites)[:12],
         sites_file=sites[0] if sites else None,
     )
     return road_map, changed

@@ -17,7 +17,7 @@ from cosim_maps.geometry import Floats, Geometry, extent, inside
 MAX_FILE_MB = 20
 MAX_DISTANCE_M = 5000  # from the study area
 
-# What people call each column, in lower case and without anything but letters.
+# What people call each column, in lower case and without spaces or punctuation.
 _COLUMNS = {
     "lon": ("lon", "lng", "long", "longitude", "londeg", "longitudedeg"),
     "lat": ("lat", "latitude", "latdeg", "latitudedeg"),
@@ -25,6 +25,7 @@ _COLUMNS = {
     "y": ("ym", "y"),
     "name": ("name", "sitename", "site", "id"),
     "kind": ("kind",),
+    "type": ("type", "sitetype"),
 }
 _IS_BASE_STATION = {"": False, "rsu": False, "roadsideunit": False, "basestation": True, "bs": True}
 
@@ -71,13 +72,13 @@ def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
     )
 
 
-def _letters(text: str) -> str:
-    return re.sub("[^a-z]", "", text.lower())
+def _bare(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
 
 
 def _find_columns(header: list[str]) -> dict[str, int]:
     """The position of each column that we know. Its spellings are in order of preference."""
-    cells = [_letters(cell) for cell in header]
+    cells = [_bare(cell) for cell in header]
     return {
         column: cells.index(spelling)
         for column, spellings in _COLUMNS.items()
@@ -122,7 +123,7 @@ def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any
                 )
             properties = feature.get("properties") or {}
             values, columns = list(properties.values()), _find_columns(list(properties))
-            labels = {name: values[columns[name]] for name in ("name", "kind") if name in columns}
+            labels = {name: values[columns[name]] for name in ("name", "kind", "type") if name in columns}
             points = geometry["coordinates"]
             for lon, lat, *_ in [points] if geometry["type"] == "Point" else points:
                 yield f"feature {number}", {**labels, "lon": lon, "lat": lat}
@@ -147,13 +148,15 @@ def _row(where: str, record: dict[str, Any]) -> _Row:
             )
         return value
 
-    kind = _letters(cells.get("kind", ""))
+    kind = _bare(cells.get("kind", ""))
     if kind not in _IS_BASE_STATION:
         raise MapError(f"{where}: kind is {cells['kind']!r}, but must be rsu or base_station.")
+    # A column called type may mean anything, so it counts only where it says base station.
+    is_base_station = _IS_BASE_STATION.get(kind or _bare(cells.get("type", "")), False)
     has_metres = "x" in cells and "y" in cells
     in_degrees = "lon" in cells and "lat" in cells and bool(cells["lon"] or cells["lat"] or not has_metres)
     position = (number("lon"), number("lat")) if in_degrees else (number("x"), number("y"))
-    return _Row(where, in_degrees, position, cells.get("name", ""), _IS_BASE_STATION[kind])
+    return _Row(where, in_degrees, position, cells.get("name", ""), is_base_station)
 
 
 def _on_map(rows: list[_Row], area: Geometry) -> Floats:

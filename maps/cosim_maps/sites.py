@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from cosim_maps.backhaul import mesh
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import MAIN_ROAD, STREET, Floats, Geometry, inside
 from cosim_maps.road_map import RoadMap
 from cosim_maps.site_files import Group, read_site_file
+from cosim_maps.spreading import spread
 
 MAX_SITES = 10_000
 MAX_DEFAULT_RSUS = 1000
@@ -157,30 +157,5 @@ def _along_roads(area: Geometry, count: int, lowest_rank: int) -> Floats:
     points = _road_points(area, lowest_rank, step_m=max(length_m / wanted_points, 1))
     if len(points) < count:
         raise MapError(f"The roads of {area.name} are too short for {count:,} sites.")
-    places = _spread(points, count)
+    places = spread(points, count)
     return places[np.lexsort(places.T)]
-
-
-def _spread(points: Floats, count: int) -> Floats:
-    """Choose `count` of the points, so that each of the others is near a chosen one."""
-    tree = KDTree(points)
-    # Taking the farthest point each time leaves no gaps, but favours the edge of the map...
-    chosen = [tree.query(points.mean(axis=0))[1]]
-    gap_m = np.hypot(*(points - points[chosen[0]]).T)
-    while len(chosen) < count:
-        chosen.append(gap_m.argmax())
-        near = np.array(tree.query_ball_point(points[chosen[-1]], gap_m[chosen[-1]]))
-        gap_m[near] = np.minimum(gap_m[near], np.hypot(*(points[near] - points[chosen[-1]]).T))
-
-    # ...so move each to the point that lies most central among those it serves (Lloyd's algorithm).
-    places = points[chosen]
-    for _ in range(4):
-        owner = KDTree(places).query(points)[1]
-        low, high = places.copy(), places.copy()
-        np.minimum.at(low, owner, points)
-        np.maximum.at(high, owner, points)
-        off_centre_m = np.hypot(*(points - (low + high)[owner] / 2).T)
-        order = np.lexsort([off_centre_m, owner])
-        served, first = np.unique(owner[order], return_index=True)
-        places[served] = points[order[first]]
-    return places

@@ -49,8 +49,8 @@ def select_roads(extract: Extract, bbox: Box | None) -> tuple[list[Way], Box]:
     elif bbox:
         swapped = inside(lonlat[:, ::-1], bbox).any()
         raise MapError(
-            f"The box {format_box(bbox)} holds no roads for cars. The map covers {format_box(extent(lonlat))}."
-            + (" Latitude and longitude seem swapped: give west,south,east,north." if swapped else "")
+            f"The box {format_box(bbox)} holds no roads. The map covers {format_box(extent(lonlat))}."
+            + (" Latitude and longitude seem swapped: give W,S,E,N." if swapped else "")
         )
     else:
         area = _where_roads_meet(extract, car_nodes)
@@ -91,7 +91,7 @@ def _where_roads_meet(extract: Extract, car_nodes: list[int]) -> Box:
     """Guess the box that a file without bounds was cut to: ways run on past it, but seldom meet there."""
     nodes, uses = np.unique(car_nodes, return_counts=True)
     lonlat = extract.locate(nodes)
-    if (uses > 1).any():
+    if (uses > 1).sum() >= 10:  # with fewer, as on a highway drawn by hand, there is nothing to go by
         area = extent(lonlat[uses > 1], margin=100 / METRES_PER_DEGREE)
         if inside(lonlat, area).mean() >= 0.5:
             return area

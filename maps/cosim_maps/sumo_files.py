@@ -55,7 +55,7 @@ def read_net(path: Path, name: str) -> Geometry:
         elif tag in ("net", "location"):
             header.update(attributes)
 
-    scan_xml(path, on_element)
+    scan_xml(path, on_element, _without_junction_interiors)
     if not any(car_lanes):
         raise MapError(f"The map {name} has no roads that are open to cars.")
     try:
@@ -73,6 +73,18 @@ def read_net(path: Path, name: str) -> Geometry:
     left_hand = header.get("lefthand") in ("true", "1")
     credit = OSM_CREDIT if from_osm else ""
     return Geometry(name, bounds_m, streets, Outlines(*pack([])), projection, left_hand, credit)
+
+
+def _without_junction_interiors(net: bytes) -> list[memoryview]:
+    """Skip two thirds of a network: SUMO writes internal edges first, and internal junctions last."""
+    if b"</net>" not in net[-1000:]:
+        raise EOFError("no </net> at its end")
+    view = memoryview(net)
+    first_edge, first_street = net.find(b"<edge "), re.search(rb'<edge id="[^:]', net)
+    if not first_street or not net.startswith(b'<edge id=":', first_edge):
+        return [view]
+    end = net.find(b'<junction id=":', first_street.start())
+    return [view[:first_edge], view[first_street.start() : end]]
 
 
 def _allows_cars(lane: dict[str, str]) -> bool:
