@@ -10,7 +10,8 @@ from cosim_maps.osm import Extract, Tags, Way
 def footprints(extract: Extract, projection: Projection, box_m: Box) -> Outlines:
     """The buildings that reach into the box. Neighbours are not merged, so a shared wall appears twice."""
     lines = _lines(extract, list(extract.walls.values()), projection)
-    polygons, in_relations = [], set()
+    polygons = []
+    in_relations: set[int] = set()
     for relation in extract.building_relations:
         members = [(ref, role) for kind, ref, role in relation.members if kind == "w"]
         if _stands(relation.tags):

@@ -79,17 +79,18 @@ def read_osm(path: Path) -> Extract:
 
 def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]:
     """What osmium overlooks in XML: JOSM's deletions, a second <bounds>, and Overpass giving up."""
-    deleted, corners = set(), []
+    deleted: set[tuple[str, int]] = set()
+    corners: list[list[float]] = []
 
     def on_element(tag: str, attributes: Tags) -> None:
         if attributes.get("action") == "delete" or attributes.get("visible") == "false":
             deleted.add((tag[0], int(attributes["id"])))
         elif tag == "bounds":
-            corners.extend([float(attributes[end + "lon"]), float(attributes[end + "lat"])] for end in ends)
+            for end in ("min", "max"):
+                corners.append([float(attributes[end + "lon"]), float(attributes[end + "lat"])])
         elif tag == "remark":
             raise MapError(f"{path} is an incomplete download; its <remark> says why. Download it again.")
 
-    ends = ("min", "max")
     scan_xml(path, on_element)
     return deleted, extent(np.array(corners)) if corners else None
 
@@ -101,7 +102,8 @@ def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds:
             reader.with_filter(osmium.filter.KeyFilter(*keys))
         return (item for item in reader if (item.type_str(), item.id) not in deleted) if deleted else reader
 
-    restrictions, building_relations = [], []
+    restrictions: list[Relation] = []
+    building_relations: list[Relation] = []
     for item in objects(osmium.osm.RELATION, "type"):
         is_restriction = item.tags["type"] == "restriction"
         if is_restriction or (item.tags["type"] == "multipolygon" and "building" in item.tags):

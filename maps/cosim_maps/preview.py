@@ -47,9 +47,9 @@ def draw_preview(geometry: Geometry, sites: Sites, path: Path) -> None:
         (False, "RSUs", "o", "#1f77b4", 45),
         (True, "base stations", "^", "#d62728", 130),
     ):
-        xy_m = sites.xy_m[sites.is_base_station == is_station]
+        x_m, y_m = sites.xy_m[sites.is_base_station == is_station].T
         axes.scatter(
-            *xy_m.T, s=size * scale, c=colour, marker=marker, zorder=3, label=f"{label}: {len(xy_m)}"
+            x_m, y_m, s=size * scale, c=colour, marker=marker, zorder=3, label=f"{label}: {len(x_m)}"
         )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     with warnings.catch_warnings():

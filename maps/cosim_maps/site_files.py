@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
 
 
 def _bare(text: str) -> str:
-    return re.sub(r"[\W_]", "", text.lower())
+    return re.sub(r"[\W_]", "", normalize("NFKC", text).lower())
 
 
 def _find_columns(header: list[str]) -> dict[str, int]:
@@ -123,7 +124,9 @@ def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any
                 )
             properties = feature.get("properties") or {}
             values, columns = list(properties.values()), _find_columns(list(properties))
-            labels = {name: values[columns[name]] for name in ("name", "kind", "type") if name in columns}
+            labels: dict[str, Any] = {
+                name: values[columns[name]] for name in ("name", "kind", "type") if name in columns
+            }
             points = geometry["coordinates"]
             for lon, lat, *_ in [points] if geometry["type"] == "Point" else points:
                 yield f"feature {number}", {**labels, "lon": lon, "lat": lat}
@@ -135,13 +138,14 @@ def _row(where: str, record: dict[str, Any]) -> _Row:
     cells = {column: "" if value is None else str(value).strip() for column, value in record.items()}
 
     def number(column: str) -> float:
+        text = normalize("NFKC", cells[column])
         try:
-            value = float(cells[column].replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°"))
+            value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°"))
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
             raise MapError(f"{where}: {column} is {cells[column]!r}, which is not a number.")
-        if column in ("x", "y") and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cells[column]):
+        if column in ("x", "y") and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise MapError(
                 f"{where}: the comma in {cells[column]!r} could mark thousands or decimals. "
                 "Write the number with a decimal point, and without a thousands separator."
