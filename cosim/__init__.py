@@ -1,1 +1,50 @@
 """Vehicular and mobile edge computing on real maps, coupled to SUMO."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cosim.errors import CosimError as CosimError
+    from cosim.running import run as run
+    from cosim.scenario.loading import load_scenario as load_scenario
+    from cosim.traces.exporting import export as export
+    from cosim.traces.run_folder import Run as Run
+    from cosim.traces.run_folder import load_run as load_run
+    from cosim_agents.agent import Agent as Agent
+    from cosim_agents.agent import Learner as Learner
+    from cosim_maps.importing import import_map as import_map
+    from cosim_network.actions import CLOUD as CLOUD
+    from cosim_network.actions import LOCAL as LOCAL
+    from cosim_network.actions import Admission as Admission
+    from cosim_network.actions import Migration as Migration
+    from cosim_network.actions import Offloading as Offloading
+    from cosim_network.actions import Placement as Placement
+    from cosim_network.observations import Observation as Observation
+    from cosim_network.observations import StepResult as StepResult
+    from cosim_network.settings import Settings as Settings
+
+_EXPORTS = {
+    "cosim.errors": ["CosimError"],
+    "cosim.running": ["run"],
+    "cosim.scenario.loading": ["load_scenario"],
+    "cosim.traces.exporting": ["export"],
+    "cosim.traces.run_folder": ["Run", "load_run"],
+    "cosim_agents.agent": ["Agent", "Learner"],
+    "cosim_maps.importing": ["import_map"],
+    "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],
+    "cosim_network.observations": ["Observation", "StepResult"],
+    "cosim_network.settings": ["Settings"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line and SUMO's process start at once."""
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'cosim' has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,17 +1,13 @@
 """Reading a user's own sites from CSV or GeoJSON."""
 
-import csv
-import io
 import json
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
+from cosim_maps.csv_files import csv_records, find_columns, letters, number, read_text
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import Floats, Geometry, extent, inside
 
@@ -22,12 +18,13 @@ MAX_DISTANCE_M = 5000  # from the study area
 _COLUMNS = {
     "lon": ("lon", "lng", "long", "longitude", "londeg", "longitudedeg"),
     "lat": ("lat", "latitude", "latdeg", "latitudedeg"),
-    "x": ("xm", "x"),
-    "y": ("ym", "y"),
+    "x_m": ("xm", "x"),
+    "y_m": ("ym", "y"),
     "name": ("name", "sitename", "site", "id"),
     "kind": ("kind",),
     "type": ("type", "sitetype"),
 }
+_COORDINATES = (("lon", "lat"), ("x_m", "y_m"))
 _IS_BASE_STATION = {"": False, "rsu": False, "roadsideunit": False, "basestation": True, "bs": True}
 
 
@@ -52,16 +49,9 @@ class _Row(NamedTuple):
 
 def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
     """The file's RSUs and its base stations, each in the file's order."""
-    try:
-        if path.stat().st_size > MAX_FILE_MB * 1e6:
-            raise MapError(f"{path} is over the limit of {MAX_FILE_MB} MB for a site file.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise MapError(f"Cannot read the site file {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise MapError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from error
-
-    records = _geojson_records(path, text) if text.lstrip().startswith("{") else _csv_records(path, text)
+    text = read_text(path, MAX_FILE_MB)
+    is_geojson = text.lstrip().startswith("{")
+    records = _geojson_records(path, text) if is_geojson else csv_records(path, text, _COLUMNS, _COORDINATES)
     rows = [_row(f"{path}, {where}", record) for where, record in records]
     if not rows:
         raise MapError(f"{path} lists no sites.")
@@ -73,63 +63,21 @@ def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
     )
 
 
-def _bare(text: str) -> str:
-    return re.sub(r"[\W_]", "", normalize("NFKC", text).lower())
-
-
-def _find_columns(header: list[str]) -> dict[str, int]:
-    """The position of each column that we know. Its spellings are in order of preference."""
-    cells = [_bare(cell) for cell in header]
-    return {
-        column: cells.index(spelling)
-        for column, spellings in _COLUMNS.items()
-        for spelling in reversed(spellings)
-        if spelling in cells
-    }
-
-
-def _csv_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The header is the first line that names both coordinates, and its separator is the file's."""
-    try:
-        for delimiter in ",;\t|":
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            for header in reader:
-                columns = _find_columns(header)
-                if not ({"lon", "lat"} <= columns.keys() or {"x", "y"} <= columns.keys()):
-                    continue
-                for cells in reader:
-                    if not "".join(cells).strip() or cells == header:
-                        continue
-                    if "".join(cells[len(header) :]).strip():
-                        raise MapError(
-                            f"{path}, line {reader.line_num} has more values than the header has columns. "
-                            "With decimal commas, separate the columns by semicolons."
-                        )
-                    cells.extend([""] * len(header))
-                    yield f"line {reader.line_num}", {name: cells[at] for name, at in columns.items()}
-                return
-    except csv.Error as error:
-        raise MapError(f"{path} is not a CSV file: {error}.") from error
-    raise MapError(f"{path} needs a header with the columns lon and lat, or x_m and y_m.")
-
-
 def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     try:
         document = json.loads(text)
-        for number, feature in enumerate(document.get("features", [document]), start=1):
+        for count, feature in enumerate(document.get("features", [document]), start=1):
             geometry = feature.get("geometry", feature) or {}
             if geometry.get("type") not in ("Point", "MultiPoint"):
-                raise MapError(
-                    f"{path}, feature {number} is a {geometry.get('type')}, but a site is a Point."
-                )
+                raise MapError(f"{path}, feature {count} is a {geometry.get('type')}, but a site is a Point.")
             properties = feature.get("properties") or {}
-            values, columns = list(properties.values()), _find_columns(list(properties))
+            values, columns = list(properties.values()), find_columns(list(properties), _COLUMNS)
             labels: dict[str, Any] = {
                 name: values[columns[name]] for name in ("name", "kind", "type") if name in columns
             }
             points = geometry["coordinates"]
             for lon, lat, *_ in [points] if geometry["type"] == "Point" else points:
-                yield f"feature {number}", {**labels, "lon": lon, "lat": lat}
+                yield f"feature {count}", {**labels, "lon": lon, "lat": lat}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise MapError(f"{path} is not valid GeoJSON: {error}.") from error
 
@@ -137,29 +85,19 @@ def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any
 def _row(where: str, record: dict[str, Any]) -> _Row:
     cells = {column: "" if value is None else str(value).strip() for column, value in record.items()}
 
-    def number(column: str) -> float:
-        text = normalize("NFKC", cells[column])
-        try:
-            value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°"))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise MapError(f"{where}: {column} is {cells[column]!r}, which is not a number.")
-        if column in ("x", "y") and re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
-            raise MapError(
-                f"{where}: the comma in {cells[column]!r} could mark thousands or decimals. "
-                "Write the number with a decimal point, and without a thousands separator."
-            )
-        return value
+    def coordinate(column: str) -> float:
+        return number(where, column, cells[column].removesuffix("°"), may_be_large=column in ("x_m", "y_m"))
 
-    kind = _bare(cells.get("kind", ""))
+    kind = letters(cells.get("kind", ""))
     if kind not in _IS_BASE_STATION:
         raise MapError(f"{where}: kind is {cells['kind']!r}, but must be rsu or base_station.")
     # A column called type may mean anything, so it counts only where it says base station.
-    is_base_station = _IS_BASE_STATION.get(kind or _bare(cells.get("type", "")), False)
-    has_metres = "x" in cells and "y" in cells
+    is_base_station = _IS_BASE_STATION.get(kind or letters(cells.get("type", "")), False)
+    has_metres = "x_m" in cells and "y_m" in cells
     in_degrees = "lon" in cells and "lat" in cells and bool(cells["lon"] or cells["lat"] or not has_metres)
-    position = (number("lon"), number("lat")) if in_degrees else (number("x"), number("y"))
+    position = (
+        (coordinate("lon"), coordinate("lat")) if in_degrees else (coordinate("x_m"), coordinate("y_m"))
+    )
     return _Row(where, in_degrees, position, cells.get("name", ""), is_base_station)
 
 

@@ -71,7 +71,10 @@ class Walks(NamedTuple):
     middle_m: list[list[float]]
     onward: list[list[int]]
     """For each stop, the stops that a pedestrian may head for next."""
+    footway_m: float
+    """Length of the connected edges in the study area that people may walk on."""
     sidewalk_m: float
+    """The part of that where they are apart from cars."""
 
 
 def read_network(net_file: Path) -> Network:
@@ -152,7 +155,7 @@ def draw_drives(network: Network, bounds_m: Bounds) -> Drives:
     # An origin that leads almost nowhere, such as an exit from the map, would only flicker with vehicles.
     shortest_reach_s = np.median(reach_s) / 2
     routes = [route for route, reach in zip(routes, reach_s, strict=True) if reach >= shortest_reach_s]
-    # Vehicles start and end, on average, halfway along an edge.
+    # Vehicles drive only a part of their first and last edges.
     times_s = [time_s[route].sum() - (time_s[route[0]] + time_s[route[-1]]) / 3 for route in routes]
     return Drives(
         routes=[" ".join(edges[i].id for i in route) for route in routes],
@@ -172,7 +175,7 @@ def draw_walks(network: Network, bounds_m: Bounds) -> Walks:
     sidewalk_m = length_m * [edge.has_sidewalk for edge in edges]
     weight = sidewalk_m if np.count_nonzero(sidewalk_m) > 1 else length_m
     if np.count_nonzero(weight) < 2:
-        return Walks([], [], [], 0.0)
+        return Walks([], [], [], 0.0, 0.0)
     stops = rng.choice(len(edges), STOPS, p=weight / weight.sum())
     middle_m = np.array([edges[i].ends_m for i in stops]).reshape(-1, 2, 2).mean(axis=1)
     onward = []
@@ -184,9 +187,10 @@ def draw_walks(network: Network, bounds_m: Bounds) -> Walks:
             by_distance = np.argsort(np.hypot(*(middle_m - middle).T), kind="stable")
             others = by_distance[stops[by_distance] != stop][:WALKS_PER_STOP]
         if not len(others):
-            return Walks([], [], [], 0.0)
+            return Walks([], [], [], 0.0, 0.0)
         onward.append(rng.choice(others, WALKS_PER_STOP).tolist())
-    return Walks([edges[i].id for i in stops], middle_m.round(1).tolist(), onward, float(sidewalk_m.sum()))
+    names = [edges[i].id for i in stops]
+    return Walks(names, middle_m.round(1).tolist(), onward, float(length_m.sum()), float(sidewalk_m.sum()))
 
 
 def _meeting_at_junctions(edges: list[Edge]) -> set[tuple[int, int]]:

@@ -1,0 +1,81 @@
+"""The protocol that every policy follows, ours and yours."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim_network import settings
+from cosim_network.observations import Observation, Point, StepResult, System
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class Agent:
+    """A policy. Override `act`, and what else you need."""
+
+    points: ClassVar[tuple[Point, ...]] = ("offloading",)
+    """The decision points at which it acts."""
+
+    online: ClassVar[bool] = False
+    """A promise that its choice for a task uses no later application in the batch. Tasks that arrive in
+    the middle of a step then reach it on arrival; otherwise they wait for the next step."""
+
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    """Its settings, which scenarios and `--set` fill in, and which it finds in `self.settings`."""
+
+    settings: Any
+    system: System
+    rng: np.random.Generator
+    """A random stream of its own, seeded by the run."""
+
+    def reset(self) -> None:
+        """Prepare for a run or an episode. `settings`, `system` and `rng` are set by now."""
+
+    def act(self, observation: Observation) -> Any:
+        """The action for `observation.point`."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method act(self, observation)")
+
+    def steer(self, result: StepResult, traffic: Any) -> None:
+        """Set vehicles' speeds or routes after a step. Overriding this makes SUMO wait for every step."""
+
+    def server_columns(self) -> Arrays:
+        """Columns of its own for this step's rows of the `servers` table."""
+        return {}
+
+
+class Learner(Agent):
+    """A policy that `cosim train` trains. It never runs without weights."""
+
+    episodes: ClassVar[int] = 100
+    """How long it trains unless told otherwise."""
+
+    training: bool = False
+    """Whether it should explore and learn."""
+
+    def build(self, seed: int, device: str) -> None:
+        """Make the untrained networks, once, before the first `reset`. `training` and `system` are set."""
+
+    def fit(self) -> dict[str, Any]:
+        """What its weights depend on, by name. They are refused wherever one of these differs."""
+        return {}
+
+    def learn(self, result: StepResult) -> dict[str, float] | None:
+        """Learn from a step, while training. Figures that it returns, such as a loss, join the curves."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method learn(self, result)")
+
+    def save(self) -> Arrays:
+        """The arrays that it needs to act."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method save(self)")
+
+    def load(self, arrays: Arrays) -> None:
+        """Take back what `save` gave."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method load(self, arrays)")
+
+    def save_training(self) -> Arrays:
+        """The arrays that it needs to resume training, such as optimiser state and buffers."""
+        return self.save()
+
+    def load_training(self, arrays: Arrays) -> None:
+        """Take back what `save_training` gave."""
+        self.load(arrays)

@@ -1,0 +1,84 @@
+"""Trained weights on disk: safetensors, with a card in the header that says what they are for."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+import cosim_agents
+from cosim.cache import cache_dir
+from cosim.errors import CosimError
+from cosim.folders import write_atomically
+from cosim_agents.agent import Arrays
+from cosim_agents.catalogue import SHIPPED
+
+FORMAT_VERSION = 1
+WEIGHTS = "weights.safetensors"
+TRAINING_STATE = "training.safetensors"
+SHIPPED_WEIGHTS = Path(cosim_agents.__file__).parent / "weights"
+
+
+class Card(BaseModel):
+    """What a checkpoint holds."""
+
+    format_version: int = FORMAT_VERSION
+    agent: str
+    """A shipped name, or the `file.py:Class` that was trained."""
+    settings: dict[str, Any]
+    fit: dict[str, Any]
+    episodes: int
+    command: str
+    """The command that makes these weights again."""
+
+    def agent_in(self, folder: Path) -> str:
+        """The agent that these weights are for.
+
+        A checkpoint must not choose code to run, so it can only name a class that the user has trained here.
+        """
+        if self.agent in SHIPPED or _trained_mark(self.agent).exists():
+            return self.agent
+        raise CosimError(
+            f"{folder} holds weights for a class that was not trained on this machine, and loading weights runs "
+            f"no code. Name the class yourself: --agent {Path(self.agent).name}@{folder}"
+        )
+
+
+def _trained_mark(agent: str) -> Path:
+    return cache_dir() / "trained-classes" / hashlib.sha256(agent.encode()).hexdigest()
+
+
+def note_trained(agent: str) -> None:
+    """Remember that the user has asked to train this `file.py:Class`."""
+    _trained_mark(agent).parent.mkdir(parents=True, exist_ok=True)
+    _trained_mark(agent).touch()
+
+
+def write_checkpoint(file: Path, arrays: Arrays, card: Card) -> None:
+    """Write these arrays, so that the file is always either the old checkpoint or the new one."""
+    plain = {name: np.array(array, order="C") for name, array in arrays.items()}
+    write_atomically(file, save(plain, metadata={"cosim": card.model_dump_json()}))
+
+
+def read_card(folder: Path) -> Card:
+    """The card of a training folder's weights."""
+    return read_checkpoint(folder / WEIGHTS, with_arrays=False)[1]
+
+
+def read_checkpoint(file: Path, with_arrays: bool = True) -> tuple[Arrays, Card]:
+    """The arrays and the card in a file. Nothing in it is executed."""
+    if not file.is_file():
+        raise CosimError(f"{file.parent} holds no {file.name}, so it is not a folder from `cosim train`.")
+    try:
+        with safe_open(file, "numpy") as stored:
+            card = json.loads((stored.metadata() or {})["cosim"])
+            if card["format_version"] > FORMAT_VERSION:
+                raise CosimError(f"{file} was written by a newer cosim. Upgrade to open it.")
+            arrays = {name: stored.get_tensor(name) for name in stored.keys() if with_arrays}  # noqa: SIM118
+        return arrays, Card(**card)
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError, ValidationError) as error:
+        raise CosimError(f"{file} is damaged, or is not a cosim checkpoint ({error!s:.100}).") from None

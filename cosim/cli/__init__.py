@@ -1,0 +1,42 @@
+"""The `cosim` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from cosim.cli import maps, runs, scenarios
+from cosim.errors import CosimError
+from cosim_maps.errors import MapError
+
+app = typer.Typer(
+    help="Vehicular and mobile edge computing on real maps, coupled to SUMO. Start with: cosim run",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(runs.run)
+app.command("import")(maps.import_map)
+app.command("export")(runs.export)
+app.command("init")(scenarios.init)
+app.command("list")(scenarios.list_all)
+
+
+def main() -> None:
+    """Run a subcommand. What the user can put right is one message; COSIM_DEBUG=1 shows its traceback."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The arrays are small, so more threads would only take the core that SUMO needs.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    try:
+        app()
+    except (CosimError, MapError, OSError) as error:
+        if os.environ.get("COSIM_DEBUG"):
+            raise
+        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
+    except SystemExit as leaving:
+        interrupt = leaving.__context__ and leaving.__context__.__context__
+        if isinstance(interrupt, KeyboardInterrupt):
+            print("Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        raise

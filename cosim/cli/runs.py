@@ -1,0 +1,78 @@
+"""`cosim run` and `cosim export`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from cosim.cli import options
+
+
+def run(
+    scenario: options.Scenario = "city",
+    map: options.Map = None,
+    agent: options.Agents = None,
+    seed: options.Seed = None,
+    steps: options.Steps = None,
+    set: options.Set = None,
+    out: options.Out = None,
+    gui: Annotated[bool, Option("--gui", help="Watch the traffic in sumo-gui.")] = False,
+) -> None:
+    """Run a scenario, and write its traces."""
+    from cosim import running
+    from cosim.scenario.loading import parse_assignments
+
+    changes = parse_assignments(set or []) | ({"traffic.gui": True} if gui else {})
+    result = running.run(
+        scenario, map=map, agent=agent or (), seed=seed, steps=steps, set=changes, out=out, progress=True
+    )
+    summary = result.summary
+    title = f"{Path(scenario).stem} with {', '.join(summary['agents']) or 'nearest'}, seed {summary['seed']}"
+    options.print_table(
+        _results(summary), f"{title}: {summary['steps']:,} steps in {summary['wall_s']:.1f} s"
+    )
+    if summary["gridlock"]:
+        print("Warning: the traffic ended in gridlock, below 1 m/s on average. Use fewer traffic.vehicles.")
+    print(f"Traces are in {shlex.quote(str(result.folder))}")
+
+
+def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    def shown(key: str, form: str = ",", unit: str = "", scale: float = 1) -> str:
+        return "-" if summary[key] is None else f"{summary[key] * scale:{form}}{unit}"
+
+    def each(key: str, names: str, form: str = ",", unit: str = "", scale: float = 1) -> str:
+        return ", ".join(f"{name} {shown(key.format(name), form, unit, scale)}" for name in names.split())
+
+    causes = sorted(summary["causes"].items(), key=lambda item: -item[1])[:4]
+    traffic = f"{shown('mean_vehicles', ',.0f')} vehicles at {shown('mean_speed_mps', '.1f', ' m/s')}"
+    trips = f"{shown('trips_finished')} finished, in {shown('mean_travel_time_s', '.0f', ' s')} on average"
+    rows = {
+        "tasks": f"{shown('tasks_created')}: {each('tasks_{}', 'done late dropped unfinished')}",
+        "success rate": shown("success_rate", ".1%"),
+        "missed because of": ", ".join(f"{cause} {count:,}" for cause, count in causes),
+        "response time": each("{}_response_s", "mean p95 p99", ",.1f", " ms", 1e3),
+        "energy per task": f"{shown('mean_energy_j', '.3g', ' J')}, {shown('mean_device_energy_j', '.3g', ' J')} on the device",
+        "sent to": each("{}_share", "local edge cloud", ".0%"),
+        "offered load": f"{shown('offered_load', '.0%')} of device and edge CPUs, {shown('offered_bps', ',.1f', ' Mbit/s', 1e-6)}",
+        "edge servers": f"{shown('mean_cpu_use', '.0%')} busy",
+        "radio": f"{shown('coverage', '.1%')} coverage, {shown('handovers')} handovers",
+        "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleports",
+        "trips": trips if summary["trips_finished"] else "",
+        **{name: f"{value:.4g}" for name, value in summary["metrics"].items() if value is not None},
+    }
+    return [(label, text) for label, text in rows.items() if text]
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run's folder.")],
+    out: Annotated[Path, Option("--out", metavar="DIR", help="A new folder.")],
+    format: Annotated[
+        str, Option("--format", metavar="csv|geojson", help="Every table, or devices and sites.")
+    ] = "csv",
+) -> None:
+    """Write a run's tables as CSV or GeoJSON."""
+    from cosim.traces import exporting
+
+    for file in exporting.export(folder, out=out, format=format):
+        print(file)

@@ -1,0 +1,92 @@
+"""Users' own code, named as `file.py:name`."""
+
+import hashlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cosim.errors import CosimError
+from cosim.scenario.files import split_code
+from cosim.scenario.yaml_files import did_you_mean
+
+_PACKAGES = Path(__file__).parent
+
+# Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
+_given: dict[str, Any] = {}
+
+
+def reference_to(thing: Callable[..., Any]) -> str:
+    """The `file.py:name` under which `load_object` returns this very class or function."""
+    file = getattr(sys.modules.get(thing.__module__), "__file__", None)
+    file = file if file and file.endswith(".py") else "defined-interactively.py"
+    reference = f"{Path(file).resolve()}:{thing.__name__}"
+    _given[reference] = thing
+    return reference
+
+
+def load_object(reference: str) -> Any:
+    """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
+    if reference in _given:
+        return _given[reference]
+    code = split_code(reference)
+    if code is None:
+        raise CosimError(f"{reference!r} must have the form file.py:name.")
+    file, name = Path(code[0]).resolve(), code[1]
+    try:
+        source = file.read_bytes()
+    except OSError as error:
+        raise CosimError(f"Cannot read {file}: {error.strerror}.") from None
+    module_name = f"cosim_user_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
+    if module_name not in sys.modules:
+        module = sys.modules[module_name] = ModuleType(module_name)
+        module.__file__ = str(file)
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))
+        try:
+            with blaming(f"Loading {file.name}"):
+                exec(compile(source, file, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[module_name]
+            raise
+    names = vars(sys.modules[module_name])
+    if name not in names:
+        own = [key for key, value in names.items() if getattr(value, "__module__", None) == module_name]
+        raise CosimError(f"{file} defines no `{name}`. {did_you_mean(name, own)}")
+    return names[name]
+
+
+def load_function(reference: str) -> Callable[..., Any]:
+    """A user's function, or an instance of a user's class, whose exceptions become one clear error."""
+    found = load_object(reference)
+    name = reference.rpartition(":")[2]
+    with blaming(name):
+        function = found() if inspect.isclass(found) else found
+
+    def call(*arguments: Any, **named: Any) -> Any:
+        with blaming(name):
+            return function(*arguments, **named)
+
+    return call
+
+
+@contextmanager
+def blaming(who: str) -> Iterator[None]:
+    """Report an exception as a failure of `who`, at the last line outside any installed library."""
+    try:
+        yield
+    except CosimError:
+        raise
+    except Exception as error:
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if "-packages" not in frame.filename
+            and not frame.filename.startswith((sys.base_prefix, str(_PACKAGES)))
+        ]
+        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        raise CosimError(f"{who} failed with {type(error).__name__}: {error}{where}") from error

@@ -1,0 +1,168 @@
+"""Running a scenario from start to end, into a folder or for its summary alone."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cosim.errors import CosimError
+from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json
+from cosim.progress import progress_bar
+from cosim.scenario.agent_entries import AgentChoice
+from cosim.scenario.loading import DEFAULT_SCENARIO, Source, load_scenario, scenario_name
+from cosim.scenario.schema import Scenario
+from cosim.scenario.yaml_files import dump
+from cosim.simulation import Simulation
+from cosim.team import Team
+from cosim.traces import run_folder
+from cosim.traces.recorder import Recorder
+from cosim.traces.run_folder import Run, load_run
+from cosim.world import World
+from cosim_network.tally import ratio
+
+GRIDLOCK_MPS = 1.0
+
+
+def run(
+    scenario: Source = DEFAULT_SCENARIO,
+    *,
+    map: str | Path | None = None,
+    agent: AgentChoice | Sequence[AgentChoice] = (),
+    seed: int | None = None,
+    steps: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    progress: bool = False,
+) -> Run:
+    """Run a scenario, and write its traces into `out`, or else into a new folder under `runs/`.
+
+    The other arguments are those of `load_scenario`. If the run is cut short, the folder keeps every step
+    so far under a summary marked incomplete, and the exception carries a note that says where.
+    """
+    began_s = time.perf_counter()
+    checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
+    folder = unused_folder(out, scenario_name(scenario))
+    with progress_bar("Preparing the map and traffic", checked.steps, progress) as show:
+        world = World(checked)
+        with Simulation(world, Team(checked.agents, world.system), checked.seed) as simulation:
+            _record(simulation, folder, began_s, show)
+    return load_run(folder)
+
+
+def summary_of(scenario: Scenario) -> dict[str, Any]:
+    """Run a checked scenario for its summary, and write nothing."""
+    began_s = time.perf_counter()
+    world = World(scenario)
+    with Simulation(world, Team(scenario.agents, world.system), scenario.seed) as simulation:
+        simulation.run_step()
+        stopwatch = Stopwatch(simulation, began_s)
+        while not simulation.finished:
+            simulation.run_step()
+        return summarise(simulation, stopwatch)
+
+
+class Stopwatch:
+    """Started after step 0, which pays for the warm-up and for loading compiled code."""
+
+    def __init__(self, simulation: Simulation, began_s: float) -> None:
+        self._simulation, self._began_s = simulation, began_s
+        self._first = self._reading()
+
+    def figures(self) -> dict[str, float]:
+        """The timings of `summary.json`."""
+        wall_s, deciding_s, steps, tasks = (
+            now - first for now, first in zip(self._reading(), self._first, strict=True)
+        )
+        return {
+            "decision_s_per_step": ratio(deciding_s, steps),
+            "decision_s_per_task": ratio(deciding_s, tasks),
+            "wall_s_per_step": ratio(wall_s, steps),
+            "wall_s": time.perf_counter() - self._began_s,
+        }
+
+    def _reading(self) -> tuple[float, ...]:
+        simulation = self._simulation
+        return (
+            time.perf_counter(),
+            simulation.team.deciding_s,
+            simulation.step,
+            simulation.scorer.tasks_created,
+        )
+
+
+def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
+    """The content of `summary.json`."""
+    scenario, trips = simulation.world.scenario, simulation.traffic.trips()
+    figures = simulation.scorer.summary()
+    jammed = scenario.traffic.mobility == "sumo" and simulation.scorer.recent_speed_mps < GRIDLOCK_MPS
+    return {
+        "format_version": run_folder.FORMAT_VERSION,
+        "complete": simulation.finished,
+        "agents": list(scenario.agents),
+        "seed": scenario.seed,
+        **figures,
+        "trips_finished": trips.finished,
+        "mean_travel_time_s": trips.mean_travel_time_s,
+        "gridlock": bool(jammed and figures["mean_vehicles"] >= 20),
+        **stopwatch.figures(),
+        "cosim_version": version("edge-cosim"),
+        "sumo_version": simulation.traffic.sumo_version,
+    }
+
+
+def _record(simulation: Simulation, folder: Path, began_s: float, show: Callable[[int, str], None]) -> None:
+    first = simulation.run_step()  # before the folder is made, so that bad input leaves none behind
+    recorder = None
+    try:
+        with uninterrupted():
+            stopwatch = Stopwatch(simulation, began_s)
+            _make_folder(folder, simulation.world)
+            write_json(folder / run_folder.SUMMARY, summarise(simulation, stopwatch) | {"complete": False})
+            recorder = Recorder(folder, simulation)
+            recorder.add(first)
+            stopwatch = Stopwatch(simulation, began_s)
+        while not simulation.finished:
+            show(simulation.step, "Simulating")
+            simulation.decide_alone()
+            with uninterrupted():
+                result = simulation.advance()
+                try:
+                    simulation.conclude(result)
+                finally:
+                    recorder.add(result)
+        with uninterrupted():
+            recorder.close()
+            write_json(folder / run_folder.SUMMARY, summarise(simulation, stopwatch))
+    except BaseException as error:
+        if recorder is None:
+            raise
+        reason = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
+        with uninterrupted():
+            with suppress(OSError):
+                try:
+                    recorder.add_tasks(simulation.abandon())
+                finally:
+                    recorder.close()
+            with suppress(OSError):
+                summary = summarise(simulation, stopwatch) | {"complete": False, "stopped_by": reason}
+                write_json(folder / run_folder.SUMMARY, summary)
+        if isinstance(error, OSError):
+            raise CosimError(
+                f"Cannot write to {folder}: {error}. What was written before is still there."
+            ) from None
+        error.add_note(f"The first {simulation.step} steps are in {folder}, marked incomplete.")
+        raise
+
+
+def _make_folder(folder: Path, world: World) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        (folder / run_folder.SCENARIO).touch(exist_ok=False)
+    except FileExistsError:
+        raise CosimError(f"Another run has begun to write into {folder}. Choose another folder.") from None
+    write_atomically(folder / run_folder.SCENARIO, dump(world.scenario.model_dump(mode="json")))
+    world.sites.save(folder / run_folder.SITES)
+    if world.road_map:
+        world.road_map.save_geometry(folder / run_folder.GEOMETRY)

@@ -1,0 +1,117 @@
+"""The `agents` section: which class each entry means, its settings, and who takes which decision."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any, get_args
+
+from cosim.checkpoints import read_card
+from cosim.errors import CosimError
+from cosim.plugins import load_object, reference_to
+from cosim.scenario.files import split_code
+from cosim.scenario.schema import AgentEntry, Scenario
+from cosim.scenario.yaml_files import Origins, did_you_mean, validated
+from cosim_agents.agent import Agent, Learner
+from cosim_agents.catalogue import SHIPPED, shipped_agent
+from cosim_network.observations import Point
+from cosim_network.workload.settings import DeviceKind
+
+AgentChoice = str | Path | type[Agent]
+"""A shipped name, a folder from training, `file.py:Class[@folder]` or a class. Text may begin with `LABEL=`."""
+
+KINDS: tuple[DeviceKind, ...] = get_args(DeviceKind)
+PER_DEVICE_CLASS: tuple[Point, ...] = ("admission", "offloading")
+_CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
+
+
+def label_and_use(choice: AgentChoice) -> tuple[str, str]:
+    """The label under which a chosen agent appears in tables, and what it uses."""
+    if inspect.isclass(choice):
+        return choice.__name__, reference_to(choice)
+    if not isinstance(choice, str | Path):
+        raise CosimError(f"An agent is a name, a folder, file.py:Class or a class, not {choice!r:.60}.")
+    use = str(choice)
+    if "=" in use and not Path((split_code(use) or (use,))[0]).exists():
+        label, _, use = use.partition("=")
+        return label, use
+    if trained := _CLASS_AT_FOLDER.fullmatch(use):
+        return Path(trained[2]).resolve().name, use
+    code = split_code(use)
+    return (code[1] if code else use if use in SHIPPED else Path(use).resolve().name), use
+
+
+def add_agent(agents: dict[str, Any], choice: AgentChoice) -> str:
+    """Put an agent last among a scenario's, and return its label.
+
+    Under a label that is there already, it takes that agent's place and device classes.
+    """
+    label, use = label_and_use(choice)
+    before = agents.get(label) or {}
+    if (before.get("use") or label) == use:
+        agents[label] = agents.pop(label, None) or {}
+    else:
+        trained = _CLASS_AT_FOLDER.fullmatch(use)
+        use, weights = trained.groups() if trained else (use, None)
+        agents[label] = {"use": use, "weights": weights, "devices": before.get("devices")}
+    return label
+
+
+def agent_class(use: str) -> type[Agent]:
+    """The class that a shipped name or `file.py:Class` stands for."""
+    if use in SHIPPED:
+        return shipped_agent(use)
+    found = load_object(use)
+    if not (inspect.isclass(found) and issubclass(found, Agent)):
+        raise CosimError(f"{use} must be a subclass of cosim.Agent or cosim.Learner.")
+    return found
+
+
+def steers(agent: type[Agent]) -> bool:
+    """Whether an agent feeds back into traffic."""
+    return agent.steer is not Agent.steer
+
+
+def resolve_agents(scenario: Scenario, origins: Origins) -> Scenario:
+    """Fill in each entry, and leave out the agents whose every decision a later one has taken."""
+    entries = {label: _resolved(label, entry, origins) for label, entry in scenario.agents.items()}
+    deciding = set(duties(entries).values())
+    kept = {
+        label: entry
+        for label, entry in entries.items()
+        if label in deciding or steers(agent_class(str(entry.use)))
+    }
+    return scenario.model_copy(update={"agents": kept})
+
+
+def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, DeviceKind], str]:
+    """The label of the agent at each decision point, for each class of devices."""
+    return {
+        (point, kind): label
+        for label, entry in entries.items()
+        for point in entry.points or ()
+        for kind in (entry.devices if point in PER_DEVICE_CLASS and entry.devices is not None else KINDS)
+    }
+
+
+def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
+    use, weights, settings = entry.use or label, entry.weights, dict(entry.model_extra or {})
+    if use not in SHIPPED and not split_code(use):
+        if not Path(use).is_dir():
+            hint = did_you_mean(Path(use).name, SHIPPED)
+            raise CosimError(
+                f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}"
+            )
+        weights = Path(use).absolute()
+        use = read_card(weights).agent_in(weights)
+    agent = agent_class(use)
+    if weights:
+        if not issubclass(agent, Learner):
+            raise CosimError(f"The agent {label} does not learn, so it takes no weights.")
+        settings = read_card(weights).settings | settings
+    points = list(agent.points) if entry.points is None else entry.points
+    if foreign := set(points) - set(agent.points):
+        raise CosimError(f"The agent {label} acts at {', '.join(agent.points)}, not at {', '.join(foreign)}.")
+    checked = validated(agent.Settings, settings, origins, within=("agents", label))
+    return AgentEntry(
+        use=use, weights=weights, points=points, devices=entry.devices, **checked.model_dump(mode="json")
+    )

@@ -1,0 +1,144 @@
+"""Everything that a scenario can say."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+
+from cosim.traffic.settings import TrafficSettings
+from cosim_network.infrastructure import (
+    BackhaulSettings,
+    ComputeSettings,
+    ObservationSettings,
+    PlacementSettings,
+)
+from cosim_network.observations import Point
+from cosim_network.outages import OutageSettings
+from cosim_network.radio.settings import RadioSettings
+from cosim_network.settings import Settings
+from cosim_network.workload.settings import DeviceKind, TaskType, WorkloadSettings
+
+Table = Literal["steps", "devices", "servers", "tasks", "events"]
+TABLES: tuple[Table, ...] = get_args(Table)
+
+# Training draws its seeds from above this, so no evaluation ever meets a world that was trained on.
+MAX_SEED = 999_999_999
+Count = Annotated[int, Field(ge=0, le=10_000)]
+
+
+class Grid(Settings):
+    """RSUs in rows and columns, centred in the area, for settings without a map."""
+
+    columns: int = Field(ge=1)
+    """RSUs from west to east."""
+    rows: int = Field(ge=1)
+    """RSUs from south to north."""
+    spacing_m: PositiveFloat
+    """Distance between neighbours."""
+
+
+class SiteSettings(Settings):
+    """Where the roadside units (RSUs) and base stations stand."""
+
+    rsus: Annotated[int, Field(ge=1)] | Path | None = None
+    """A number to spread along the main roads, or your CSV or GeoJSON file; null suits the map."""
+    base_stations: Count | None = None
+    """The number of base stations, which serve devices that no RSU reaches; null covers the map."""
+    grid: Grid | None = None
+    """{columns: 4, rows: 4, spacing_m: 200} puts RSUs on a grid, in place of the two above."""
+
+
+class FieldSettings(Settings):
+    """Fixed devices, such as sensors and cameras, scattered around RSUs."""
+
+    per_rsu: Count | Annotated[list[Count], Field(min_length=1)] = 0
+    """Devices at each RSU; a list is dealt out to the RSUs in turn."""
+    radius_m: PositiveFloat = 50
+    """Their greatest distance from the RSU."""
+
+
+class AgentEntry(Settings):
+    """One agent. Any other key is a setting of that agent."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str | None = None
+    """A shipped name, a folder from `cosim train`, or file.py:Class; null means the entry's own label."""
+    weights: Path | None = None
+    """A folder from `cosim train`; null means the weights that ship with the agent."""
+    points: list[Point] | None = None
+    """The decision points that it takes; null means all of its own."""
+    devices: list[DeviceKind] | None = None
+    """The classes of devices whose tasks it admits and offloads; null means all."""
+
+
+class Scenario(Settings):
+    """A whole experiment."""
+
+    description: str = ""
+    """One line on what it is for."""
+    map: str | None = "helsinki"
+    """helsinki, adlershof, an OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Seeds traffic, tasks, fading, outages and each agent, in separate streams."""
+    steps: int = Field(120, ge=1, le=100_000_000)
+    """The number of steps."""
+    step_s: float = Field(1, ge=0.01, le=3600)
+    """Time between decisions, and between updates of positions and links."""
+    drain_s: NonNegativeFloat = 60
+    """Time after the last step in which work in flight may finish, with positions and links frozen."""
+    agents: dict[str, AgentEntry] = {"greedy": AgentEntry()}
+    """Agents by label. Where two take the same decision for the same devices, the later one has it."""
+    reward: str | None = None
+    """Your own file.py:function of a step's result; null is minus the cost of the tasks that ended."""
+    metrics: dict[str, str] = {}
+    """Your own columns of the steps table, as name: file.py:function of a step's result."""
+    tables: list[Table] = list(TABLES)
+    """The tables to write."""
+    traffic: TrafficSettings = TrafficSettings()
+    """Vehicles and pedestrians."""
+    field: FieldSettings = FieldSettings()
+    """Field devices."""
+    sites: SiteSettings = SiteSettings()
+    """RSUs and base stations."""
+    placement: PlacementSettings = PlacementSettings()
+    """Edge servers on the RSUs."""
+    radio: RadioSettings = RadioSettings()
+    """The links between devices and sites."""
+    backhaul: BackhaulSettings = BackhaulSettings()
+    """The links between sites."""
+    compute: ComputeSettings = ComputeSettings()
+    """Processors, queues and energy."""
+    workload: WorkloadSettings = Field(WorkloadSettings(), validate_default=True)
+    """The tasks."""
+    outages: OutageSettings = OutageSettings()
+    """Failures of sites and links."""
+    observation: ObservationSettings = ObservationSettings()
+    """What agents see."""
+
+    @field_validator("agents", mode="before")
+    @classmethod
+    def _entries_may_be_empty(cls, agents: Any) -> Any:
+        return {label: entry or {} for label, entry in agents.items()} if isinstance(agents, dict) else agents
+
+    @field_validator("workload")
+    @classmethod
+    def _some_tasks(cls, workload: WorkloadSettings) -> WorkloadSettings:
+        if "types" in workload.model_fields_set or workload.trace or workload.function:
+            return workload
+        return workload.model_copy(update={"types": {"task": TaskType()}})
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if self.traffic.mobility == "random_direction":
+            if self.map is not None or self.sites.grid is None:
+                raise ValueError(
+                    "random_direction traffic has no roads, so it needs `map: null` and `sites.grid`"
+                )
+        elif self.map is None:
+            raise ValueError("SUMO traffic needs a map")
+        if self.sites.grid and (self.sites.rsus or self.sites.base_stations):
+            raise ValueError(
+                "sites.grid takes the place of sites.rsus and sites.base_stations; set one to null"
+            )
+        return self

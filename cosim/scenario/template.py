@@ -1,0 +1,43 @@
+"""Writing a scenario out, as a commented file to edit or as the manual's reference."""
+
+import textwrap
+from collections.abc import Iterator
+
+from pydantic import BaseModel
+
+from cosim.scenario.schema import Scenario
+from cosim.scenario.yaml_files import dump
+
+
+def commented(scenario: Scenario) -> str:
+    """A YAML file that gives this scenario, with every key explained."""
+    return "\n".join(_lines(scenario, "", set())).lstrip() + "\n"
+
+
+def _lines(section: BaseModel, indent: str, explained: set[type]) -> Iterator[str]:
+    explain = type(section) not in explained
+    explained.add(type(section))
+    fields = type(section).model_fields
+    for key, plain in section.model_dump(mode="json").items():
+        value = getattr(section, key)
+        named = (
+            isinstance(value, dict) and value and all(isinstance(each, BaseModel) for each in value.values())
+        )
+        nested = isinstance(value, BaseModel) and len(plain) > 1
+        if (named or nested) and not indent:
+            yield ""
+        if explain and key in fields:
+            prefix = f"{indent}# "
+            yield from textwrap.wrap(
+                fields[key].description or "", 110, initial_indent=prefix, subsequent_indent=prefix
+            )
+        if nested:
+            yield f"{indent}{key}:"
+            yield from _lines(value, indent + "  ", explained)
+        elif named:
+            yield f"{indent}{key}:"
+            for name, entry in value.items():
+                yield f"{indent}  {dump(name, inline=True)}:"
+                yield from _lines(entry, indent + "    ", explained)
+        else:
+            yield f"{indent}{key}: {dump(plain, inline=True)}"

@@ -1,0 +1,138 @@
+"""Each step's totals and reward, and the run's figures that follow from them."""
+
+import math
+from collections import Counter, deque
+from typing import Any
+
+import numpy as np
+
+from cosim.errors import CosimError
+from cosim.plugins import load_function
+from cosim.scenario.schema import Scenario
+from cosim_network.observations import StepResult
+from cosim_network.tally import Tally, ratio
+
+
+class Scorer:
+    """Fills in each step's `totals`, and keeps their sums."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.tally = Tally()
+        self.reward = load_function(scenario.reward) if scenario.reward else self._minus_cost
+        """A function of a step's result, which callers may replace."""
+        self._metrics = {name: load_function(reference) for name, reference in scenario.metrics.items()}
+        self._step_s = scenario.step_s
+        self._sums: Any = Counter()
+        self._metric_steps: Counter[str] = Counter()
+        self._server_busy: Any = 0.0
+        self._recent: deque[tuple[float, int]] = deque(maxlen=math.ceil(60 / scenario.step_s))
+
+    @property
+    def tasks_created(self) -> int:
+        """Tasks created so far."""
+        return int(self._sums["tasks_created"])
+
+    @property
+    def recent_speed_mps(self) -> float:
+        """The vehicles' mean speed over the last minute."""
+        return ratio(*np.sum(self._recent, axis=0))
+
+    def score(self, result: StepResult, teleports: int, in_flight: int) -> None:
+        """Count a step."""
+        devices, servers, sums = result.devices, result.servers, self._sums
+        vehicles, pedestrians, _ = np.bincount(devices.kind, minlength=3).tolist()
+        speed_sum_mps = float(devices.speed_mps @ (devices.kind == 0))
+        events = {each.kind: np.size(each.origin) for each in result.events}
+        mean_load = float(servers.load.sum()) / len(servers.load)
+        totals = result.totals
+        totals.update(
+            step=result.step,
+            time_s=result.time_s,
+            vehicles=vehicles,
+            pedestrians=pedestrians,
+            mean_speed_mps=ratio(speed_sum_mps, vehicles),
+            teleports=teleports,
+            covered_devices=int(np.count_nonzero(result.access.site >= 0)),
+            handovers=events.get("handover", 0),
+            tasks_created=result.created.rows,
+            **self.tally.add(result.outcomes),
+            tasks_in_flight=in_flight,
+            offered_cycles=float(result.created.cycles.sum()),
+            offered_bits=float(result.created.size_bits.sum()),
+            mean_load=mean_load,
+            load_imbalance=math.sqrt(
+                max(float(servers.load @ servers.load) / len(servers.load) - mean_load**2, 0)
+            ),
+            server_moves=events.get("server_move", 0),
+            moving_cost=result.moving_cost,
+        )
+        sums.update({name: totals[name] for name in _SUMMED})
+        sums.update(
+            steps=1,
+            devices=len(devices.kind),
+            speed_mps=speed_sum_mps,
+            edge_hz=float(servers.cpu_hz.sum()),
+            device_hz=float(result.access.cpu_hz.sum()),
+        )
+        self._server_busy = self._server_busy + servers.cpu_use
+        self._recent.append((speed_sum_mps, vehicles))
+        if result.step == 0 and (taken := self._metrics.keys() & {*totals, "reward"}):
+            raise CosimError(
+                f"The steps table already has a column `{taken.pop()}`. Give your metric another name."
+            )
+        totals.update(dict.fromkeys(("reward", *self._metrics), math.nan))
+
+    def judge(self, result: StepResult) -> None:
+        """Add the reward and the user's metrics to a step that was counted."""
+        totals, sums = result.totals, self._sums
+        totals["reward"] = _number("The reward", self.reward(result))
+        if not math.isfinite(totals["reward"]):
+            raise CosimError(f"At step {result.step}, the reward is {totals['reward']}.")
+        sums["reward"] += totals["reward"]
+        for name, metric in self._metrics.items():
+            totals[name] = _number(f"The metric {name}", metric(result))
+            if not math.isnan(totals[name]):
+                sums[f"metric {name}"] += totals[name]
+                self._metric_steps[name] += 1
+
+    def summary(self) -> dict[str, Any]:
+        """The figures of the steps so far."""
+        sums, steps = self._sums, self._sums["steps"]
+        offered_hz = sums["offered_cycles"] / self._step_s
+        return {
+            "steps": steps,
+            **self.tally.summary(),
+            "offered_load": ratio(offered_hz, sums["edge_hz"] + sums["device_hz"]),
+            "offered_edge_load": ratio(offered_hz, sums["edge_hz"]),
+            "offered_bps": ratio(sums["offered_bits"] / self._step_s, steps),
+            "mean_cpu_use": ratio(np.mean(self._server_busy), steps),
+            "mean_load": ratio(sums["mean_load"], steps),
+            "load_imbalance": ratio(sums["load_imbalance"], steps),
+            "coverage": ratio(sums["covered_devices"], sums["devices"]),
+            **{name: sums[name] for name in ("handovers", "server_moves", "moving_cost", "teleports")},
+            "total_reward": sums["reward"],
+            "mean_vehicles": ratio(sums["vehicles"], steps),
+            "mean_pedestrians": ratio(sums["pedestrians"], steps),
+            "mean_speed_mps": ratio(sums["speed_mps"], sums["vehicles"]),
+            "metrics": {
+                name: ratio(sums[f"metric {name}"], self._metric_steps[name]) for name in self._metrics
+            },
+        }
+
+    def _minus_cost(self, result: StepResult) -> float:
+        """Scaled by the tasks created in an average step so far, which no policy can change."""
+        tasks_per_step = max(self._sums["tasks_created"] / self._sums["steps"], 1)
+        return -(result.totals["cost_s"] + result.moving_cost) / tasks_per_step
+
+
+_SUMMED = (
+    "vehicles", "pedestrians", "teleports", "covered_devices", "handovers", "tasks_created", "offered_cycles",
+    "offered_bits", "mean_load", "load_imbalance", "server_moves", "moving_cost",
+)  # fmt: skip
+
+
+def _number(who: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise CosimError(f"{who} must return one number, not {value!r:.60}.") from None

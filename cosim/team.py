@@ -1,0 +1,125 @@
+"""The agents of a run: making them, loading their weights, and knowing who decides what."""
+
+import time
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cosim.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
+from cosim.errors import CosimError
+from cosim.plugins import blaming
+from cosim.scenario.agent_entries import KINDS, agent_class, duties, steers
+from cosim.scenario.schema import AgentEntry
+from cosim_agents.agent import Agent, Learner
+from cosim_agents.catalogue import SHIPPED
+from cosim_network.actions import ActionError
+from cosim_network.observations import Flags, Observation, Point, System
+from cosim_network.randomness import generator
+
+Result = TypeVar("Result")
+Asking = Generator[Observation, Any, Result]
+"""Work that pauses with an observation whenever the caller, and not an agent, must act."""
+
+_FALLBACK = "(nearest)"
+
+
+class Outside(Agent):
+    """Stands for the code that drives the simulation, such as an environment's user."""
+
+
+class Team:
+    """A scenario's agents. `ready` holds those that the caller has made itself, by label."""
+
+    def __init__(
+        self, entries: dict[str, AgentEntry], system: System, ready: dict[str, Agent] | None = None
+    ) -> None:
+        entries = {_FALLBACK: AgentEntry(use="nearest", points=["offloading"])} | entries
+        self._system = system
+        self.agents = {
+            label: (ready or {}).get(label) or trained_agent(label, entry, system)
+            for label, entry in entries.items()
+        }
+        self.steering = [label for label, agent in self.agents.items() if steers(type(agent))]
+        self._posts: dict[Point, dict[str, Flags]] = {}
+        for (point, kind), label in duties(entries).items():
+            self._posts.setdefault(point, {}).setdefault(label, np.zeros(len(KINDS), bool))[
+                KINDS.index(kind)
+            ] = True
+        self.deciding_s = 0.0
+        """Time spent in the agents' `act` since the last reset."""
+
+    def reset(self, seed: int) -> None:
+        """Prepare every agent for a run. Its random stream depends on the decisions it takes, not its label."""
+        self.deciding_s = 0.0
+        for label, agent in self.agents.items():
+            posts = [(point, kinds[label].tolist()) for point, kinds in self._posts.items() if label in kinds]
+            agent.system, agent.rng = self._system, generator(seed, "agent", sorted(posts))
+            with blaming(f"The agent {label}"):
+                agent.reset()
+
+    def at(self, point: Point) -> dict[str, Flags]:
+        """The agents at a decision point, each with the device classes that it decides for."""
+        return self._posts.get(point, {})
+
+    def ask(self, label: str, observation: Observation, use: Callable[[Any], Result]) -> Asking[Result]:
+        """Get an agent's action, and return what `use` makes of it."""
+        agent = self.agents[label]
+        if isinstance(agent, Outside):
+            action = yield observation
+        else:
+            start_s = time.perf_counter()
+            with blaming(f"At step {observation.step}, the agent {label}"):
+                action = agent.act(observation)
+            self.deciding_s += time.perf_counter() - start_s
+        try:
+            return use(action)
+        except ActionError as error:
+            raise CosimError(
+                f"At step {observation.step}, the {observation.point} action of {label} is wrong: {error}."
+            ) from None
+
+
+def new_agent(label: str, entry: AgentEntry, system: System) -> Agent:
+    """An entry's agent, with its settings and as yet without networks."""
+    kind = agent_class(str(entry.use))
+    with blaming(f"Making the agent {label}"):
+        agent = kind()
+    agent.settings, agent.system = kind.Settings(**entry.model_extra or {}), system
+    return agent
+
+
+def trained_agent(label: str, entry: AgentEntry, system: System) -> Agent:
+    """An entry's agent, ready to act. A learner gets its weights, or is refused."""
+    agent = new_agent(label, entry, system)
+    if not isinstance(agent, Learner):
+        return agent
+    name = Path(str(entry.use)).name
+    file = entry.weights / WEIGHTS if entry.weights else SHIPPED_WEIGHTS / f"{name}.safetensors"
+    if not entry.weights and not (entry.use in SHIPPED and file.exists()):
+        raise CosimError(
+            f"The agent {label} has no trained weights. Run `cosim train SCENARIO --agent {name} --out DIR`, "
+            "and then use `--agent DIR`."
+        )
+    arrays, card = read_checkpoint(file)
+    if card.agent.rpartition(":")[2] != name.rpartition(":")[2]:
+        raise CosimError(f"{file} holds weights for {Path(card.agent).name}, not for {name}.")
+    with blaming(f"Loading {file} into the agent {label}"):
+        check_fit(label, card.fit, agent.fit())
+        agent.build(0, "cpu")
+        agent.load(arrays)
+    return agent
+
+
+def check_fit(label: str, trained: dict[str, Any], wanted: dict[str, Any]) -> None:
+    """Refuse weights that were trained for something else."""
+    differences = [
+        f"{key} was {trained.get(key)} in training and is {value} here"
+        for key, value in wanted.items()
+        if not np.array_equal(trained.get(key), value)
+    ]
+    if differences:
+        raise CosimError(
+            f"The weights of {label} do not fit this scenario: {'; '.join(differences)}. Train it anew."
+        )

@@ -1,0 +1,89 @@
+"""A run's tables as CSV for spreadsheets, or as GeoJSON for a GIS, written a batch at a time."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from cosim.errors import CosimError
+from cosim.folders import unused_folder
+from cosim.traces.run_folder import Run, load_run
+from cosim_maps.folder import staged
+
+_TABLES = ("steps", "devices", "servers", "tasks", "events")
+
+
+def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> list[Path]:
+    """Write a run's tables and sites into a new folder, and return the files."""
+    run = run if isinstance(run, Run) else load_run(run)
+    if format not in ("csv", "geojson"):
+        raise CosimError(f"The format must be csv or geojson, not {format!r}.")
+    if format == "geojson" and run.sites["lon"].isna().any():
+        raise CosimError(
+            "This run's map has no projection, so it has no longitudes for GeoJSON. Export it as CSV."
+        )
+    folder = unused_folder(out, "export")
+    tables = {name: _batches(run, name) for name in _TABLES if any((run.folder / name).glob("part-*"))}
+    tables["sites"] = iter([pa.Table.from_pandas(run.sites, preserve_index=False)])
+    with staged(folder.absolute()) as draft:
+        for name, batches in tables.items():
+            if format == "csv":
+                write_csv(batches, draft / f"{name}.csv")
+            elif name in ("devices", "sites"):
+                _write_points(batches, draft / f"{name}.geojson")
+    return sorted(folder.iterdir())
+
+
+def _batches(run: Run, name: str) -> Iterator[pa.Table]:
+    for part in run.parts(name):
+        try:
+            with pq.ParquetFile(part) as file:
+                yield from map(file.read_row_group, range(file.num_row_groups))
+        except pa.ArrowInvalid as error:
+            raise CosimError(f"{part} is damaged: {error}") from None
+
+
+def write_csv(batches: Iterator[pa.Table], file: Path) -> None:
+    """Write UTF-8 CSV in which lists are separated by spaces, NaN is empty, and text is never a formula."""
+    with file.open("wb") as sink:
+        for index, batch in enumerate(batches):
+            names = _cells(pa.chunked_array([batch.column_names])).to_pylist()
+            table = pa.table([_cells(values) for values in batch.columns], names)
+            pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=index == 0))
+
+
+def _cells(values: pa.ChunkedArray) -> Any:
+    if pa.types.is_list(values.type):
+        return pc.binary_join(values.cast(pa.list_(pa.string())), " ")
+    if pa.types.is_floating(values.type):
+        return pc.if_else(pc.is_nan(values), None, values)
+    if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
+        formulas = pc.match_substring_regex(pc.unique(values), r"^[=+\-@\t\r]")
+        return (
+            pc.replace_substring_regex(values, r"^([=+\-@\t\r])", r"'\1")
+            if pc.any(formulas).as_py()
+            else values
+        )
+    return values
+
+
+def _write_points(batches: Iterator[pa.Table], file: Path) -> None:
+    with file.open("w", encoding="utf-8") as sink:
+        sink.write('{"type": "FeatureCollection", "features": [')
+        separator = "\n"
+        for batch in batches:
+            for row in batch.to_pylist():
+                point = {"type": "Point", "coordinates": [round(row.pop("lon"), 7), round(row.pop("lat"), 7)]}
+                known = {
+                    k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()
+                }
+                feature = {"type": "Feature", "geometry": point, "properties": known}
+                sink.write(separator + json.dumps(feature, ensure_ascii=False))
+                separator = ",\n"
+        sink.write("\n]}\n")

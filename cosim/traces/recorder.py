@@ -1,0 +1,190 @@
+"""Turning each step's result into the rows of the five tables."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numba import njit
+
+from cosim.errors import CosimError
+from cosim.scenario.agent_entries import KINDS
+from cosim.simulation import Simulation
+from cosim.traces.parts import Columns, PartWriter
+from cosim_network.actions import CLOUD, LOCAL
+from cosim_network.kernel.state import CAUSES, STAGES, STATUSES
+from cosim_network.observations import Events, StepResult
+from cosim_network.tally import TARGETS
+from cosim_network.workload.dags import family
+
+EVENT_KINDS = (
+    "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
+)  # fmt: skip
+_SERVER_COLUMNS = (
+    "site", "up", "backlog_cycles", "waiting_tasks", "cpu_use", "queue_use", "memory_use", "bandwidth_use", "load",
+)  # fmt: skip
+_CLOCK_COLUMNS = ("created_s", "decided_s", "arrived_s", "started_s", "finished_s", "deadline_s")
+_AMOUNT_COLUMNS = (*(f"{stage}_s" for stage in STAGES), "cost_s", "energy_j", "device_energy_j")
+_NO_EVENTS = Events(EVENT_KINDS[0], 0.0, np.empty(0))
+
+
+class Recorder:
+    """Writes the scenario's choice of tables into a run's folder."""
+
+    def __init__(self, folder: Path, simulation: Simulation) -> None:
+        self._simulation, self._world = simulation, simulation.world
+        to_arrow = {"devices": self._named_devices, "tasks": self._named_tasks, "events": self._named_events}
+        self._writers = {
+            name: PartWriter(folder / name, to_arrow.get(name, dict))
+            for name in dict.fromkeys(self._world.scenario.tables)
+        }
+        self._device_ids = pa.array([""])
+
+    def add(self, result: StepResult) -> None:
+        """Record a step."""
+        for name, writer in self._writers.items():
+            if name == "tasks":
+                self.add_tasks(result.outcomes)
+            else:
+                writer.add(getattr(self, f"_{name}")(result))
+
+    def add_tasks(self, outcomes: Any) -> None:
+        """Record tasks that have ended."""
+        if writer := self._writers.get("tasks"):
+            writer.add(_as_columns(outcomes))
+
+    def close(self) -> None:
+        """Finish every table. If one cannot be written, the others still are."""
+        failure = None
+        for writer in self._writers.values():
+            try:
+                writer.flush()
+            except OSError as error:
+                writer.discard()
+                failure = error
+        if failure:
+            raise failure
+
+    def _steps(self, result: StepResult) -> Columns:
+        return {name: [value] for name, value in result.totals.items()}
+
+    def _devices(self, result: StepResult) -> Columns:
+        devices, links, count = result.devices, result.links, len(result.devices.device)
+        sinr = np.where(links.serving >= 0, links.sinr[np.arange(count), links.serving], np.nan)
+        return {
+            **_when(result, count),
+            "device_id": devices.device,
+            **{name: getattr(devices, name) for name in ("kind", "x_m", "y_m", "speed_mps", "heading_deg")},
+            "site": links.serving_site,
+            "snr_db": 10 * np.log10(sinr),
+            "rate_bps": result.access.rate_bps,
+            "downlink_bps": links.downlink_bps,
+        }
+
+    def _named_devices(self, columns: Columns) -> Columns:
+        x_m, y_m, road_map = columns["x_m"], columns["y_m"], self._world.road_map
+        lon, lat = road_map.to_lonlat(x_m, y_m) if road_map else (x_m * np.nan, y_m * np.nan)
+        names = {"device_id": self._named(columns["device_id"]), "kind": _labels(columns["kind"], KINDS)}
+        return columns | names | {"lon": lon, "lat": lat}
+
+    def _servers(self, result: StepResult) -> Columns:
+        count = len(result.servers.site)
+        columns = _when(result, count) | {"server": np.arange(count, dtype=np.int32)}
+        columns |= {name: getattr(result.servers, name) for name in _SERVER_COLUMNS}
+        for label, agent in self._simulation.team.agents.items():
+            for name, values in agent.server_columns().items():
+                if np.shape(values) != (count,):
+                    raise CosimError(f"The server column `{name}` of {label} must have {count} entries.")
+                columns[f"{label}.{name}" if name in columns else name] = np.array(values)
+        return columns
+
+    def _events(self, result: StepResult) -> Columns:
+        groups = result.events or [_NO_EVENTS]
+        counts = [np.size(events.origin) for events in groups]
+
+        def joined(part: str, kind: type) -> Any:
+            return np.concatenate(
+                [np.full(n, getattr(e, part), kind) for e, n in zip(groups, counts, strict=True)]
+            )
+
+        return {
+            "step": np.full(sum(counts), result.step, np.int32),
+            "time_s": joined("time_s", float),
+            "kind": np.repeat([EVENT_KINDS.index(events.kind) for events in groups], counts).astype(np.int8),
+            "device_id": joined("device", np.int32),
+            "task_id": joined("task_id", np.int64),
+            "server": joined("server", np.int32),
+            "from_site": joined("origin", np.int32),
+            "to_site": joined("destination", np.int32),
+        }
+
+    def _named_events(self, columns: Columns) -> Columns:
+        return columns | {
+            "kind": _labels(columns["kind"], EVENT_KINDS),
+            "device_id": self._named(columns["device_id"]),
+        }
+
+    def _named_tasks(self, columns: Columns) -> Columns:
+        system, server = self._world.system, columns["server"]
+        app_id, offsets, parents = family(system.graph, columns["node"], columns["task_id"])
+        target = np.int8(1) + (server == CLOUD) - (server == LOCAL)
+        return {
+            "task_id": columns["task_id"],
+            "app_id": app_id,
+            "parents": pa.ListArray.from_arrays(
+                offsets, parents, pa.list_(pa.field("element", pa.int64(), False))
+            ),
+            "step": columns["step"],
+            "type": _labels(columns["type"], system.type_names),
+            "device_id": self._named(columns["device"]),
+            "size_bits": columns["size_bits"],
+            "cycles": columns["cycles"],
+            "target": _labels(target, TARGETS),
+            "server": np.maximum(server, -1),
+            **{name: columns[name] for name in (*_CLOCK_COLUMNS, *_AMOUNT_COLUMNS)},
+            "status": _labels(columns["status"], STATUSES),
+            "cause": _labels(columns["cause"] + np.int8(1), ("", *CAUSES)),
+        }
+
+    def _named(self, numbers: Any) -> pa.Array:
+        """Device ids, which are empty for -1. The dictionary holds only those in use, so it does not grow."""
+        names = self._simulation.population.names
+        if len(self._device_ids) <= len(names):
+            new = pa.array(names[len(self._device_ids) - 1 :], pa.string())
+            self._device_ids = pa.concat_arrays([self._device_ids, new])
+        used = np.zeros(len(self._device_ids), bool)
+        used[numbers + 1] = True
+        indices = (used.cumsum(dtype=np.int32) - 1)[numbers + 1]
+        return pa.DictionaryArray.from_arrays(indices, self._device_ids.filter(used), safe=False)
+
+
+def _when(result: StepResult, rows: int) -> Columns:
+    return {"step": np.full(rows, result.step, np.int32), "time_s": np.full(rows, result.time_s)}
+
+
+def _labels(codes: Any, names: Sequence[str]) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), safe=False)
+
+
+def _as_columns(records: Any) -> Columns:
+    """Records as contiguous columns, in one pass over them for each size of value."""
+    columns = {}
+    fields = records.dtype.fields
+    for unit in (np.uint64, np.uint32, np.uint8):
+        size = np.dtype(unit).itemsize
+        names = [name for name, (kind, _) in fields.items() if kind.itemsize == size]
+        words = records.view(unit).reshape(len(records), records.itemsize // size)
+        block = _transposed(words, np.array([fields[name][1] // size for name in names]))
+        columns |= {name: values.view(fields[name][0]) for name, values in zip(names, block, strict=True)}
+    return columns
+
+
+@njit(cache=True, nogil=True)
+def _transposed(words: Any, picked: Any) -> Any:
+    columns = np.empty((len(picked), len(words)), words.dtype)
+    for start in range(0, len(words), 64):
+        for index, word in enumerate(picked):
+            for row in range(start, min(start + 64, len(words))):
+                columns[index, row] = words[row, word]
+    return columns

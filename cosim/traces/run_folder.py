@@ -1,0 +1,115 @@
+"""Reading a run's folder."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cosim.errors import CosimError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cosim_maps.geometry import Geometry
+
+FORMAT_VERSION = 1
+SUMMARY, SCENARIO, SITES, GEOMETRY = "summary.json", "scenario.yaml", "sites.json", "map.npz"
+
+
+@dataclass
+class Run:
+    """A finished or interrupted run. Tables are read as data frames when first asked for."""
+
+    folder: Path
+    summary: dict[str, Any] = field(repr=False)
+
+    def parts(self, name: str) -> list[Path]:
+        """A table's Parquet files, in order."""
+        parts = sorted((self.folder / name).glob("part-*.parquet"))
+        if not parts:
+            raise CosimError(f"{self.folder} has no `{name}` table. A scenario chooses them with `tables`.")
+        return parts
+
+    def table(
+        self, name: str, columns: list[str] | None = None, steps: range | None = None
+    ) -> "pd.DataFrame":
+        """A table or, to save memory, only some of its columns and steps."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        wanted = None if steps is None else [("step", ">=", steps.start), ("step", "<", steps.stop)]
+        try:
+            return pq.read_table(
+                self.parts(name), columns=columns, filters=wanted, partitioning=None
+            ).to_pandas()
+        except (pa.ArrowInvalid, OSError) as error:
+            raise CosimError(f"Cannot read the `{name}` table of {self.folder}: {error}") from None
+
+    @cached_property
+    def steps(self) -> "pd.DataFrame":
+        """A row per step."""
+        return self.table("steps")
+
+    @cached_property
+    def devices(self) -> "pd.DataFrame":
+        """A row per device and step."""
+        return self.table("devices")
+
+    @cached_property
+    def servers(self) -> "pd.DataFrame":
+        """A row per server and step."""
+        return self.table("servers")
+
+    @cached_property
+    def tasks(self) -> "pd.DataFrame":
+        """A row per task, in the order in which they ended."""
+        return self.table("tasks")
+
+    @cached_property
+    def events(self) -> "pd.DataFrame":
+        """A row per handover, migration hop, server move or outage."""
+        return self.table("events")
+
+    @cached_property
+    def geometry(self) -> "Geometry | None":
+        """The map's streets, buildings and projection; None for a scenario without a map."""
+        from cosim_maps.geometry import load_geometry
+
+        return load_geometry(self.folder / GEOMETRY) if (self.folder / GEOMETRY).exists() else None
+
+    @cached_property
+    def sites(self) -> "pd.DataFrame":
+        """A row per RSU and base station, with the sites that its backhaul links lead to."""
+        import numpy as np
+        import pandas as pd
+
+        from cosim_maps.sites import Sites
+
+        sites = Sites.load(self.folder / SITES)
+        x_m, y_m = sites.xy_m.T
+        lon, lat = self.geometry.to_lonlat(x_m, y_m) if self.geometry else (np.nan, np.nan)
+        linked: list[list[int]] = [[] for _ in sites.names]
+        for one, other in sites.links.tolist():
+            linked[one].append(other)
+            linked[other].append(one)
+        kind = np.where(sites.is_base_station, "base_station", "rsu")
+        place = {"x_m": x_m, "y_m": y_m, "lon": lon, "lat": lat}
+        return pd.DataFrame(
+            {"site": range(len(kind)), "name": sites.names, "kind": kind, **place, "links": linked}
+        )
+
+
+def load_run(folder: str | Path) -> Run:
+    """Open the folder that `cosim run` wrote."""
+    folder = Path(folder).expanduser()
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        newer = summary["format_version"] > FORMAT_VERSION
+    except OSError:
+        raise CosimError(f"{folder} holds no {SUMMARY}, so it is not a run's folder.") from None
+    except (ValueError, KeyError, TypeError):
+        raise CosimError(f"{folder / SUMMARY} is damaged.") from None
+    if newer:
+        raise CosimError(f"{folder} was written by a newer cosim. Upgrade to open it.")
+    return Run(folder, summary)

@@ -1,0 +1,80 @@
+"""What a scenario sets up once and every seed shares: the map, the sites and the kinds of task."""
+
+import numpy as np
+
+from cosim.cache import cache_dir
+from cosim.errors import CosimError
+from cosim.plugins import load_function
+from cosim.scenario.files import split_code
+from cosim.scenario.schema import Scenario
+from cosim.traffic.settings import MAX_DEVICES
+from cosim.workload import Workload
+from cosim_maps.opening import open_map
+from cosim_maps.sites import Sites, grid_sites, place_sites
+from cosim_network.observations import Floats, System
+from cosim_network.radio.channel import Channel
+from cosim_network.randomness import generator
+
+
+class World:
+    """A scenario, ready to be simulated under any seed."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.workload = Workload(scenario.workload)
+        self.road_map = open_map(scenario.map, cache_dir()) if scenario.map else None
+        bounds_m = self.road_map.bounds_m if self.road_map else (0.0, 0.0, *scenario.traffic.area_m)
+        self.sites = self._sites(bounds_m)
+        rsus = int((~self.sites.is_base_station).sum())
+        servers = scenario.placement.servers or rsus
+        if not 0 < servers <= rsus:
+            raise CosimError(
+                f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs."
+            )
+        self.field_xy_m, self.field_site = self._field_devices(rsus)
+        self.system = System(
+            step_s=float(scenario.step_s),
+            steps=scenario.steps,
+            servers=servers,
+            candidates=scenario.observation.candidates,
+            site_xy_m=self.sites.xy_m,
+            is_base_station=self.sites.is_base_station,
+            bounds_m=bounds_m,
+            type_names=self.workload.type_names,
+            types=scenario.workload.types,
+            graph=self.workload.graph,
+            radio=scenario.radio,
+            compute=scenario.compute,
+            backhaul=scenario.backhaul,
+            placement=scenario.placement,
+        )
+
+    def channel(self, seed: int) -> Channel:
+        """The radio of one run."""
+        radio = self.scenario.radio
+        outlines = self.road_map.buildings if self.road_map else (np.empty((0, 2)), np.zeros(1, np.int64))
+        own = [
+            load_function(name) if name and split_code(name) else None
+            for name in (radio.path_loss, radio.base_station_path_loss)
+        ]
+        return Channel(radio, self.sites.xy_m, self.sites.is_base_station, *outlines, seed, *own)
+
+    def _sites(self, bounds_m: tuple[float, float, float, float]) -> Sites:
+        settings = self.scenario.sites
+        if grid := settings.grid:
+            centre_m = np.reshape(bounds_m, (2, 2)).mean(axis=0)
+            x_m, y_m = centre_m - np.array([grid.columns - 1, grid.rows - 1]) * grid.spacing_m / 2
+            return grid_sites(grid.columns, grid.rows, grid.spacing_m, (x_m, y_m))
+        assert self.road_map is not None
+        return place_sites(self.road_map, settings.rsus, settings.base_stations)
+
+    def _field_devices(self, rsus: int) -> tuple[Floats, np.ndarray]:
+        """Their positions, uniform in a disc around each RSU, and those RSUs."""
+        settings = self.scenario.field
+        counts = np.resize(settings.per_rsu, rsus)
+        if counts.sum() > MAX_DEVICES:
+            raise CosimError(f"{counts.sum():,} field devices are more than the limit of {MAX_DEVICES:,}.")
+        site = np.repeat(np.arange(rsus), counts)
+        area, turn = generator("field devices").random((len(site), 2)).T
+        offset_m = settings.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn)
+        return self.sites.xy_m[site] + np.column_stack([offset_m.real, offset_m.imag]), site

@@ -1,0 +1,117 @@
+"""Settings of the CPUs and of the wires between them."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from cosim_network.settings import Settings
+
+Discipline = Literal["fifo", "priority", "earliest_deadline", "equal_split", "processor_sharing", "parallel"]
+
+
+class DeviceCpu(Settings):
+    """The processor of one class of devices."""
+
+    cpu_hz: PositiveFloat = 1e9
+    """Cycles a second."""
+    kappa: NonNegativeFloat = 1e-27
+    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
+    discipline: Literal["fifo", "priority", "earliest_deadline", "processor_sharing"] = "fifo"
+    """The order of service."""
+    buffer_tasks: NonNegativeInt | None = None
+    """Tasks held besides the one that runs; more are dropped. null is no limit."""
+
+
+class EdgeCpu(Settings):
+    """The edge servers' processors."""
+
+    cpu_hz: PositiveFloat | Annotated[list[PositiveFloat], Field(min_length=1)] = 10e9
+    """Cycles a second; a list is dealt out to the servers in turn."""
+    kappa: NonNegativeFloat = 1e-29
+    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
+    discipline: Discipline = "fifo"
+    """fifo, priority and earliest_deadline run one task at a time, without preemption. equal_split divides
+    the CPU among a step's tasks for the whole step, processor_sharing among those present at each instant,
+    and parallel gives every task the full speed."""
+    buffer_tasks: NonNegativeInt | None = 1000
+    """Tasks held besides the one that runs; more are dropped. null is no limit."""
+    memory_bits: PositiveFloat | None = 64e9
+    """Room for the input of waiting and running tasks; more are dropped. null is no limit."""
+
+
+class Cloud(Settings):
+    """The cloud, which has no queue, and the link to it."""
+
+    cpu_hz: PositiveFloat = 20e9
+    """Cycles a second that each task gets."""
+    kappa: NonNegativeFloat = 1e-29
+    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
+    rate_bps: PositiveFloat = 100e6
+    """Rate of the link to the cloud."""
+    latency_s: NonNegativeFloat = 0.1
+    """One-way delay of that link."""
+    shared_link: bool = True
+    """All uploads to the cloud queue for one link; if false, each has the full rate to itself."""
+    via: Literal["serving", "base_station"] = "serving"
+    """Whether tasks for the cloud are uploaded to the serving site, or to a base station if one is in range."""
+
+
+class ComputeSettings(Settings):
+    """Where tasks can run."""
+
+    vehicle: DeviceCpu = DeviceCpu()
+    """A vehicle's processor."""
+    pedestrian: DeviceCpu = DeviceCpu()
+    """A pedestrian's processor."""
+    field: DeviceCpu = DeviceCpu()
+    """A field device's processor."""
+    edge: EdgeCpu = EdgeCpu()
+    """The edge servers."""
+    cloud: Cloud = Cloud()
+    """The cloud."""
+    dispatch_cycles: NonNegativeFloat = 0
+    """Overhead of each task on an edge server. Tasks that a policy groups pay it once per type and server."""
+    common_work: float = Field(0, ge=0, le=1)
+    """Share of a task's cycles that a grouped task skips after another of its subtype on the same server."""
+    drop_late: bool = False
+    """Drop a task that is past its deadline when its turn to be sent or run comes."""
+    failure_factor: float = Field(2, gt=1)
+    """A dropped or unfinished task costs this many times its deadline, and no late task costs more."""
+
+
+class BackhaulSettings(Settings):
+    """The wired links between sites."""
+
+    rate_bps: PositiveFloat | None = 1e9
+    """Rate of each site's sender, which serves one transfer at a time; null takes no time."""
+    latency_s: NonNegativeFloat = 0.001
+    """Delay of each hop."""
+    migration_horizon_s: PositiveFloat = 1
+    """A server takes a migrating task only while its backlog stays within this much CPU time."""
+
+
+class ObservationSettings(Settings):
+    """What policies get to see."""
+
+    candidates: int = Field(4, ge=1, le=64)
+    """The number of nearby servers offered for each device, and of neighbours for each server."""
+    staleness_s: float = Field(0, ge=0, le=3600)
+    """Policies see the servers' and cells' load as it was this long ago, rounded up to whole steps."""
+    load_weights: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (
+        0.4,
+        0.3,
+        0.1,
+        0.2,
+    )
+    """Weights of CPU, queue, memory and bandwidth use in a server's load; they are scaled to sum to 1."""
+
+
+class PlacementSettings(Settings):
+    """The edge servers, and the price of moving one."""
+
+    servers: int | None = Field(None, ge=1)
+    """The number of servers, spread evenly over the RSUs; null puts one on each."""
+    downtime_s: NonNegativeFloat = 0
+    """Time that a moved server is offline. Its tasks move with it and wait."""
+    cost_per_m: NonNegativeFloat = 0
+    """Cost of moving a server, per metre of straight distance."""

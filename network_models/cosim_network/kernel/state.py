@@ -1,0 +1,211 @@
+"""The kernel's memory: one record per task, station and device, in plain NumPy arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Record = Any
+Array = Any
+
+NONE = -1
+
+# Where a task runs, when not on an edge server (0, 1, ...).
+LOCAL, CLOUD = -1, -2
+
+# Where a task's time goes. OFFLINE is time that its device had no usable link.
+STAGES = ("decision", "parents", "upload", "backhaul", "queue", "run", "return", "offline")
+DECISION, PARENTS, UPLOAD, BACKHAUL, QUEUE, RUN, RETURN, OFFLINE = range(8)
+
+STATUSES = ("done", "late", "dropped", "unfinished")
+DONE, LATE, DROPPED, UNFINISHED = range(4)
+
+# A late or unfinished task's cause is the stage that took longest; the rest are reasons for a drop.
+CAUSES = (*STAGES, "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed")
+BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED = range(8, 15)
+
+# How a station divides its rate among the tasks in service.
+EACH, SHARED, SPLIT = range(3)
+# What orders the tasks that wait for it.
+BY_ARRIVAL, BY_PRIORITY, BY_DEADLINE = range(3)
+# A station's two lines. A device's radio has only the first.
+WAITING, SERVED = 0, 1
+
+# What an event does to the task, station or device that it names.
+PROCEED, SERVICE_ENDS, FILL_SEATS, RADIO_WAKES = range(4)
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+TASK = _record(
+    key="f8",  # its place in the line it is in; `ticket` breaks ties by arrival
+    ticket="i8",
+    left="i4",
+    right="i4",  # also links the ready, parked and free lists
+    device="i4",
+    server="i4",
+    site="i4",  # where its data is: a site, CLOUD, or NONE while on the device
+    node="i4",
+    first="i4",  # the slot of its application's first task; the others follow it
+    stage="i1",
+    status="i1",  # NONE while it lives
+    cause="i1",
+    ranked="?",
+    since_s="f8",
+    unsent_bits="f8",
+    work_cycles="f8",
+    expires_s="f8",
+    spent_s=("f4", (len(STAGES),)),
+    pending_parents="i4",
+    open_tasks="i4",  # this and the next are kept in the application's first task
+    worst_status="i1",
+    app_status="i1",  # set on the task that ends its application
+    migrated="?",
+    parked="?",
+    type="i4",
+    power_ratio="f4",  # its transmit power over the radio's default
+    bandwidth_weight="f4",
+    cpu_weight="f4",
+    urgency="f4",
+    energy_j="f4",
+    device_energy_j="f4",
+    input_bits="f8",  # outputs of parents that ran on the device, uploaded with it
+    offline_mark_s="f8",
+    priority="f8",
+    result_bits="f8",
+    size_bits="f8",
+    cycles="f8",
+    created_s="f8",
+    decided_s="f8",
+    arrived_s="f8",
+    started_s="f8",
+    finished_s="f8",
+    deadline_s="f8",
+    task_id="i8",
+    step="i4",
+    cost_s="f4",
+)
+
+STATION = _record(
+    root=("i4", (2,)),
+    tail=("i4", (2,)),
+    count=("i4", (2,)),
+    seats="i4",
+    sharing="i1",
+    order="i1",
+    down="?",
+    filling="?",
+    rate="f8",  # cycles a second for a CPU; 1 for a cell, whose work is airtime
+    weight="f8",  # of the tasks in service
+    reserved="f8",  # under SPLIT, the weight that the rate is divided by until the step ends
+    virtual="f8",  # work done so far per unit of weight
+    updated_s="f8",  # lies ahead while the station is paused
+    due_s="f8",
+    backlog="f8",  # work assigned and not done, including tasks still on their way
+    assigned_weight="f8",
+    energy_per_cycle_j="f8",
+    held_bits="f8",
+    served="f8",  # this and the two areas are integrals over the current step
+    waiting_area="f8",
+    memory_area="f8",
+    buffer_tasks="f8",
+    memory_bits="f8",
+    site="i4",
+)
+
+DEVICE = _record(
+    root=("i4", (1,)),
+    tail=("i4", (1,)),
+    count=("i4", (1,)),
+    sending="i4",
+    row="i4",  # in this step's links; NONE when off the map
+    cell="i4",  # the site that `sending` is on the air to, or NONE
+    rate_bps="f8",
+    resume_s="f8",  # the end of a handover's interruption
+    on_air_since_s="f8",
+    stalled_since_s="f8",  # infinite unless it has something to send and no link
+    offline_s="f8",
+    queued_bits="f8",
+    radiated_j="f8",
+)
+
+SITE = _record(sender_free_s="f8", downlink_free_s="f8", bandwidth_hz="f8")
+EVENT = _record(time_s="f8", code="i8")
+HOP = _record(time_s="f8", task_id="i8", origin="i4", destination="i4")
+
+CLOCK = _record(
+    now_s="f8",
+    step_start_s="f8",
+    tickets="i8",
+    events="i8",
+    outcomes="i8",
+    hops="i8",
+    live="i8",
+    slots="i8",
+    ready_first="i4",
+    ready_last="i4",
+    parked="i4",
+    first_server="i4",  # stations are laid out as cells, servers, the cloud, then devices' CPUs
+    cloud="i4",
+    direct_access="?",
+    cloud_by_base_station="?",
+    cloud_link_shared="?",
+    drop_late="?",
+    migrating="?",
+    power_w="f8",
+    max_efficiency="f8",
+    backhaul_bps="f8",
+    backhaul_latency_s="f8",
+    cloud_bps="f8",
+    cloud_latency_s="f8",
+    cloud_free_s="f8",
+    failure_factor="f8",
+    migration_horizon_s="f8",
+    migration_key="u8",
+)
+
+
+class State(NamedTuple):
+    """Everything that the compiled functions read and write."""
+
+    clock: Array
+    tasks: Array
+    stations: Array
+    devices: Array
+    sites: Array
+    agenda: Array
+    free_blocks: Array  # per application size, the first of a list of unused runs of slots
+    outcomes: Array
+    hops: Array
+    nodes: Array
+    edges: Array
+    next_site: Array
+    hop_count: Array
+    link_site: Array
+    link_rate_bps: Array
+    link_sinr: Array
+    serving: Array
+    downlink_bps: Array
+    neighbours: Array
+    migration_shares: Array
+
+
+def _outcome_dtype() -> np.dtype:
+    public = (
+        "task_id", "step", "device", "type", "node", "server", "status", "cause", "app_status", "migrated",
+        "size_bits", "cycles", "created_s", "decided_s", "arrived_s", "started_s", "finished_s", "deadline_s",
+        "cost_s", "energy_j", "device_energy_j",
+    )  # fmt: skip
+    layout: Any = TASK.fields
+    fields = {name: layout[name] for name in public}
+    for index, stage in enumerate(STAGES):
+        fields[f"{stage}_s"] = (np.dtype("f4"), layout["spent_s"][1] + 4 * index)
+    formats, offsets = zip(*fields.values(), strict=True)
+    return np.dtype(
+        {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": TASK.itemsize}
+    )
+
+
+OUTCOME = _outcome_dtype()
+"""The fields of an ended task that agents, rewards and traces read; a view of its record."""

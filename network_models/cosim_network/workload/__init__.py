@@ -1,0 +1,1 @@
+"""Where tasks come from: arrival processes, task types and the DAGs of applications."""

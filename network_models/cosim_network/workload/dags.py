@@ -1,0 +1,125 @@
+"""Application DAGs as two flat tables that every task of the same shape shares."""
+
+import math
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from cosim_network.workload.settings import DagSettings
+
+NODE = np.dtype(
+    [
+        ("position", "i4"),  # within its application; parents come before their children
+        ("app_size", "i4"),
+        ("first_parent", "i4"),
+        ("parents", "i4"),
+        ("first_child", "i4"),
+        ("children", "i4"),
+        ("subtype", "i4"),
+        ("depth", "i4"),  # tasks on the longest path that ends here
+        ("size_bits", "f8"),  # NaN where the task's type decides
+        ("cycles", "f8"),
+    ]
+)
+EDGE = np.dtype([("other", "i8"), ("bits", "f8")])
+
+
+class Dag(NamedTuple):
+    """One application. Each edge is (parent, child, bits), and a parent's position is the smaller."""
+
+    size: int
+    edges: Sequence[tuple[int, int, float]] = ()
+    subtypes: Sequence[int] | None = None
+    size_bits: Sequence[float] | None = None
+    cycles: Sequence[float] | None = None
+
+
+class Graph(NamedTuple):
+    """All DAGs of a workload. A task's `node` indexes `nodes`, whose ranges index `edges`."""
+
+    nodes: Any
+    edges: Any
+
+
+def build_graph(dags: Sequence[Dag]) -> tuple[Graph, list[int]]:
+    """The tables for these DAGs, and each one's first node."""
+    nodes: list[tuple[float, ...]] = []
+    edges: list[tuple[int, float]] = []
+    first_nodes = []
+    for dag in dags:
+        first_nodes.append(len(nodes))
+        parents: list[list[tuple[int, float]]] = [[] for _ in range(dag.size)]
+        children: list[list[tuple[int, float]]] = [[] for _ in range(dag.size)]
+        for parent, child, bits in dag.edges:
+            parents[child].append((parent, bits))
+            children[parent].append((child, bits))
+        depth: list[int] = []
+        for task in range(dag.size):
+            depth.append(1 + max((depth[parent] for parent, _ in parents[task]), default=0))
+            ranges = len(edges), len(parents[task]), len(edges) + len(parents[task]), len(children[task])
+            subtype = dag.subtypes[task] if dag.subtypes else 0
+            amounts = [column[task] if column else math.nan for column in (dag.size_bits, dag.cycles)]
+            nodes.append((task, dag.size, *ranges, subtype, depth[task], *amounts))
+            edges += parents[task] + children[task]
+    return Graph(np.array(nodes, NODE), np.array(edges, EDGE)), first_nodes
+
+
+def dependency_order(parents: dict[str, list[str]]) -> list[str]:
+    """Task names with every parent before its children. Raises ValueError on a cycle or an unknown name."""
+    for name, names in parents.items():
+        for parent in names:
+            if parent not in parents:
+                raise ValueError(f"task {name!r} has the parent {parent!r}, which is not one of the tasks")
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        raise ValueError(
+            f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}"
+        ) from None
+
+
+def generated_dags(settings: DagSettings, subtypes: int, rng: np.random.Generator) -> list[Dag]:
+    """A pool of DAGs to draw applications from, holding each size equally often."""
+    low, high = settings.tasks if isinstance(settings.tasks, tuple) else (settings.tasks, settings.tasks)
+    sizes = np.unique(np.linspace(low, high, 32).round().astype(int)).tolist()
+    varied = settings.shape == "random" or subtypes > 1
+    return [
+        Dag(
+            size,
+            [(parent, child, settings.edge_bits) for parent, child in _edges(settings.shape, size, rng)],
+            np.resize(rng.permutation(subtypes), size).tolist(),
+        )
+        for size in sizes
+        for _ in range(max(1, min(32, 2000 // sum(sizes))) if varied else 1)
+    ]
+
+
+def _edges(shape: str, size: int, rng: np.random.Generator) -> list[tuple[int, int]]:
+    if shape == "chain" or size < 3:
+        return [(task - 1, task) for task in range(1, size)]
+    if shape == "fork_join":
+        return [edge for task in range(1, size - 1) for edge in ((0, task), (task, size - 1))]
+    return [
+        (parent, task)
+        for task in range(1, size)
+        for parent in sorted(set(rng.integers(task, size=2).tolist()))
+    ]
+
+
+@njit(cache=True, nogil=True)
+def family(graph: Graph, node: Any, task_id: Any) -> tuple[Any, Any, Any]:
+    """Each task's application (its first task's id), and its parents' ids as offsets into one array."""
+    app_id = np.empty(len(node), np.int64)
+    offsets = np.zeros(len(node) + 1, np.int32)
+    for row in range(len(node)):
+        app_id[row] = task_id[row] - graph.nodes[node[row]].position
+        offsets[row + 1] = offsets[row] + graph.nodes[node[row]].parents
+    parents = np.empty(offsets[-1], np.int64)
+    for row in range(len(node)):
+        first_edge = graph.nodes[node[row]].first_parent - offsets[row]
+        for index in range(offsets[row], offsets[row + 1]):
+            parents[index] = app_id[row] + graph.edges[first_edge + index].other
+    return app_id, offsets, parents

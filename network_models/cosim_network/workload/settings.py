@@ -1,0 +1,96 @@
+"""The `workload` section of a scenario."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from cosim_network.settings import Settings
+
+MAX_APP_TASKS = 10_000
+DeviceKind = Literal["vehicle", "pedestrian", "field"]
+
+
+class Exponential(Settings):
+    """An exponentially distributed amount."""
+
+    exponential: PositiveFloat
+    """Its mean."""
+
+
+def _ordered(value: Any) -> Any:
+    if isinstance(value, tuple) and value[0] > value[1]:
+        raise ValueError(f"a range is [lowest, highest], so write [{value[1]:g}, {value[0]:g}]")
+    return value
+
+
+Amount = Annotated[
+    NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat] | Exponential, AfterValidator(_ordered)
+]
+Duration = Annotated[PositiveFloat | tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
+TaskCount = Annotated[int, Field(ge=1, le=MAX_APP_TASKS)]
+
+
+class DagSettings(Settings):
+    """The tasks of one application, and which of them wait for which."""
+
+    shape: Literal["chain", "fork_join", "random"] = "chain"
+    """chain: one after another. fork_join: the middle tasks side by side. random: one or two earlier parents."""
+    tasks: Annotated[TaskCount | tuple[TaskCount, TaskCount], AfterValidator(_ordered)] = 1
+    """Tasks in an application: a number, or [lowest, highest]."""
+    edge_bits: NonNegativeFloat = 0
+    """Data that a parent passes to each child. It travels only if they run apart."""
+    file: Path | None = None
+    """A YAML or JSON file with your own DAG, in place of shape and tasks."""
+
+
+class TaskType(Settings):
+    """One kind of application. An amount is a number, a uniform range [a, b], or {exponential: mean}."""
+
+    devices: list[DeviceKind] = ["vehicle"]
+    """The classes of devices that run it."""
+    arrivals: Literal["poisson", "periodic"] = "poisson"
+    """Random arrivals, or regular ones with a random phase per device."""
+    rate_hz: float = Field(1, ge=0, le=10_000)
+    """Applications a second on each device."""
+    size_bits: Amount = 1e6
+    """Each task's input, uploaded if it is offloaded."""
+    cycles_per_bit: Amount = 100.0
+    """Each task's work per bit of input."""
+    cycles: Amount | None = None
+    """Each task's work, in place of cycles_per_bit."""
+    result_bits: Amount = 0.0
+    """The result that each of an application's last tasks sends back to the device."""
+    deadline_s: Duration = 1.0
+    """Time from an application's creation by which all its tasks should be done."""
+    priority: Amount = 2.0
+    """Smaller goes first, under the priority discipline."""
+    subtypes: int = Field(1, ge=1, le=100)
+    """Kinds of task within the type. Only tasks of one subtype have work in common."""
+    dag: DagSettings = DagSettings()
+    """The application's structure."""
+
+
+class WorkloadSettings(Settings):
+    """The tasks that devices create. Types, a trace and a function may be combined."""
+
+    timing: Literal["slotted", "continuous"] = "slotted"
+    """slotted creates a step's tasks at its start; continuous creates them throughout the step."""
+    types: dict[str, TaskType] = {}
+    """Task types by name."""
+    rate_scale: NonNegativeFloat = 1
+    """Multiplies every type's rate_hz."""
+    size_scale: PositiveFloat = 1
+    """Multiplies every type's size_bits, and so the cycles that follow from them."""
+    deadline_s: PositiveFloat | None = None
+    """One deadline for every type, in place of their own."""
+    trace: Path | None = None
+    """A CSV file of your own tasks."""
+    function: str | None = None
+    """Your own file.py:function that returns each step's tasks."""
+
+    @model_validator(mode="after")
+    def _few_enough_types(self) -> Self:
+        if len(self.types) > 1000:
+            raise ValueError("at most 1000 task types are supported")
+        return self
