@@ -87,7 +87,9 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
     options += ["--xml-validation", "never", "--xml-validation.routes", "never"]
     clock = begin_ms, warmup_ms, step_ms, sumo_step_ms
     if config_file := road_map.config_file:
-        options += ["--configuration-file", str(_plain(config_file.parent) / config_file.name)]
+        if ", " in config_file.name or " ," in config_file.name:
+            raise TrafficError(f"SUMO cannot open a name with a space beside a comma. Rename {config_file}.")
+        options += ["--configuration-file", str(_plain(config_file.absolute().parent) / config_file.name)]
         return Plan(options, *clock, None, None)
     demand = generate_demand(
         road_map,
@@ -97,7 +99,7 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
         seed=sumo_seed,
         duration_s=warmup_s + 2 * steps * step_s,  # A run may go on past its last step to drain its tasks.
     )
-    options += ["--net-file", str(_plain(road_map.net_file)), *demand.options]
+    options += ["--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
     if demand.route_files:
         options += ["--route-files", ",".join(str(_plain(file)) for file in demand.route_files)]
     return Plan(options, *clock, demand.vehicles, demand.pedestrians)
@@ -131,9 +133,9 @@ def clock_ms(text: str) -> int:
     return round(1000 * sum(float(part) * unit_s for part, unit_s in parts))
 
 
+@functools.cache
 def _plain(path: Path) -> Path:
     """`path`, or a link to it if SUMO would split it at a comma or expand a %XX or ${NAME} in it."""
-    path = path.absolute()
     if set(str(path)).isdisjoint(",%$~"):
         return path
     link = Path(tempfile.mkdtemp(dir=_links().name)) / f"link{'.gz' if path.suffix == '.gz' else ''}"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from cosim.traffic import wire
-from cosim.traffic.command import divert_outputs, plan_run
+from cosim.traffic.command import GENERATED_WARMUP_S, divert_outputs, plan_run
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 from cosim.traffic.settings import TrafficSettings
 from cosim_maps.demand import DEMAND_VERSION
@@ -38,7 +38,7 @@ def sumo_version() -> str:
 def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: float) -> list[object]:
     """Everything that the frames depend on."""
     counts = None if road_map.config_file else [DEMAND_VERSION, settings.vehicles, settings.pedestrians]
-    clock = [float(step_s), settings.sumo_step_s, settings.warmup_s]
+    clock = [float(step_s), settings.sumo_step_s, settings.warmup_s, GENERATED_WARMUP_S]
     return [sumo_version(), road_map.fingerprint, counts, int(seed), clock]
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim.traffic.frame import FIELD, Frame, TrafficSource
+from cosim.traffic.frame import VEHICLE, Frame, TrafficSource
 from cosim.traffic.settings import TrafficSettings
 from cosim_network.randomness import generator
 
@@ -10,7 +10,7 @@ DEFAULT_DEVICES = 20
 
 
 class RandomDirection(TrafficSource):
-    """Devices start anywhere in a rectangle, go straight to its border, and turn to a new inward direction."""
+    """Devices start anywhere in a rectangle, go straight to its border, and turn inward at random."""
 
     def __init__(self, settings: TrafficSettings, *, seed: int, step_s: float) -> None:
         count = DEFAULT_DEVICES if settings.vehicles is None else settings.vehicles
@@ -26,7 +26,7 @@ class RandomDirection(TrafficSource):
         count = len(self._position_m)
         x_m, y_m = self._position_m.T.copy()
         heading_deg = np.degrees(np.arctan2(self._direction[:, 0], self._direction[:, 1])) % 360
-        device, kind = np.arange(count, dtype=np.int32), np.full(count, FIELD, np.int8)
+        device, kind = np.arange(count, dtype=np.int32), np.full(count, VEHICLE, np.int8)
         speed_mps = np.full(count, self._speed_mps)
         # Compiled code is specialised on writability, so match the other sources.
         for column in (device, kind, x_m, y_m, speed_mps, heading_deg):

@@ -22,7 +22,9 @@ class Steering:
             if device not in self._roster.named:
                 continue
             kind, name = self._roster.named[device]
-            domain = self._api.vehicle if kind == VEHICLE else self._api.person
+            domain = self._api.vehicle
+            if kind != VEHICLE:
+                domain, name = self._api.vehicletype, self._own_type(name)
             if cap_mps is None:
                 if device in self._own_top_mps:
                     domain.setMaxSpeed(name, self._own_top_mps[device])
@@ -35,6 +37,11 @@ class Steering:
                 self._braking_to_mps[device] = top_mps
             else:
                 domain.setMaxSpeed(name, top_mps)
+
+    def _own_type(self, person: str) -> str:
+        """The socket sets a person's top speed only on its type, which any change makes private."""
+        self._api.person.setLength(person, self._api.person.getLength(person))
+        return self._api.person.getTypeID(person)
 
     def brake(self) -> None:
         """Bring top speeds down by one step of normal braking; at once would be an emergency stop."""

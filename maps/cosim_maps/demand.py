@@ -17,12 +17,14 @@ from filelock import FileLock
 from cosim_maps.errors import MapError
 from cosim_maps.road_map import RoadMap
 
-DEMAND_VERSION = 1
+DEMAND_VERSION = 2
 """Raise it with any change that alters generated traffic; it keys the caches."""
 
 FLOWING_VEHICLES_PER_LANE_KM = 5
 MOST_VEHICLES_PER_LANE_KM = 50
 PEDESTRIANS_PER_SIDEWALK_KM = 1
+MOST_PEDESTRIANS_PER_FOOTWAY_KM = 200
+MOST_WALKS = 5_000_000
 MOST_DEFAULT_VEHICLES = 1000
 MOST_DEFAULT_PEDESTRIANS = 200
 SURPLUS = 2.0
@@ -117,6 +119,11 @@ def _pedestrian_count(asked: int | None, pool: dict[str, Any]) -> int:
         return min(sized, MOST_DEFAULT_PEDESTRIANS)
     if asked and not pool["stops"]:
         raise MapError("This map has no connected footways or sidewalks. Set traffic.pedestrians to 0.")
+    if asked > (most := math.ceil(pool["footway_m"] / 1000 * MOST_PEDESTRIANS_PER_FOOTWAY_KM)):
+        raise MapError(
+            f"{asked} pedestrians do not fit on this map's {pool['footway_m'] / 1000:.1f} km of footways. "
+            f"Set traffic.pedestrians to at most {most}."
+        )
     return asked
 
 
@@ -137,11 +144,18 @@ def _vehicle_flows(pool: dict[str, Any], vehicles: int) -> list[str]:
 def _walks(pool: dict[str, Any], pedestrians: int, seed: int, duration_s: float) -> list[str]:
     rng = np.random.default_rng(seed)
     onward, middle_m = np.array(pool["onward"]), np.array(pool["middle_m"])
+    walk_m = np.linalg.norm(middle_m[onward] - middle_m[:, None], axis=2).clip(min=1)
+    if pedestrians * duration_s * FASTEST_WALK_MPS / walk_m.mean() > MOST_WALKS:
+        raise MapError(
+            f"{pedestrians} pedestrians would need over {MOST_WALKS:,} walks for a run this long. "
+            "Lower traffic.pedestrians or the number of steps."
+        )
     visits = [rng.integers(len(onward), size=pedestrians)]
     walked_m = np.zeros(pedestrians)
     while walked_m.min() < duration_s * FASTEST_WALK_MPS:
-        visits.append(onward[visits[-1], rng.integers(onward.shape[1], size=pedestrians)])
-        walked_m += np.hypot(*(middle_m[visits[-1]] - middle_m[visits[-2]]).T).clip(min=1)
+        choice = visits[-1], rng.integers(onward.shape[1], size=pedestrians)
+        visits.append(onward[choice])
+        walked_m += walk_m[choice]
     stops = [quoteattr(stop) for stop in pool["stops"]]
     lines = []
     for person, (first, second, *rest) in enumerate(np.transpose(visits).tolist()):

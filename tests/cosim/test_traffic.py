@@ -29,15 +29,15 @@ BUSY = {"vehicles": 30, "pedestrians": 8, "warmup_s": 20}
 
 # "twin" is a vehicle and a person, "rider" takes the bus, and "stuck" teleports along a full road.
 AWKWARD_ROUTES = """<routes>
-<vType id="wall" length="175" minGap="1"/>
+<vType id="wall" length="185" minGap="1"/>
 <vehicle id="bus" depart="57600" line="1"><route edges="A1B1 B1C1"/>
   <stop lane="A1B1_1" endPos="60" duration="5"/><stop lane="B1C1_1" endPos="100" duration="5"/></vehicle>
 <person id="rider" depart="57600" departPos="55"><ride from="A1B1" to="B1C1" lines="1"/>
   <walk edges="B1C1" arrivalPos="120"/></person>
 <person id="twin" depart="57600"><walk from="A2B2" to="B2C2"/></person>
 <vehicle id="twin" depart="57600"><route edges="A2B2 B2C2"/></vehicle>
-<vehicle id="wall" type="wall" depart="57600" departPos="176"><route edges="B0C0"/>
-  <stop lane="B0C0_1" endPos="177" duration="500"/></vehicle>
+<vehicle id="wall" type="wall" depart="57600" departPos="186"><route edges="B0C0"/>
+  <stop lane="B0C0_1" endPos="187" duration="500"/></vehicle>
 <vehicle id="stuck" depart="57600" departPos="150"><route edges="A0B0 B0C0 C0C1 C1C2"/></vehicle>
 <vehicle id="出租车" depart="57610"><route edges="A2B2 B2C2"/></vehicle>
 </routes>"""
@@ -346,9 +346,9 @@ def test_feedback_changes_speed_and_route(grid, tmp_path, backend):
         source.set_destination(0, "B1B2")
         assert source.route(0) == ["A0B0", "B0B1", "B1B2"]
         detour = ["A0B0", "B0B1", "B1C1", "C1C0"]
-        source.set_route(0, detour)
+        source.set_route(0, [*detour, "C0B0", "B0B1"])
         source.reroute(0)
-        assert source.route(0) == ["A0B0", "B0C0", "C0C1", "C1C0"]
+        assert source.route(0) == ["A0B0", "B0B1"]
         source.set_route(0, detour)
         path = np.array([(f.x_m[0], f.y_m[0]) for f in take(source, 75) if f.kind[0] == VEHICLE])
         assert np.hypot(*(path - (300, 200)).T).min() < 15  # the middle of B1C1
