@@ -79,8 +79,8 @@ class LiveSumo(TrafficSource):
             self._release = weakref.finalize(self, _release, owned.pop_all(), os.getpid())
 
     def next_frame(self) -> Frame:
-        request = ["next_frame", []] if self._lockstep and self._started else None
-        frame, self._trips = wire.decode(self._exchange(request)[1])
+        asks = self._lockstep and self._started
+        frame, self._trips = wire.decode(self._exchange(("next_frame", []) if asks else None)[1])
         self._started = True
         return frame
 
@@ -95,12 +95,12 @@ class LiveSumo(TrafficSource):
             return super()._command(name, arguments)
         if not self._started:
             raise TrafficError(f"{name} came before the first frame.")
-        kind, body = self._exchange([name, arguments])
+        kind, body = self._exchange((name, arguments))
         if kind == wire.REFUSAL:
             raise TrafficError(f"{name} was refused: {body.decode()}")
         return json.loads(body)
 
-    def _exchange(self, request: list[object] | None) -> tuple[bytes, bytes]:
+    def _exchange(self, request: tuple[str, list[object]] | None) -> tuple[bytes, bytes]:
         if not self._release.alive:
             raise TrafficError("This traffic source is closed.")
         if request and self._process.stdin:

@@ -20,9 +20,9 @@ class TrafficSettings(Settings):
     pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
     """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways.
     Only generated demand uses it."""
-    backend: Literal["libsumo", "traci", "replay"] = "libsumo"
+    backend: Literal["libsumo", "traci", "replay"] | None = None
     """How SUMO is read: libsumo, the slower traci socket, or a replay that is recorded once per seed.
-    All three give the same traffic."""
+    All three give the same traffic. null is libsumo for a run, and replay for training and experiments."""
     gui: bool = False
     """Watch the run in sumo-gui, over the TraCI socket."""
     fcd_file: Path | None = None
