@@ -3,13 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cosim.envs.registration import register_environments
+
 if TYPE_CHECKING:
+    from cosim.envs.parallel import ParallelEnv as ParallelEnv
+    from cosim.episodes import Episodes as Episodes
     from cosim.errors import CosimError as CosimError
     from cosim.running import run as run
     from cosim.scenario.loading import load_scenario as load_scenario
     from cosim.traces.exporting import export as export
     from cosim.traces.run_folder import Run as Run
     from cosim.traces.run_folder import load_run as load_run
+    from cosim.training import train as train
     from cosim_agents.agent import Agent as Agent
     from cosim_agents.agent import Learner as Learner
     from cosim_maps.importing import import_map as import_map
@@ -24,11 +29,14 @@ if TYPE_CHECKING:
     from cosim_network.settings import Settings as Settings
 
 _EXPORTS = {
+    "cosim.envs.parallel": ["ParallelEnv"],
+    "cosim.episodes": ["Episodes"],
     "cosim.errors": ["CosimError"],
     "cosim.running": ["run"],
     "cosim.scenario.loading": ["load_scenario"],
     "cosim.traces.exporting": ["export"],
     "cosim.traces.run_folder": ["Run", "load_run"],
+    "cosim.training": ["train"],
     "cosim_agents.agent": ["Agent", "Learner"],
     "cosim_maps.importing": ["import_map"],
     "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],
@@ -37,6 +45,8 @@ _EXPORTS = {
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)
+
+register_environments()
 
 
 def __getattr__(name: str) -> Any:

@@ -65,7 +65,7 @@ def load_function(reference: str) -> Callable[..., Any]:
     found = load_object(reference)
     name = reference.rpartition(":")[2]
     with blaming(name):
-        function = found() if inspect.isclass(found) else found
+        function: Any = found() if inspect.isclass(found) else found
 
     def call(*arguments: Any, **named: Any) -> Any:
         with blaming(name):
@@ -85,8 +85,7 @@ def blaming(who: str) -> Iterator[None]:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
-            if "-packages" not in frame.filename
-            and not frame.filename.startswith((sys.base_prefix, str(_PACKAGES)))
+            if "-packages" not in frame.filename and not frame.filename.startswith((sys.base_prefix, str(_PACKAGES)))
         ]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise CosimError(f"{who} failed with {type(error).__name__}: {error}{where}") from error

@@ -25,10 +25,7 @@ class Population:
 
         count = len(field_xy_m)
         self._field = Devices(
-            np.arange(count, dtype=np.int32),
-            np.full(count, FIELD, np.int8),
-            *field_xy_m.T,
-            *np.zeros((2, count)),
+            np.arange(count, dtype=np.int32), np.full(count, FIELD, np.int8), *field_xy_m.T, *np.zeros((2, count))
         )
         self._add([f"field{number}" for number in range(count)], self._field.kind)
         self._add(stand_ins, np.full(len(stand_ins), VEHICLE, np.int8))
@@ -44,8 +41,8 @@ class Population:
             new = numbers >= len(self.names)
             kinds[numbers[new] - len(self.names)] = frame.kind[new]
             self._add(frame.new_ids, kinds)
-        moving = (numbers, frame.kind, frame.x_m, frame.y_m, frame.speed_mps, frame.heading_deg)
-        devices = Devices._make(np.concatenate(columns) for columns in zip(self._field, moving, strict=True))
+        moving = Devices(numbers, frame.kind, frame.x_m, frame.y_m, frame.speed_mps, frame.heading_deg)
+        devices = Devices._make(map(np.concatenate, zip(self._field, moving, strict=True)))
         before, self._present = self._present, devices.device
         self._row[before] = -1
         self._row[devices.device] = np.arange(len(devices.device))

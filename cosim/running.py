@@ -46,7 +46,7 @@ def run(
     folder = unused_folder(out, scenario_name(scenario))
     with progress_bar("Preparing the map and traffic", checked.steps, progress) as show:
         world = World(checked)
-        with Simulation(world, Team(checked.agents, world.system), checked.seed) as simulation:
+        with Simulation(world, Team(checked, world.system), checked.seed) as simulation:
             _record(simulation, folder, began_s, show)
     return load_run(folder)
 
@@ -55,7 +55,7 @@ def summary_of(scenario: Scenario) -> dict[str, Any]:
     """Run a checked scenario for its summary, and write nothing."""
     began_s = time.perf_counter()
     world = World(scenario)
-    with Simulation(world, Team(scenario.agents, world.system), scenario.seed) as simulation:
+    with Simulation(world, Team(scenario, world.system), scenario.seed) as simulation:
         simulation.run_step()
         stopwatch = Stopwatch(simulation, began_s)
         while not simulation.finished:
@@ -84,12 +84,7 @@ class Stopwatch:
 
     def _reading(self) -> tuple[float, ...]:
         simulation = self._simulation
-        return (
-            time.perf_counter(),
-            simulation.team.deciding_s,
-            simulation.step,
-            simulation.scorer.tasks_created,
-        )
+        return (time.perf_counter(), simulation.team.deciding_s, simulation.step, simulation.scorer.tasks_created)
 
 
 def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
@@ -149,9 +144,7 @@ def _record(simulation: Simulation, folder: Path, began_s: float, show: Callable
                 summary = summarise(simulation, stopwatch) | {"complete": False, "stopped_by": reason}
                 write_json(folder / run_folder.SUMMARY, summary)
         if isinstance(error, OSError):
-            raise CosimError(
-                f"Cannot write to {folder}: {error}. What was written before is still there."
-            ) from None
+            raise CosimError(f"Cannot write to {folder}: {error}. What was written before is still there.") from None
         error.add_note(f"The first {simulation.step} steps are in {folder}, marked incomplete.")
         raise
 

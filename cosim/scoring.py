@@ -60,9 +60,7 @@ class Scorer:
             offered_cycles=float(result.created.cycles.sum()),
             offered_bits=float(result.created.size_bits.sum()),
             mean_load=mean_load,
-            load_imbalance=math.sqrt(
-                max(float(servers.load @ servers.load) / len(servers.load) - mean_load**2, 0)
-            ),
+            load_imbalance=math.sqrt(max(float(servers.load @ servers.load) / len(servers.load) - mean_load**2, 0)),
             server_moves=events.get("server_move", 0),
             moving_cost=result.moving_cost,
         )
@@ -77,9 +75,7 @@ class Scorer:
         self._server_busy = self._server_busy + servers.cpu_use
         self._recent.append((speed_sum_mps, vehicles))
         if result.step == 0 and (taken := self._metrics.keys() & {*totals, "reward"}):
-            raise CosimError(
-                f"The steps table already has a column `{taken.pop()}`. Give your metric another name."
-            )
+            raise CosimError(f"The steps table already has a column `{taken.pop()}`. Give your metric another name.")
         totals.update(dict.fromkeys(("reward", *self._metrics), math.nan))
 
     def judge(self, result: StepResult) -> None:
@@ -114,9 +110,7 @@ class Scorer:
             "mean_vehicles": ratio(sums["vehicles"], steps),
             "mean_pedestrians": ratio(sums["pedestrians"], steps),
             "mean_speed_mps": ratio(sums["speed_mps"], sums["vehicles"]),
-            "metrics": {
-                name: ratio(sums[f"metric {name}"], self._metric_steps[name]) for name in self._metrics
-            },
+            "metrics": {name: ratio(sums[f"metric {name}"], self._metric_steps[name]) for name in self._metrics},
         }
 
     def _minus_cost(self, result: StepResult) -> float:

@@ -189,8 +189,5 @@ class Simulation:
             covered = links.serving_site[rows] >= 0
             for kind, some in (("handover", rows[covered]), ("coverage_lost", rows[~covered])):
                 self._note(
-                    kind,
-                    links.previous_site[some],
-                    destination=links.serving_site[some],
-                    device=devices.device[some],
+                    kind, links.previous_site[some], destination=links.serving_site[some], device=devices.device[some]
                 )

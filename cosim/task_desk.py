@@ -21,16 +21,17 @@ class TaskDesk:
         self.held = NO_TASKS
         """Tasks that wait for the next step's decisions."""
         self._closing_action: Offloading | None = None
-        self._orphans = NO_TASKS
+        self._settled = NO_TASKS  # these leave no choice: their device is gone, or their input is at a site
 
     def sort(self, created: Tasks, now_s: float) -> tuple[Tasks, Tasks]:
         """The undecided tasks that exist now, and those that will arrive during the step."""
         if self.held.rows:
             self.held = self.held._replace(device_row=self._population.rows(self.held.device))
         self.held = tasks = concatenate([self.held, created])
-        self._orphans = NO_TASKS
-        if tasks.rows and tasks.device_row.min() < 0:
-            self._orphans, tasks = tasks.take(tasks.device_row < 0), tasks.take(tasks.device_row >= 0)
+        self._settled = NO_TASKS
+        if tasks.rows and (tasks.device_row.min() < 0 or tasks.site.max() >= 0):
+            settled = (tasks.device_row < 0) | (tasks.site >= 0)
+            self._settled, tasks = tasks.take(settled), tasks.take(~settled)
         if not tasks.rows or tasks.created_s[-1] <= now_s:
             return tasks, NO_TASKS
         if tasks.created_s[0] > now_s:
@@ -56,13 +57,9 @@ class TaskDesk:
 
         action = yield from self._offload(observation._replace(point="offloading", tasks=tasks))
         if last and late.rows:  # they will start as the run ends, and no later step is there to decide them
-            self._closing_action = yield from self._offload(
-                observation._replace(point="offloading", tasks=late)
-            )
+            self._closing_action = yield from self._offload(observation._replace(point="offloading", tasks=late))
         self._network.admit(tasks, action, observation.step)
-        self._start_locally(
-            self._orphans, observation.step
-        )  # the kernel drops them, as their device has left
+        self._start_in_place(self._settled, observation.step)
         self.held = concatenate([waiting, late])
 
     def release(self, step: int) -> None:
@@ -70,12 +67,14 @@ class TaskDesk:
         if self._closing_action:
             self._network.admit(self.held, self._closing_action, step)
         else:
-            self._start_locally(self.held, step)
+            self._start_in_place(self.held, step)
         self.held, self._closing_action = NO_TASKS, None
 
-    def _start_locally(self, tasks: Tasks, step: int) -> None:
+    def _start_in_place(self, tasks: Tasks, step: int) -> None:
+        """Start tasks where their input is: on their device, or on the server nearest to their site."""
         if tasks.rows:
-            self._network.admit(tasks, checked_offloading(LOCAL, tasks.rows, 0), step)
+            target = np.where(tasks.site >= 0, self._network.as_seen()[1].servers[tasks.site, 0], LOCAL)
+            self._network.admit(tasks, checked_offloading(target, tasks.rows, self._network.system.servers), step)
 
     def _share(self, observation: Observation, kinds: Flags) -> tuple[Any, Observation]:
         """The rows of these device classes, and the observation of those tasks alone."""
@@ -84,9 +83,7 @@ class TaskDesk:
 
     def _admit(self, observation: Observation) -> Asking[Flags]:
         def checked(action: Any, rows: int) -> Any:
-            return column(
-                "wait", action.wait if isinstance(action, Admission) else action, (rows,), whole=True
-            )
+            return column("wait", action.wait if isinstance(action, Admission) else action, (rows,), whole=True)
 
         wait = np.zeros(observation.tasks.rows, bool)
         for label, kinds in self._team.at("admission").items():
@@ -96,13 +93,9 @@ class TaskDesk:
 
     def _offload(self, observation: Observation) -> Asking[Offloading]:
         system, posts = observation.system, self._team.at("offloading")
-        parts = []
+        parts: list[Any] = []
         for label, kinds in posts.items():
             rows, own = (None, observation) if len(posts) == 1 else self._share(observation, kinds)
             check = partial(checked_offloading, tasks=own.tasks.rows, servers=system.servers)
             parts.append((rows, (yield from self._team.ask(label, own, check))))
-        return (
-            parts[0][1]
-            if len(posts) == 1
-            else combine(parts, observation.tasks.rows, system.radio.device_power_w)
-        )
+        return parts[0][1] if len(posts) == 1 else combine(parts, observation.tasks.rows, system.radio.device_power_w)

@@ -34,9 +34,7 @@ class _DagFile(Settings):
 
 def read_dag(path: Path, edge_bits: float) -> Dag:
     """The DAG in a YAML or JSON file. A parent that is listed without its bits passes `edge_bits`."""
-    tasks = {
-        str(name): task or _DagTask() for name, task in validated(_DagFile, *read_mapping(path)).tasks.items()
-    }
+    tasks = {str(name): task or _DagTask() for name, task in validated(_DagFile, *read_mapping(path)).tasks.items()}
     parents = {
         name: {
             str(parent): task.parents[parent] if isinstance(task.parents, dict) else edge_bits
@@ -52,17 +50,13 @@ def read_dag(path: Path, edge_bits: float) -> Dag:
     return Dag(len(order), edges, None, size_bits, cycles)
 
 
-def _ordered(
-    parents: dict[str, dict[str, float]], where: str
-) -> tuple[list[str], list[tuple[int, int, float]]]:
+def _ordered(parents: dict[str, dict[str, float]], where: str) -> tuple[list[str], list[tuple[int, int, float]]]:
     try:
         order = dependency_order({name: list(edges) for name, edges in parents.items()})
     except ValueError as error:
         raise CosimError(f"{where}: {error}.") from None
     position = {name: index for index, name in enumerate(order)}
-    return order, [
-        (position[parent], position[name], bits) for name in order for parent, bits in parents[name].items()
-    ]
+    return order, [(position[parent], position[name], bits) for name in order for parent, bits in parents[name].items()]
 
 
 class Trace(NamedTuple):
@@ -77,7 +71,7 @@ class Trace(NamedTuple):
 
 def read_trace(path: Path) -> Trace:
     """The tasks in a CSV file. Rows with the same `app` form one application."""
-    spellings = {name: (letters(name),) for name in (*_NEEDED, *_DEFAULTS, *_LABELS)}
+    spellings: dict[str, tuple[str, ...]] = {name: (letters(name),) for name in (*_NEEDED, *_DEFAULTS, *_LABELS)}
     spellings |= {"device_id": ("deviceid", "device"), "app": ("app", "appid"), "task": ("task", "taskid")}
     apps: dict[object, list[dict[str, Any]]] = {}
     for line, cells in csv_records(path, read_text(path, MAX_TRACE_MB), spellings, [_NEEDED]):
@@ -96,25 +90,12 @@ def read_trace(path: Path) -> Trace:
             nodes += dag.size
         senders = {parent for parent, _, _ in dag.edges}
         for position, row in enumerate(rows):
-            labels = (
-                devices.setdefault(row["device_id"], len(devices)),
-                types.setdefault(row["type"], len(types)),
-            )
+            labels = (devices.setdefault(row["device_id"], len(devices)), types.setdefault(row["type"], len(types)))
             result_bits = 0.0 if position in senders else row["result_bits"]
             amounts = row["size_bits"], row["cycles"], result_bits, row["priority"]
             times_s = row["time_s"], row["time_s"] + row["deadline_s"]
             records.append((*labels, first_nodes[dag] + position, *amounts, *times_s))
-    names = (
-        "device",
-        "type",
-        "node",
-        "size_bits",
-        "cycles",
-        "result_bits",
-        "priority",
-        "created_s",
-        "deadline_s",
-    )
+    names = ("device", "type", "node", "size_bits", "cycles", "result_bits", "priority", "created_s", "deadline_s")
     tasks = Tasks.of(len(records), **dict(zip(names, np.array(records).T, strict=True)))
     return Trace(tasks, list(first_nodes), list(types), list(devices))
 
@@ -143,8 +124,7 @@ def _application(rows: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Dag]
     if len(rows) > MAX_APP_TASKS:
         raise CosimError(f"{rows[0]['where']}: an application may have at most {MAX_APP_TASKS:,} tasks.")
     parents = {
-        name: dict.fromkeys(re.findall(r"[^\s,;|]+", row["parents"]), row["edge_bits"])
-        for name, row in by_name.items()
+        name: dict.fromkeys(re.findall(r"[^\s,;|]+", row["parents"]), row["edge_bits"]) for name, row in by_name.items()
     }
     order, edges = _ordered(parents, rows[0]["where"])
     return [by_name[name] for name in order], Dag(len(order), tuple(edges))

@@ -1,5 +1,6 @@
 """The agents of a run: making them, loading their weights, and knowing who decides what."""
 
+import json
 import time
 from collections.abc import Callable, Generator
 from pathlib import Path
@@ -11,7 +12,7 @@ from cosim.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim.errors import CosimError
 from cosim.plugins import blaming
 from cosim.scenario.agent_entries import KINDS, agent_class, duties, steers
-from cosim.scenario.schema import AgentEntry
+from cosim.scenario.schema import AgentEntry, Scenario
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError
@@ -28,25 +29,24 @@ _FALLBACK = "(nearest)"
 class Outside(Agent):
     """Stands for the code that drives the simulation, such as an environment's user."""
 
+    def __init__(self, online: bool) -> None:
+        self.online = online
+
 
 class Team:
     """A scenario's agents. `ready` holds those that the caller has made itself, by label."""
 
-    def __init__(
-        self, entries: dict[str, AgentEntry], system: System, ready: dict[str, Agent] | None = None
-    ) -> None:
-        entries = {_FALLBACK: AgentEntry(use="nearest", points=["offloading"])} | entries
+    def __init__(self, scenario: Scenario, system: System, ready: dict[str, Agent] | None = None) -> None:
+        entries = {_FALLBACK: AgentEntry(use="nearest", points=["offloading"])} | scenario.agents
         self._system = system
         self.agents = {
-            label: (ready or {}).get(label) or trained_agent(label, entry, system)
+            label: (ready or {}).get(label) or trained_agent(label, entry, system, scenario.shipped_weights)
             for label, entry in entries.items()
         }
         self.steering = [label for label, agent in self.agents.items() if steers(type(agent))]
         self._posts: dict[Point, dict[str, Flags]] = {}
         for (point, kind), label in duties(entries).items():
-            self._posts.setdefault(point, {}).setdefault(label, np.zeros(len(KINDS), bool))[
-                KINDS.index(kind)
-            ] = True
+            self._posts.setdefault(point, {}).setdefault(label, np.zeros(len(KINDS), bool))[KINDS.index(kind)] = True
         self.deciding_s = 0.0
         """Time spent in the agents' `act` since the last reset."""
 
@@ -90,13 +90,13 @@ def new_agent(label: str, entry: AgentEntry, system: System) -> Agent:
     return agent
 
 
-def trained_agent(label: str, entry: AgentEntry, system: System) -> Agent:
+def trained_agent(label: str, entry: AgentEntry, system: System, variant: str) -> Agent:
     """An entry's agent, ready to act. A learner gets its weights, or is refused."""
     agent = new_agent(label, entry, system)
     if not isinstance(agent, Learner):
         return agent
     name = Path(str(entry.use)).name
-    file = entry.weights / WEIGHTS if entry.weights else SHIPPED_WEIGHTS / f"{name}.safetensors"
+    file = entry.weights / WEIGHTS if entry.weights else SHIPPED_WEIGHTS / f"{name}.{variant}.safetensors"
     if not entry.weights and not (entry.use in SHIPPED and file.exists()):
         raise CosimError(
             f"The agent {label} has no trained weights. Run `cosim train SCENARIO --agent {name} --out DIR`, "
@@ -117,9 +117,7 @@ def check_fit(label: str, trained: dict[str, Any], wanted: dict[str, Any]) -> No
     differences = [
         f"{key} was {trained.get(key)} in training and is {value} here"
         for key, value in wanted.items()
-        if not np.array_equal(trained.get(key), value)
+        if trained.get(key) != json.loads(json.dumps(value))
     ]
     if differences:
-        raise CosimError(
-            f"The weights of {label} do not fit this scenario: {'; '.join(differences)}. Train it anew."
-        )
+        raise CosimError(f"The weights of {label} do not fit this scenario: {'; '.join(differences)}. Train it anew.")

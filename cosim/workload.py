@@ -47,9 +47,7 @@ class Workload:
         self.trace, self.trace_device_ids = NO_TASKS, []
         if trace:
             type_index = np.array([self.type_names.index(name) for name in trace.type_names], np.int32)
-            self.trace = trace.tasks._replace(
-                type=type_index[trace.tasks.type], node=trace.tasks.node + next(nodes)
-            )
+            self.trace = trace.tasks._replace(type=type_index[trace.tasks.type], node=trace.tasks.node + next(nodes))
             self.trace_device_ids = trace.device_ids
 
 
@@ -72,9 +70,7 @@ class TaskStream:
             )
         except ValueError as error:
             raise CosimError(f"The workload is too large: {error}.") from None
-        tasks = concatenate(
-            [others, self._called(step, time_s, devices), drawn, self._traced(step, time_s, devices)]
-        )
+        tasks = concatenate([others, self._called(step, time_s, devices), drawn, self._traced(step, time_s, devices)])
         if tasks is not drawn and len(self._trace_steps):
             tasks = tasks.take(np.argsort(tasks.created_s, kind="stable"))
         self._next_id += tasks.rows
@@ -105,13 +101,9 @@ class TaskStream:
         given = self._function(step, devices, generator(self._seed, "workload function", step))
         try:
             if not isinstance(given, Mapping) or not {*_NEEDED} <= given.keys() <= {*_NEEDED, *_OPTIONAL}:
-                raise ActionError(
-                    f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}"
-                )
+                raise ActionError(f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}")
             count = np.size(given["device_row"])
-            columns = {
-                name: column(name, values, (count,), name == "device_row") for name, values in given.items()
-            }
+            columns = {name: column(name, values, (count,), name == "device_row") for name, values in given.items()}
             if any((values < 0).any() for values in columns.values()) or not columns["deadline_s"].all():
                 raise ActionError("no value may be negative, and deadline_s must be above 0")
             if (columns["device_row"] >= len(devices.device)).any():

@@ -28,9 +28,7 @@ class World:
         rsus = int((~self.sites.is_base_station).sum())
         servers = scenario.placement.servers or rsus
         if not 0 < servers <= rsus:
-            raise CosimError(
-                f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs."
-            )
+            raise CosimError(f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs.")
         self.field_xy_m, self.field_site = self._field_devices(rsus)
         self.system = System(
             step_s=float(scenario.step_s),
@@ -57,7 +55,7 @@ class World:
             load_function(name) if name and split_code(name) else None
             for name in (radio.path_loss, radio.base_station_path_loss)
         ]
-        return Channel(radio, self.sites.xy_m, self.sites.is_base_station, *outlines, seed, *own)
+        return Channel(radio, self.sites.xy_m, self.sites.is_base_station, outlines[0], outlines[1], seed, *own)
 
     def _sites(self, bounds_m: tuple[float, float, float, float]) -> Sites:
         settings = self.scenario.sites

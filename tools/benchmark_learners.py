@@ -96,8 +96,7 @@ def main() -> None:
         for seconds in (our_seconds, sb3_seconds):
             seconds(name, args.width, 2 * WARMUP)  # Untimed: first calls load code.
         pairs = [
-            (our_seconds(name, args.width, steps), sb3_seconds(name, args.width, steps))
-            for _ in range(args.repeats)
+            (our_seconds(name, args.width, steps), sb3_seconds(name, args.width, steps)) for _ in range(args.repeats)
         ]
         ours, theirs = (steps / statistics.median(side) for side in zip(*pairs, strict=True))
         print(f"{name:6}{ours:8.0f}{theirs:8.0f}{statistics.median(b / a for a, b in pairs):7.1f}x")

@@ -52,9 +52,7 @@ def write_left_hand_outline(source: Path, target: Path) -> None:
         shape = shapely.geometry.shape(feature["geometry"])
         if (feature["properties"]["iso"] in codes) != shape.intersects(exceptions):
             shapes.append(shape)
-    target.write_text(
-        shapely.to_geojson(shapely.union_all(shapely.make_valid(shapes), grid_size=1e-4)) + "\n"
-    )
+    target.write_text(shapely.to_geojson(shapely.union_all(shapely.make_valid(shapes), grid_size=1e-4)) + "\n")
 
 
 if __name__ == "__main__":

@@ -45,9 +45,7 @@ class Cell:
         self.timer = None
         if self.flows:
             first, (bits, rate_bps) = min(self.flows.items(), key=lambda flow: flow[1][0] / flow[1][1])
-            self.timer = self.env.timeout(
-                max(bits, 0) / rate_bps * (len(self.flows) if self.shared else 1), first
-            )
+            self.timer = self.env.timeout(max(bits, 0) / rate_bps * (len(self.flows) if self.shared else 1), first)
             self.timer.callbacks.append(self.finish)
 
     def finish(self, timer: simpy.Event) -> None:
@@ -74,12 +72,8 @@ class Twin:
         self.links_by_step = [
             {row.device_id: row for row in rows.itertuples()} for _, rows in run.devices.groupby("step")
         ]
-        backhaul = np.array(
-            [(site, other) for site, others in enumerate(run.sites["links"]) for other in others]
-        )
-        self.next_site, self.hops = (
-            table.tolist() for table in routes(len(run.sites), backhaul.reshape(-1, 2))
-        )
+        backhaul = np.array([(site, other) for site, others in enumerate(run.sites["links"]) for other in others])
+        self.next_site, self.hops = (table.tolist() for table in routes(len(run.sites), backhaul.reshape(-1, 2)))
         self.env = env = simpy.Environment(run.steps["time_s"].iloc[0])
         self.links = dict(self.links_by_step[0])
         self.cells = [Cell(env, scenario.radio.sharing == "shared") for _ in range(len(run.sites))]
@@ -133,17 +127,12 @@ class Twin:
     def edge_delay_s(self, origin: Any, destination: Any, device: str) -> float:
         cloud, backhaul, delay_s = self.scenario.compute.cloud, self.scenario.backhaul, 0.0
         if destination is None:
-            destination, delay_s = (
-                self.links[device].site,
-                self.edge_bits / (self.links[device].downlink_bps or 1),
-            )
+            destination, delay_s = (self.links[device].site, self.edge_bits / (self.links[device].downlink_bps or 1))
         if origin == destination:
             return delay_s
         if CLOUD in (origin, destination):
             return delay_s + cloud.latency_s + self.edge_bits / cloud.rate_bps
-        return delay_s + self.hops[destination][origin] * (
-            backhaul.latency_s + self.edge_bits / backhaul.rate_bps
-        )
+        return delay_s + self.hops[destination][origin] * (backhaul.latency_s + self.edge_bits / backhaul.rate_bps)
 
     def live(self, task: Any) -> Process:
         env, compute, device, place, bits = (
@@ -181,9 +170,7 @@ class Twin:
                 yield env.timeout(task.cycles / compute.cloud.cpu_hz)
             else:
                 priority = self.scenario.workload.types[task.type].priority
-                key = {"fifo": 0, "priority": priority, "earliest_deadline": task.deadline_s}[
-                    compute.edge.discipline
-                ]
+                key = {"fifo": 0, "priority": priority, "earliest_deadline": task.deadline_s}[compute.edge.discipline]
                 yield from self.hold(("server", place), task.cycles / compute.edge.cpu_hz, key)
             if self.result_bits and task.task_id not in self.senders:
                 while site != self.links[device].site:

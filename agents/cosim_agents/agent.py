@@ -17,7 +17,7 @@ class Agent:
     points: ClassVar[tuple[Point, ...]] = ("offloading",)
     """The decision points at which it acts."""
 
-    online: ClassVar[bool] = False
+    online: bool = False
     """A promise that its choice for a task uses no later application in the batch. Tasks that arrive in
     the middle of a step then reach it on arrival; otherwise they wait for the next step."""
 
@@ -52,6 +52,9 @@ class Learner(Agent):
 
     training: bool = False
     """Whether it should explore and learn."""
+
+    progress: float = 1.0
+    """The share of the training's episodes that is done, for schedules."""
 
     def build(self, seed: int, device: str) -> None:
         """Make the untrained networks, once, before the first `reset`. `training` and `system` are set."""

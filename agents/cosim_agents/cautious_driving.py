@@ -40,6 +40,4 @@ class CautiousDriving(Agent):
         released = [vehicle for vehicle, until_s in capped.items() if until_s <= result.time_s]
         for vehicle in released:
             del capped[vehicle]
-        traffic.set_speeds(
-            slowed + released, [self.settings.speed_mps] * len(slowed) + [math.nan] * len(released)
-        )
+        traffic.set_speeds(slowed + released, [self.settings.speed_mps] * len(slowed) + [math.nan] * len(released))

@@ -53,7 +53,7 @@ class Heft(Agent):
         speeds_hz = access.cpu_hz.mean(), observation.servers.cpu_hz.mean(), self.system.compute.cloud.cpu_hz
         rates_bps = access.rate_bps[access.rate_bps > 0]
         bit_s = 1 / rates_bps.mean() if len(rates_bps) else 0.0
-        rank_s = _upward_rank_s(tasks, self.system.graph, np.mean(np.reciprocal(speeds_hz)), bit_s)
+        rank_s = _upward_rank_s(tasks, self.system.graph, sum(1 / hz for hz in speeds_hz) / 3, bit_s)
         order = np.argsort(-rank_s, kind="stable")
         # Queues serve earlier steps' tasks first, so that none starves, and then follow the list.
         priority = np.empty(tasks.rows)
@@ -137,9 +137,9 @@ def _assign(
         hop_s = wires.hop_latency_s + bits * wires.hop_bit_s
         return_s = result_bits * downlink_bit_s
         for column in range(access.mask.shape[1]):
-            if not access.mask[device, column]:
-                continue
             server, site = access.candidates[device, column], access.candidate_site[device, column]
+            if not access.mask[device, column] or server_free_s[server] >= best_s:
+                continue
             airtime_s, ready_s = bits / access.candidate_rate_bps[device, column], edge_s
             if last_server >= 0 and last_bits:
                 parent_hops = hops[server_site[server], server_site[last_server]]
@@ -150,13 +150,11 @@ def _assign(
             if end_s < best_s:
                 best, best_s, best_site, best_airtime_s = server, end_s, site, airtime_s
         site = access.cloud_site[device]
-        if site >= 0:
+        if site >= 0 and max(cloud_s, cloud_free_s) + wires.cloud_latency_s < best_s:
             airtime_s = bits / access.cloud_rate_bps[device]
             sent_s = max(cloud_s, radio_free_s[device], cell_free_s[site] * wires.band_is_shared) + airtime_s
             start_s = max(sent_s, cloud_free_s) + bits * wires.cloud_bit_s + wires.cloud_latency_s
-            end_s = (
-                start_s + cycles * wires.cloud_cycle_s + return_s + wires.cloud_latency_s * (result_bits > 0)
-            )
+            end_s = start_s + cycles * wires.cloud_cycle_s + return_s + wires.cloud_latency_s * (result_bits > 0)
             if end_s < best_s:
                 best, best_s, best_site, best_airtime_s = CLOUD, end_s, site, airtime_s
 
@@ -167,9 +165,7 @@ def _assign(
         radio_free_s[device] = max(radio_free_s[device], created_s) + best_airtime_s
         cell_free_s[best_site] = max(cell_free_s[best_site], created_s) + best_airtime_s
         if best == CLOUD:
-            cloud_free_s = (
-                max(cloud_free_s, created_s) + bits * wires.cloud_bit_s
-            ) * wires.cloud_link_is_shared
+            cloud_free_s = (max(cloud_free_s, created_s) + bits * wires.cloud_bit_s) * wires.cloud_link_is_shared
         elif wires.servers_queue:
             run_s = (cycles + wires.dispatch_cycles) * server_cycle_s[best]
             server_free_s[best] = max(server_free_s[best], created_s) + run_s

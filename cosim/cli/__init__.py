@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from cosim.cli import maps, runs, scenarios
+from cosim.cli import maps, report, runs, scenarios, training
 from cosim.errors import CosimError
 from cosim_maps.errors import MapError
 
@@ -19,6 +19,8 @@ app = typer.Typer(
 )
 app.command("run")(runs.run)
 app.command("import")(maps.import_map)
+app.command("train")(training.train)
+app.command("report")(report.report)
 app.command("export")(runs.export)
 app.command("init")(scenarios.init)
 app.command("list")(scenarios.list_all)

@@ -6,14 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Scenario = Annotated[
-    str, Argument(metavar="SCENARIO", help="A shipped scenario (see `cosim list`) or a YAML file.")
-]
+Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A shipped scenario (see `cosim list`) or a YAML file.")]
 Map = Annotated[
     str | None,
-    Option(
-        "--map", metavar="PATH", help="An OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg."
-    ),
+    Option("--map", metavar="PATH", help="An OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg."),
 ]
 Agents = Annotated[
     list[str] | None,
@@ -23,9 +19,7 @@ Agents = Annotated[
         help="A shipped agent, a folder from `cosim train`, or file.py:Class. May be repeated.",
     ),
 ]
-Seed = Annotated[
-    int | None, Option("--seed", metavar="N", help="Seeds traffic, tasks, fading, outages and agents.")
-]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="Seeds traffic, tasks, fading, outages and agents.")]
 Steps = Annotated[int | None, Option("--steps", metavar="N", help="The number of steps.")]
 Set = Annotated[
     list[str] | None,
@@ -37,13 +31,13 @@ Out = Annotated[Path | None, Option("--out", metavar="DIR", help="A new folder; 
 def print_table(rows: Iterable[Sequence[str]], title: str = "", header: Sequence[str] = ()) -> None:
     """Print rows of plain text in aligned columns."""
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 10_000
-    table = Table(*map(Text, header), box=None, show_header=bool(header), padding=(0, 0, 0, 2))
+    table = Table(*(Column(Text(name)) for name in header), box=None, show_header=bool(header), padding=(0, 0, 0, 2))
     for row in rows:
         table.add_row(*map(Text, row))
     with console.capture() as captured:

@@ -29,9 +29,7 @@ def run(
     )
     summary = result.summary
     title = f"{Path(scenario).stem} with {', '.join(summary['agents']) or 'nearest'}, seed {summary['seed']}"
-    options.print_table(
-        _results(summary), f"{title}: {summary['steps']:,} steps in {summary['wall_s']:.1f} s"
-    )
+    options.print_table(_results(summary), f"{title}: {summary['steps']:,} steps in {summary['wall_s']:.1f} s")
     if summary["gridlock"]:
         print("Warning: the traffic ended in gridlock, below 1 m/s on average. Use fewer traffic.vehicles.")
     print(f"Traces are in {shlex.quote(str(result.folder))}")
@@ -47,14 +45,16 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
     causes = sorted(summary["causes"].items(), key=lambda item: -item[1])[:4]
     traffic = f"{shown('mean_vehicles', ',.0f')} vehicles at {shown('mean_speed_mps', '.1f', ' m/s')}"
     trips = f"{shown('trips_finished')} finished, in {shown('mean_travel_time_s', '.0f', ' s')} on average"
+    energy = f"{shown('mean_energy_j', '.3g', ' J')}, {shown('mean_device_energy_j', '.3g', ' J')} on the device"
+    load = f"{shown('offered_load', '.0%')} of device and edge CPUs, {shown('offered_bps', ',.1f', ' Mbit/s', 1e-6)}"
     rows = {
         "tasks": f"{shown('tasks_created')}: {each('tasks_{}', 'done late dropped unfinished')}",
         "success rate": shown("success_rate", ".1%"),
         "missed because of": ", ".join(f"{cause} {count:,}" for cause, count in causes),
         "response time": each("{}_response_s", "mean p95 p99", ",.1f", " ms", 1e3),
-        "energy per task": f"{shown('mean_energy_j', '.3g', ' J')}, {shown('mean_device_energy_j', '.3g', ' J')} on the device",
+        "energy per task": energy,
         "sent to": each("{}_share", "local edge cloud", ".0%"),
-        "offered load": f"{shown('offered_load', '.0%')} of device and edge CPUs, {shown('offered_bps', ',.1f', ' Mbit/s', 1e-6)}",
+        "offered load": load,
         "edge servers": f"{shown('mean_cpu_use', '.0%')} busy",
         "radio": f"{shown('coverage', '.1%')} coverage, {shown('handovers')} handovers",
         "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleports",

@@ -47,9 +47,7 @@ def list_all() -> None:
     scenarios = [(name, read_mapping(path)[0]["description"]) for name, path in SHIPPED_SCENARIOS.items()]
     options.print_table(scenarios, "Scenarios")
     agents = {name: shipped_agent(name) for name in SHIPPED}
-    rows = [
-        (name, ", ".join(a.points) or "traffic", str(a.__doc__).splitlines()[0]) for name, a in agents.items()
-    ]
+    rows = [(name, ", ".join(a.points) or "traffic", str(a.__doc__).splitlines()[0]) for name, a in agents.items()]
     options.print_table(rows, "\nAgents")
     options.print_table(SHIPPED_MAPS.items(), "\nMaps")
     models = {"radio.path_loss": list(MODELS), "compute.edge.discipline": list(get_args(Discipline))}

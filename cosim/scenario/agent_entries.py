@@ -76,9 +76,7 @@ def resolve_agents(scenario: Scenario, origins: Origins) -> Scenario:
     entries = {label: _resolved(label, entry, origins) for label, entry in scenario.agents.items()}
     deciding = set(duties(entries).values())
     kept = {
-        label: entry
-        for label, entry in entries.items()
-        if label in deciding or steers(agent_class(str(entry.use)))
+        label: entry for label, entry in entries.items() if label in deciding or steers(agent_class(str(entry.use)))
     }
     return scenario.model_copy(update={"agents": kept})
 
@@ -98,9 +96,7 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     if use not in SHIPPED and not split_code(use):
         if not Path(use).is_dir():
             hint = did_you_mean(Path(use).name, SHIPPED)
-            raise CosimError(
-                f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}"
-            )
+            raise CosimError(f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}")
         weights = Path(use).absolute()
         use = read_card(weights).agent_in(weights)
     agent = agent_class(use)
@@ -112,6 +108,4 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     if foreign := set(points) - set(agent.points):
         raise CosimError(f"The agent {label} acts at {', '.join(agent.points)}, not at {', '.join(foreign)}.")
     checked = validated(agent.Settings, settings, origins, within=("agents", label))
-    return AgentEntry(
-        use=use, weights=weights, points=points, devices=entry.devices, **checked.model_dump(mode="json")
-    )
+    return AgentEntry(use=use, weights=weights, points=points, devices=entry.devices, **checked.model_dump(mode="json"))

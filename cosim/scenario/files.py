@@ -8,14 +8,7 @@ from typing import Any
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps import SHIPPED_MAPS
 
-_FILES = (
-    "map",
-    "traffic.fcd_file",
-    "sites.rsus",
-    "workload.trace",
-    "workload.types.*.dag.file",
-    "agents.*.weights",
-)
+_FILES = ("map", "traffic.fcd_file", "sites.rsus", "workload.trace", "workload.types.*.dag.file", "agents.*.weights")
 _CODE = ("reward", "metrics.*", "workload.function", "radio.path_loss", "radio.base_station_path_loss")
 
 

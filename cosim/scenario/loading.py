@@ -13,9 +13,7 @@ from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Place, did_you_mean, parse, read_mapping, validated
 
 DEFAULT_SCENARIO = "city"
-SHIPPED_SCENARIOS = {
-    path.stem: path for path in sorted((Path(__file__).parent.parent / "scenarios").glob("*.yaml"))
-}
+SHIPPED_SCENARIOS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "scenarios").glob("*.yaml"))}
 
 Source = str | Path | Scenario | Mapping[str, Any]
 
@@ -42,19 +40,15 @@ def load_scenario(
     if not isinstance(data["agents"], dict):
         where = origins.get(("agents",), "scenario")
         raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{greedy: {{}}}}`.")
-    choices = agent if isinstance(agent, list | tuple) else [agent]
+    choices: Any = agent if isinstance(agent, list | tuple) else [agent]
     labels = [add_agent(data["agents"], choice) for choice in choices]
 
     given = {"map": map, "seed": seed, "steps": steps}
-    for key, value in (
-        {key: value for key, value in given.items() if value is not None} | dict(set or {})
-    ).items():
-        keys = [key]
+    for key, value in ({key: value for key, value in given.items() if value is not None} | dict(set or {})).items():
+        keys: list[Any] = [key]
         if key.startswith("agent."):
             if not labels and len(data["agents"]) != 1:
-                raise CosimError(
-                    f"Say which agent `{key}` is for: agents.LABEL.{key.removeprefix('agent.')}."
-                )
+                raise CosimError(f"Say which agent `{key}` is for: agents.LABEL.{key.removeprefix('agent.')}.")
             keys = [("agents", label, *key.split(".")[1:]) for label in labels or data["agents"]]
         for each in keys:
             place = tuple(each.split(".")) if isinstance(each, str) else each
@@ -81,9 +75,7 @@ def scenario_name(scenario: Source) -> str:
     return Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
 
 
-def _read(
-    source: Source, folder: Path, extended_by: tuple[Path, ...]
-) -> tuple[dict[str, Any], dict[Place, str]]:
+def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[dict[str, Any], dict[Place, str]]:
     origins: dict[Place, str] = {}
     if isinstance(source, Scenario):
         return source.model_dump(mode="json"), origins
@@ -92,9 +84,7 @@ def _read(
     else:
         path = SHIPPED_SCENARIOS.get(str(source)) or (folder / Path(source).expanduser()).resolve()
         if not path.is_file():
-            raise CosimError(
-                f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}"
-            )
+            raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
         if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg"):
             raise CosimError(f"{source} is a map, not a scenario. Give it with --map.")
         if path in extended_by:
@@ -120,9 +110,7 @@ def _assign(data: dict[str, Any], place: Place, value: Any) -> None:
     for depth, key in enumerate(place[:-1]):
         # A mistyped name must not quietly become a new agent or task type.
         if place[:depth] in _NAMED and key not in parent:
-            raise CosimError(
-                f"`{'.'.join(map(str, place[:depth]))}` has no `{key}`. {did_you_mean(key, parent)}"
-            )
+            raise CosimError(f"`{'.'.join(map(str, place[:depth]))}` has no `{key}`. {did_you_mean(key, parent)}")
         if not isinstance(parent.get(key), dict):
             parent[key] = {}
         parent = parent[key]

@@ -6,12 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from cosim.traffic.settings import TrafficSettings
-from cosim_network.infrastructure import (
-    BackhaulSettings,
-    ComputeSettings,
-    ObservationSettings,
-    PlacementSettings,
-)
+from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, ObservationSettings, PlacementSettings
 from cosim_network.observations import Point
 from cosim_network.outages import OutageSettings
 from cosim_network.radio.settings import RadioSettings
@@ -89,6 +84,8 @@ class Scenario(Settings):
     """Time after the last step in which work in flight may finish, with positions and links frozen."""
     agents: dict[str, AgentEntry] = {"greedy": AgentEntry()}
     """Agents by label. Where two take the same decision for the same devices, the later one has it."""
+    shipped_weights: Literal["city", "paper"] = "city"
+    """A shipped learner without `weights` uses those trained on its city scenario, or on its paper scenario."""
     reward: str | None = None
     """Your own file.py:function of a step's result; null is minus the cost of the tasks that ended."""
     metrics: dict[str, str] = {}
@@ -132,13 +129,9 @@ class Scenario(Settings):
     def _has_a_place(self) -> Self:
         if self.traffic.mobility == "random_direction":
             if self.map is not None or self.sites.grid is None:
-                raise ValueError(
-                    "random_direction traffic has no roads, so it needs `map: null` and `sites.grid`"
-                )
+                raise ValueError("random_direction traffic has no roads, so it needs `map: null` and `sites.grid`")
         elif self.map is None:
             raise ValueError("SUMO traffic needs a map")
         if self.sites.grid and (self.sites.rsus or self.sites.base_stations):
-            raise ValueError(
-                "sites.grid takes the place of sites.rsus and sites.base_stations; set one to null"
-            )
+            raise ValueError("sites.grid takes the place of sites.rsus and sites.base_stations; set one to null")
         return self

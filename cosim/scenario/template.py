@@ -20,9 +20,7 @@ def _lines(section: BaseModel, indent: str, explained: set[type]) -> Iterator[st
     fields = type(section).model_fields
     for key, plain in section.model_dump(mode="json").items():
         value = getattr(section, key)
-        named = (
-            isinstance(value, dict) and value and all(isinstance(each, BaseModel) for each in value.values())
-        )
+        named = isinstance(value, dict) and value and all(isinstance(each, BaseModel) for each in value.values())
         nested = isinstance(value, BaseModel) and len(plain) > 1
         if (named or nested) and not indent:
             yield ""

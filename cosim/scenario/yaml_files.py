@@ -24,7 +24,7 @@ Origins = Mapping[Place, str]
 class _Loader(yaml.SafeLoader):
     """YAML 1.2's scalars: 20e6 is a number, 010 is ten, and `no` and 12:30 are text."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [entry for entry in entries if entry[0].endswith((":null", ":merge"))]
         for first, entries in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
@@ -111,18 +111,14 @@ def read_mapping(path: Path) -> tuple[dict[str, Any], dict[Place, str]]:
     except OSError as error:
         raise CosimError(f"Cannot read {path}: {error.strerror}.") from None
     if not isinstance(data, dict):
-        raise CosimError(
-            f"{path} {'is empty' if data is None else 'is not YAML'}; it must hold `key: value` lines."
-        )
+        raise CosimError(f"{path} {'is empty' if data is None else 'is not YAML'}; it must hold `key: value` lines.")
     return data, origins
 
 
 def did_you_mean(word: object, choices: Any) -> str:
     """A sentence that names the nearest choice, or else all of them."""
     names = list(map(str, choices))
-    nearest = [name for name in names if name.startswith(f"{word}_")] or get_close_matches(
-        str(word), names, 1
-    )
+    nearest = [name for name in names if name.startswith(f"{word}_")] or get_close_matches(str(word), names, 1)
     if nearest:
         return f"Did you mean `{nearest[0]}`?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."

@@ -25,9 +25,7 @@ def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> li
     if format not in ("csv", "geojson"):
         raise CosimError(f"The format must be csv or geojson, not {format!r}.")
     if format == "geojson" and run.sites["lon"].isna().any():
-        raise CosimError(
-            "This run's map has no projection, so it has no longitudes for GeoJSON. Export it as CSV."
-        )
+        raise CosimError("This run's map has no projection, so it has no longitudes for GeoJSON. Export it as CSV.")
     folder = unused_folder(out, "export")
     tables = {name: _batches(run, name) for name in _TABLES if any((run.folder / name).glob("part-*"))}
     tables["sites"] = iter([pa.Table.from_pandas(run.sites, preserve_index=False)])
@@ -65,11 +63,7 @@ def _cells(values: pa.ChunkedArray) -> Any:
         return pc.if_else(pc.is_nan(values), None, values)
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
         formulas = pc.match_substring_regex(pc.unique(values), r"^[=+\-@\t\r]")
-        return (
-            pc.replace_substring_regex(values, r"^([=+\-@\t\r])", r"'\1")
-            if pc.any(formulas).as_py()
-            else values
-        )
+        return pc.replace_substring_regex(values, r"^([=+\-@\t\r])", r"'\1") if pc.any(formulas).as_py() else values
     return values
 
 
@@ -80,9 +74,7 @@ def _write_points(batches: Iterator[pa.Table], file: Path) -> None:
         for batch in batches:
             for row in batch.to_pylist():
                 point = {"type": "Point", "coordinates": [round(row.pop("lon"), 7), round(row.pop("lat"), 7)]}
-                known = {
-                    k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()
-                }
+                known = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
                 feature = {"type": "Feature", "geometry": point, "properties": known}
                 sink.write(separator + json.dumps(feature, ensure_ascii=False))
                 separator = ",\n"

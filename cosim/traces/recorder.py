@@ -104,9 +104,7 @@ class Recorder:
         counts = [np.size(events.origin) for events in groups]
 
         def joined(part: str, kind: type) -> Any:
-            return np.concatenate(
-                [np.full(n, getattr(e, part), kind) for e, n in zip(groups, counts, strict=True)]
-            )
+            return np.concatenate([np.full(n, getattr(e, part), kind) for e, n in zip(groups, counts, strict=True)])
 
         return {
             "step": np.full(sum(counts), result.step, np.int32),
@@ -120,10 +118,7 @@ class Recorder:
         }
 
     def _named_events(self, columns: Columns) -> Columns:
-        return columns | {
-            "kind": _labels(columns["kind"], EVENT_KINDS),
-            "device_id": self._named(columns["device_id"]),
-        }
+        return columns | {"kind": _labels(columns["kind"], EVENT_KINDS), "device_id": self._named(columns["device_id"])}
 
     def _named_tasks(self, columns: Columns) -> Columns:
         system, server = self._world.system, columns["server"]
@@ -132,9 +127,7 @@ class Recorder:
         return {
             "task_id": columns["task_id"],
             "app_id": app_id,
-            "parents": pa.ListArray.from_arrays(
-                offsets, parents, pa.list_(pa.field("element", pa.int64(), False))
-            ),
+            "parents": pa.ListArray.from_arrays(offsets, parents, pa.list_(pa.field("element", pa.int64(), False))),
             "step": columns["step"],
             "type": _labels(columns["type"], system.type_names),
             "device_id": self._named(columns["device"]),
@@ -169,7 +162,7 @@ def _labels(codes: Any, names: Sequence[str]) -> pa.Array:
 
 def _as_columns(records: Any) -> Columns:
     """Records as contiguous columns, in one pass over them for each size of value."""
-    columns = {}
+    columns: Columns = {}
     fields = records.dtype.fields
     for unit in (np.uint64, np.uint32, np.uint8):
         size = np.dtype(unit).itemsize

@@ -31,18 +31,14 @@ class Run:
             raise CosimError(f"{self.folder} has no `{name}` table. A scenario chooses them with `tables`.")
         return parts
 
-    def table(
-        self, name: str, columns: list[str] | None = None, steps: range | None = None
-    ) -> "pd.DataFrame":
+    def table(self, name: str, columns: list[str] | None = None, steps: range | None = None) -> "pd.DataFrame":
         """A table or, to save memory, only some of its columns and steps."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         wanted = None if steps is None else [("step", ">=", steps.start), ("step", "<", steps.stop)]
         try:
-            return pq.read_table(
-                self.parts(name), columns=columns, filters=wanted, partitioning=None
-            ).to_pandas()
+            return pq.read_table(self.parts(name), columns=columns, filters=wanted, partitioning=None).to_pandas()
         except (pa.ArrowInvalid, OSError) as error:
             raise CosimError(f"Cannot read the `{name}` table of {self.folder}: {error}") from None
 
@@ -95,9 +91,7 @@ class Run:
             linked[other].append(one)
         kind = np.where(sites.is_base_station, "base_station", "rsu")
         place = {"x_m": x_m, "y_m": y_m, "lon": lon, "lat": lat}
-        return pd.DataFrame(
-            {"site": range(len(kind)), "name": sites.names, "kind": kind, **place, "links": linked}
-        )
+        return pd.DataFrame({"site": range(len(kind)), "name": sites.names, "kind": kind, **place, "links": linked})
 
 
 def load_run(folder: str | Path) -> Run:

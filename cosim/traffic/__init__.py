@@ -18,13 +18,7 @@ __all__ = ["Frame", "SumoCommand", "TrafficError", "TrafficSource", "Trips", "op
 
 
 def open_traffic(
-    settings: TrafficSettings,
-    road_map: RoadMap | None,
-    *,
-    seed: int,
-    steps: int,
-    step_s: float,
-    feedback: bool = False,
+    settings: TrafficSettings, road_map: RoadMap | None, *, seed: int, steps: int, step_s: float, feedback: bool = False
 ) -> TrafficSource:
     """Start the traffic that `settings` describe, without waiting for SUMO to load or warm up.
 

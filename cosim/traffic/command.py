@@ -39,9 +39,7 @@ class Plan(NamedTuple):
     pedestrians: int | None
 
 
-def sumo_command(
-    settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int
-) -> SumoCommand:
+def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> SumoCommand:
     """The command with which the `sumo` binary alone gives the traffic of `open_traffic`.
 
     Run it with `cosim_maps.sumo_tools.environment()`. Generated demand stops after `steps` frames. A
@@ -122,9 +120,7 @@ def whole_ms(step_s: float) -> int:
 
 def _read_config(file: Path) -> dict[str, str]:
     elements = ElementTree.parse(file).iter()
-    return {
-        e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())
-    }
+    return {e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())}
 
 
 def clock_ms(text: str) -> int:

@@ -37,9 +37,7 @@ class Libsumo:
         return self._read("person", list(compress(persons, on_foot)))
 
     def _read(self, domain: str, ids: Sequence[str]) -> Devices:
-        position, speed, angle = (
-            getattr(self._raw, f"{domain}_get{v}") for v in ("Position", "Speed", "Angle")
-        )
+        position, speed, angle = (getattr(self._raw, f"{domain}_get{v}") for v in ("Position", "Speed", "Angle"))
         count = len(ids)
         state = np.empty((4, count))
         state[:2] = np.fromiter(chain.from_iterable(map(position, ids)), float, 2 * count).reshape(-1, 2).T

@@ -44,14 +44,7 @@ def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: fl
 
 class LiveSumo(TrafficSource):
     def __init__(
-        self,
-        settings: TrafficSettings,
-        road_map: RoadMap,
-        *,
-        seed: int,
-        steps: int,
-        step_s: float,
-        feedback: bool,
+        self, settings: TrafficSettings, road_map: RoadMap, *, seed: int, steps: int, step_s: float, feedback: bool
     ) -> None:
         plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
         self.vehicles, self.pedestrians, self.sumo_version = plan.vehicles, plan.pedestrians, sumo_version()

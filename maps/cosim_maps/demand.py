@@ -41,13 +41,7 @@ class Demand(NamedTuple):
 
 
 def generate_demand(
-    road_map: RoadMap,
-    cache_dir: Path,
-    *,
-    vehicles: int | None,
-    pedestrians: int | None,
-    seed: int,
-    duration_s: float,
+    road_map: RoadMap, cache_dir: Path, *, vehicles: int | None, pedestrians: int | None, seed: int, duration_s: float
 ) -> Demand:
     """Route files, under `cache_dir`, that last at least `duration_s`. None sizes a count to the map.
 

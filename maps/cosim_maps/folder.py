@@ -56,9 +56,7 @@ def save_map(folder: Path, geometry: Geometry) -> None:
         "net_hash": content_hash(folder / NET),
         "net_stamp": _stamp(folder / NET),
     }
-    (folder / MANIFEST).write_text(
-        json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
-    )
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 def _stamp(path: Path) -> list[int]:
@@ -70,9 +68,7 @@ def load_map(folder: Path) -> tuple[RoadMap, bool]:
     """The folder's map, and whether its network has changed since it was written."""
     path = folder / MANIFEST
     if not path.is_file():
-        raise MapError(
-            f"{folder} has no {MANIFEST}, so it is not from `cosim import`. Name the map file itself."
-        )
+        raise MapError(f"{folder} has no {MANIFEST}, so it is not from `cosim import`. Name the map file itself.")
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["format_version"] != FORMAT_VERSION:

@@ -34,17 +34,13 @@ def open_map(source: str | Path, cache_dir: Path) -> RoadMap:
 
     path = Path(source).expanduser().absolute()
     if not path.exists():
-        raise MapError(
-            f"There is no map at {path}. Give a file, or a shipped map: {', '.join(SHIPPED_MAPS)}."
-        )
+        raise MapError(f"There is no map at {path}. Give a file, or a shipped map: {', '.join(SHIPPED_MAPS)}.")
     if path.is_dir():
         road_map, edited = load_map(path)
         if edited:  # in netedit, say
             net = _net_geometry(road_map.net_file, cache_dir)
             if net.projection != road_map.projection:
-                raise MapError(
-                    f"{road_map.net_file} was moved or reprojected. Open it by itself, not its folder."
-                )
+                raise MapError(f"{road_map.net_file} was moved or reprojected. Open it by itself, not its folder.")
             return replace(road_map, streets=net.streets)
         return road_map
 

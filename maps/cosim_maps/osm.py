@@ -129,9 +129,7 @@ def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds:
     nodes = nodes[np.argsort(nodes[:, 0])]
     node_tags = {item.id: dict(item.tags) for item in objects(osmium.osm.NODE, "highway", "crossing")}
     lonlat = nodes[:, 1:] / 1e7
-    return Extract(
-        nodes[:, 0].copy(), lonlat, node_tags, roads, restrictions, walls, building_relations, bounds
-    )
+    return Extract(nodes[:, 0].copy(), lonlat, node_tags, roads, restrictions, walls, building_relations, bounds)
 
 
 def write_osm(path: Path, extract: Extract, ways: list[Way], relations: list[Relation]) -> None:
@@ -143,12 +141,8 @@ def write_osm(path: Path, extract: Extract, ways: list[Way], relations: list[Rel
     mutable = osmium.osm.mutable
     try:
         with osmium.SimpleWriter(str(path), header=header) as writer:
-            for node, place in zip(
-                extract.node_ids[used].tolist(), extract.node_lonlat[used].tolist(), strict=True
-            ):
-                writer.add_node(
-                    mutable.Node(id=node, location=tuple(place), tags=extract.node_tags.get(node))
-                )
+            for node, place in zip(extract.node_ids[used].tolist(), extract.node_lonlat[used].tolist(), strict=True):
+                writer.add_node(mutable.Node(id=node, location=tuple(place), tags=extract.node_tags.get(node)))
             for way in sorted(ways, key=lambda way: way.id):
                 writer.add_way(mutable.Way(**way._asdict()))
             for relation in sorted(relations, key=lambda relation: relation.id):

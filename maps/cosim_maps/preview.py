@@ -40,17 +40,13 @@ def draw_preview(geometry: Geometry, sites: Sites, path: Path) -> None:
 
     axes.add_patch(Rectangle(corners[0], *size_m, fill=False, linestyle=":", label="study area"))
     backhaul = list(sites.xy_m[sites.links])
-    axes.add_collection(
-        LineCollection(backhaul, color="#1f77b4", linewidth=scale, alpha=0.5, label="backhaul")
-    )
+    axes.add_collection(LineCollection(backhaul, color="#1f77b4", linewidth=scale, alpha=0.5, label="backhaul"))
     for is_station, label, marker, colour, size in (
         (False, "RSUs", "o", "#1f77b4", 45),
         (True, "base stations", "^", "#d62728", 130),
     ):
         x_m, y_m = sites.xy_m[sites.is_base_station == is_station].T
-        axes.scatter(
-            x_m, y_m, s=size * scale, c=colour, marker=marker, zorder=3, label=f"{label}: {len(x_m)}"
-        )
+        axes.scatter(x_m, y_m, s=size * scale, c=colour, marker=marker, zorder=3, label=f"{label}: {len(x_m)}")
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the name may be in a script that the font lacks

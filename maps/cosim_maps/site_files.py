@@ -95,9 +95,7 @@ def _row(where: str, record: dict[str, Any]) -> _Row:
     is_base_station = _IS_BASE_STATION.get(kind or letters(cells.get("type", "")), False)
     has_metres = "x_m" in cells and "y_m" in cells
     in_degrees = "lon" in cells and "lat" in cells and bool(cells["lon"] or cells["lat"] or not has_metres)
-    position = (
-        (coordinate("lon"), coordinate("lat")) if in_degrees else (coordinate("x_m"), coordinate("y_m"))
-    )
+    position = (coordinate("lon"), coordinate("lat")) if in_degrees else (coordinate("x_m"), coordinate("y_m"))
     return _Row(where, in_degrees, position, cells.get("name", ""), is_base_station)
 
 

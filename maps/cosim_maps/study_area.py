@@ -82,8 +82,7 @@ def _cut(extract: Extract, roads: list[Way], box: Box) -> list[Way]:
     kept, first, count = np.unique(owner[pieces], return_index=True, return_counts=True)
     spans = map(slice, pieces[first], pieces[first + count - 1] + 2)
     return [
-        roads[index]._replace(nodes=nodes[span][known[span]].tolist())
-        for index, span in zip(kept, spans, strict=True)
+        roads[index]._replace(nodes=nodes[span][known[span]].tolist()) for index, span in zip(kept, spans, strict=True)
     ]
 
 

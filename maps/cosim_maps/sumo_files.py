@@ -62,9 +62,7 @@ def read_net(path: Path, name: str) -> Geometry:
         streets = _streets(edges, car_lanes, junctions)
         offset_x, offset_y = _points(header.get("netOffset", "0,0"))[0]
     except (KeyError, ValueError) as error:
-        raise MapError(
-            f"{path} is not a complete SUMO network ({error!r}). Rebuild it with netconvert."
-        ) from error
+        raise MapError(f"{path} is not a complete SUMO network ({error!r}). Rebuild it with netconvert.") from error
 
     definition = header.get("projParameter", "!")
     projection = Projection("" if definition in ("!", "-") else definition, (offset_x, offset_y))
@@ -118,10 +116,7 @@ def _streets(edges: list[dict[str, str]], car_lanes: list[int], junctions: dict[
 def config_inputs(config: Path) -> tuple[Path, list[Path]]:
     """The network of a .sumocfg, and every other file that it reads."""
     options: dict[str, str] = {}
-    scan_xml(
-        config,
-        lambda tag, attributes: options.update({tag: attributes.get("value", attributes.get("v", ""))}),
-    )
+    scan_xml(config, lambda tag, attributes: options.update({tag: attributes.get("value", attributes.get("v", ""))}))
 
     def files(names: tuple[str, ...]) -> Iterator[Path]:
         for option in names:

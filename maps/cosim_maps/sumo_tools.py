@@ -16,9 +16,7 @@ def sumo_home() -> Path:
     """The wheel's folder, found without `import sumo`, which would change `os.environ`."""
     spec = importlib.util.find_spec("sumo")
     if spec is None or spec.origin is None or not (Path(spec.origin).parent / "bin").is_dir():
-        raise MapError(
-            "SUMO was not found. Install eclipse-sumo, and check that no sumo.py of yours hides it."
-        )
+        raise MapError("SUMO was not found. Install eclipse-sumo, and check that no sumo.py of yours hides it.")
     return Path(spec.origin).parent
 
 

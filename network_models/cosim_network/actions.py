@@ -59,14 +59,7 @@ class Migration(NamedTuple):
 
 
 _EMPTY = np.empty(0)
-_DEFAULTS = {
-    "group": -1,
-    "priority": np.nan,
-    "urgency": 0,
-    "timeout_s": np.inf,
-    "bandwidth_weight": 1,
-    "cpu_weight": 1,
-}
+_DEFAULTS = {"group": -1, "priority": np.nan, "urgency": 0, "timeout_s": np.inf, "bandwidth_weight": 1, "cpu_weight": 1}
 _POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight")
 
 
@@ -111,9 +104,7 @@ def combine(parts: list[tuple[NDArray[np.intp], Offloading]], tasks: int, power_
     columns = []
     for name in Offloading._fields:
         given = [(rows, getattr(action, name)) for rows, action in parts if len(getattr(action, name))]
-        merged = np.full(
-            tasks if given or name == "target" else 0, defaults[name], int if name == "target" else float
-        )
+        merged = np.full(tasks if given or name == "target" else 0, defaults[name], int if name == "target" else float)
         for rows, values in given:
             if name == "group":  # two agents' group numbers must not meet
                 values = np.where(values < 0, -1, values + merged.max() + 1)

@@ -97,12 +97,7 @@ class ObservationSettings(Settings):
     """The number of nearby servers offered for each device, and of neighbours for each server."""
     staleness_s: float = Field(0, ge=0, le=3600)
     """Policies see the servers' and cells' load as it was this long ago, rounded up to whole steps."""
-    load_weights: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (
-        0.4,
-        0.3,
-        0.1,
-        0.2,
-    )
+    load_weights: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0.4, 0.3, 0.1, 0.2)
     """Weights of CPU, queue, memory and bandwidth use in a server's load; they are scaled to sum to 1."""
 
 

@@ -21,11 +21,9 @@ def work_cycles(tasks: Tasks, target: Any, group: Any, graph: Graph, compute: Co
 
 
 @njit(cache=True)
-def _batched(
-    tasks: Tasks, target: Any, group: Any, subtype: Any, dispatch_cycles: float, common: float
-) -> Any:
+def _batched(tasks: Tasks, target: Any, group: Any, subtype: Any, dispatch_cycles: float, common: float) -> Any:
     cycles = tasks.cycles.copy()
-    seen = {(-1, -1, -1, -1)}
+    seen: set[Any] = {(-1, -1, -1, -1)}
     for row in range(len(cycles)):
         if target[row] < 0:
             continue

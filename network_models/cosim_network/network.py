@@ -35,16 +35,14 @@ class Network:
     """Each step: `set_outages`, `place`, `connect`, `access`, `admit`, `migrate`, `advance`."""
 
     def __init__(
-        self, system: System, settings: ObservationSettings, channel: Channel, backhaul: Ints, seed: int
+        self, system: System, settings: ObservationSettings, channel: Channel, backhaul: Any, seed: int
     ) -> None:
         self.system, self._channel, self._backhaul = system, channel, backhaul
         self._migration_key = key_of(seed, "migration")
         sites = len(system.site_xy_m)
         self._rsus = sites - int(system.is_base_station.sum())
         self._weights = np.array(settings.load_weights) / sum(settings.load_weights)
-        range_m = np.where(
-            system.is_base_station, system.radio.base_station_range_m, system.radio.rsu_range_m
-        )
+        range_m = np.where(system.is_base_station, system.radio.base_station_range_m, system.radio.rsu_range_m)
         self._circles_m = np.column_stack([system.site_xy_m, range_m])
 
         self.server_site = spread(system.site_xy_m[: self._rsus], system.servers)
@@ -86,9 +84,7 @@ class Network:
         if not moved:
             return []
         if not 0 <= wanted.min() <= wanted.max() < self._rsus or len(set(wanted.tolist())) < len(wanted):
-            raise ActionError(
-                f"`site` must name different RSUs from 0 to {self._rsus - 1}, not {wanted.tolist()}"
-            )
+            raise ActionError(f"`site` must name different RSUs from 0 to {self._rsus - 1}, not {wanted.tolist()}")
         moves = [(server, int(self.server_site[server]), int(wanted[server])) for server in moved]
         for server, _, site in moves:
             self.kernel.move_server(server, site)
@@ -101,9 +97,7 @@ class Network:
         """Work out the step's links, and let the kernel carry on over them."""
         site_on = self.site_up & self._has_server if self.system.radio.access == "direct" else self.site_up
         radiated_w = self.kernel.radiated_j[devices.device] / self.system.step_s
-        links = self._channel.update(
-            step, devices.device, device_key, devices.x_m, devices.y_m, radiated_w, site_on
-        )
+        links = self._channel.update(step, devices.device, device_key, devices.x_m, devices.y_m, radiated_w, site_on)
         self.handed_over = (links.serving_site != links.previous_site) & (links.previous_site >= 0)
         self._devices, self._links = devices, links
         self.kernel.open_step(devices, links, self.handed_over, ~self.site_up[self.server_site])
@@ -111,18 +105,14 @@ class Network:
 
     def access(self) -> Access:
         """What each device can reach over this step's links. Call it once a step."""
-        access, airtime_backlog_s = survey(
-            self.kernel.state, self._devices, self._cell_servers, self._circles_m
-        )
+        access, airtime_backlog_s = survey(self.kernel.state, self._devices, self._cell_servers, self._circles_m)
         self._seen_airtime_s.append(airtime_backlog_s)
         return access
 
     def as_seen(self) -> tuple[Servers, Cells]:
         """The servers and cells as agents see them, with a load that may be stale."""
         load, bandwidth_use = self._seen_load[0]
-        return self.servers(load), Cells(
-            self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0]
-        )
+        return self.servers(load), Cells(self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0])
 
     def servers(self, load: Load) -> Servers:
         """The servers as they stand, with this load."""
@@ -140,9 +130,7 @@ class Network:
         shape = self._neighbours.shape
         waiting = None if action.waiting is None else checked_shares("waiting", action.waiting, shape)
         key = Key(fold(self._migration_key, step))
-        self.kernel.migrate(
-            self._neighbours, checked_shares("arriving", action.arriving, shape), waiting, key
-        )
+        self.kernel.migrate(self._neighbours, checked_shares("arriving", action.arriving, shape), waiting, key)
 
     def advance(self, until_s: float) -> StepRecord:
         """Simulate the rest of the step."""
@@ -170,19 +158,13 @@ class Network:
         sites, servers = len(self._circles_m), self.kernel.servers
         bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
         use = np.empty((4, len(servers)))
-        use[0], use[1], use[2] = (
-            record.served[sites:],
-            record.waiting_task_s[sites:],
-            record.held_bit_s[sites:],
-        )
+        use[0], use[1], use[2] = (record.served[sites:], record.waiting_task_s[sites:], record.held_bit_s[sites:])
         use[:3] /= self._capacity
         use[3] = bandwidth_use[self.server_site]
         use = use.clip(0, 1)
         waiting = servers["count"][:, WAITING].copy()
         backlog_cycles = np.maximum(servers["backlog"].round(), 0)
-        return Load(
-            backlog_cycles, waiting, use[0], use[1], use[2], use[3], self._weights @ use
-        ), bandwidth_use
+        return Load(backlog_cycles, waiting, use[0], use[1], use[2], use[3], self._weights @ use), bandwidth_use
 
 
 def spread(xy_m: Floats, count: int) -> Ints:

@@ -92,9 +92,7 @@ def _part(outage: Outage, names: Sequence[str], links: NDArray[np.integer]) -> i
             return names.index(name)
         if isinstance(name, int) and 0 <= name < len(names):
             return name
-        raise ValueError(
-            f"there is no site {name!r}; sites are 0 ({names[0]}) to {len(names) - 1} ({names[-1]})"
-        )
+        raise ValueError(f"there is no site {name!r}; sites are 0 ({names[0]}) to {len(names) - 1} ({names[-1]})")
 
     if outage.link is None:
         assert outage.site is not None

@@ -22,10 +22,7 @@ SUMS = np.dtype(
         ("target", "f8", (len(TARGETS),)),
         ("cause", "f8", (len(CAUSES),)),
         ("stage_s", "f8", (len(STAGES),)),
-        *[
-            (name, "f8")
-            for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j", "migrated")
-        ],
+        *[(name, "f8") for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j", "migrated")],
     ]
 )
 
@@ -47,16 +44,16 @@ class Tally:
         sums = np.zeros(1, SUMS)
         _add(outcomes, sums, self._histogram)
         self._total.view(np.float64)[:] += sums.view(np.float64)
-        status, _, _, _, _, response_s, _, cost_s, energy_j, _, _ = sums.item()
-        done, late, dropped, unfinished = map(int, status.tolist())
+        step = sums[0]
+        done, late, dropped, unfinished = map(int, step["status"].tolist())
         return {
             "tasks_done": done,
             "tasks_late": late,
             "tasks_dropped": dropped,
             "tasks_unfinished": unfinished,
-            "mean_response_s": ratio(response_s, done + late),
-            "cost_s": cost_s,
-            "energy_j": energy_j,
+            "mean_response_s": ratio(step["response_s"], done + late),
+            "cost_s": float(step["cost_s"]),
+            "energy_j": float(step["energy_j"]),
         }
 
     def summary(self) -> dict[str, Any]:
@@ -76,14 +73,9 @@ class Tally:
             "apps_created": int(apps),
             "app_success_rate": ratio(total["app_status"][DONE], apps),
             "mean_makespan_s": ratio(total["makespan_s"], total["app_status"][: LATE + 1].sum()),
-            **{
-                f"{name}_share": ratio(count, tasks)
-                for name, count in zip(TARGETS, total["target"], strict=True)
-            },
+            **{f"{name}_share": ratio(count, tasks) for name, count in zip(TARGETS, total["target"], strict=True)},
             "tasks_migrated": int(total["migrated"]),
-            "mean_stage_s": {
-                name: ratio(s, finished) for name, s in zip(STAGES, total["stage_s"], strict=True)
-            },
+            "mean_stage_s": {name: ratio(s, finished) for name, s in zip(STAGES, total["stage_s"], strict=True)},
             "causes": {name: int(count) for name, count in zip(CAUSES, total["cause"], strict=True) if count},
         }
 

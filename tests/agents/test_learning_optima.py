@@ -36,9 +36,7 @@ def corridor(cell, action):
 
 def convolutional():
     nn = torch.nn
-    return nn.Sequential(
-        nn.Unflatten(1, (1, CELLS)), nn.Conv1d(1, 16, 2), nn.ReLU(), nn.Flatten(), nn.Linear(48, 3)
-    )
+    return nn.Sequential(nn.Unflatten(1, (1, CELLS)), nn.Conv1d(1, 16, 2), nn.ReLU(), nn.Flatten(), nn.Linear(48, 3))
 
 
 @pytest.mark.parametrize(
@@ -81,9 +79,7 @@ def test_each_transition_is_discounted_by_its_own_span():
 
 
 @pytest.mark.parametrize(
-    "switches",
-    [{}, {"swa": True}, {"noise": "ou", "replay": "ranked", "swa": True}],
-    ids=["plain", "swa", "mddpg"],
+    "switches", [{}, {"swa": True}, {"noise": "ou", "replay": "ranked", "swa": True}], ids=["plain", "swa", "mddpg"]
 )
 def test_ddpg_invests_for_a_reward_two_steps_away(switches):
     # Investing a costs a^2 now, and pays a two steps later. The best a is gamma^2 / 2, worth gamma^4 / 4.
@@ -115,9 +111,7 @@ def test_ddpg_invests_for_a_reward_two_steps_away(switches):
 def test_ddpg_splits_load_in_proportion_to_speed_over_allowed_servers():
     # sum(share^2 / speed) is least, at 1 / sum(speed), when shares are proportional to speeds.
     # Even shares cost 15% more on average.
-    ddpg = DDPG(
-        3, 3, DDPGSettings(**SMALL, **REPLAY, noise_end=0.4, actor_learning_rate=1e-3), seed=0, shares=True
-    )
+    ddpg = DDPG(3, 3, DDPGSettings(**SMALL, **REPLAY, noise_end=0.4, actor_learning_rate=1e-3), seed=0, shares=True)
     speed = np.tile([[1.0, 2, 1], [3, 1, 0], [0, 1, 1]], (8, 1))
     mask = speed > 0
     for _ in range(1500):
@@ -189,9 +183,7 @@ def test_ppos_central_critic_values_what_the_actor_cannot_see():
 
 
 def test_continuous_ppo_hits_a_target_that_depends_on_the_observation():
-    ppo = PPO(
-        1, 2, PPOSettings(hidden=(32, 32), learning_rate=3e-4, rollout_rows=256), seed=0, continuous=True
-    )
+    ppo = PPO(1, 2, PPOSettings(hidden=(32, 32), learning_rate=3e-4, rollout_rows=256), seed=0, continuous=True)
     obs = np.tile([[-1.0], [1.0]], (128, 1))
     target = obs * [0.8, -0.4]
     for _ in range(60):

@@ -55,9 +55,7 @@ def test_boosted_replay_samples_by_priority_and_then_forgets_it():
     ids = fill(buffer, range(4))
     buffer.raise_priority(ids[[1, 3, 3]], [1, 2, 0.5])
     assert buffer.priority(ids).tolist() == [1, 2, 1, 3.5]
-    assert frequencies(buffer.sample(200_000)[1], 4) == pytest.approx(
-        np.array([1, 2, 1, 3.5]) / 7.5, abs=0.004
-    )
+    assert frequencies(buffer.sample(200_000)[1], 4) == pytest.approx(np.array([1, 2, 1, 3.5]) / 7.5, abs=0.004)
     assert frequencies(buffer.sample(200_000)[1], 4) == pytest.approx(0.25, abs=0.004)
 
     buffer.raise_priority(ids)
@@ -249,9 +247,7 @@ def test_ppos_gradients_are_those_of_its_losses(continuous, a2c):
 
     if continuous:
         mean, spread = actor(obs).chunk(2, 1)
-        policy = torch.distributions.Independent(
-            torch.distributions.Normal(mean, (3 * spread.tanh() - 1).exp()), 1
-        )
+        policy = torch.distributions.Independent(torch.distributions.Normal(mean, (3 * spread.tanh() - 1).exp()), 1)
     else:
         policy = torch.distributions.Categorical(logits=actor(obs).masked_fill(~torch.tensor(mask), -1e9))
     new = policy.log_prob(torch.tensor(action))

@@ -16,9 +16,7 @@ from cosim_agents.learning.settings import DDPGSettings, DQNSettings, PPOSetting
 
 REPLAY = {"hidden": (8, 8), "warmup_rows": 20, "buffer_rows": 70, "exploration_updates": 30}
 ROLLOUT = {"hidden": (8, 8), "rollout_rows": 32, "batch_rows": 8}
-D3QN = DQNSettings(
-    **REPLAY, double=True, dueling=True, replay="boosted", normalise="min-max", target_period=7
-)
+D3QN = DQNSettings(**REPLAY, double=True, dueling=True, replay="boosted", normalise="min-max", target_period=7)
 MDDPG = DDPGSettings(**REPLAY, noise="ou", replay="ranked", swa=True, swa_period=3, normalise="mean-std")
 LEARNERS = {
     "d3qn": lambda seed: DQN(4, 3, D3QN, seed=seed),
@@ -149,9 +147,7 @@ def test_a_bandit_leaves_its_target_networks_alone():
     before = ddpg.training_state()
     ddpg.add(obs, ddpg.act(obs), 1.0)
     ddpg.update()
-    changed = {
-        key.split(".")[0] for key, a in ddpg.training_state().items() if not np.array_equal(a, before[key])
-    }
+    changed = {key.split(".")[0] for key, a in ddpg.training_state().items() if not np.array_equal(a, before[key])}
     assert {"network", "critic"} <= changed
     assert not {"target_actor", "target_critic"} & changed
 

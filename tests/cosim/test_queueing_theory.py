@@ -10,12 +10,7 @@ EXPONENTIAL = {"exponential": 1e7}  # 10 ms on the 1 GHz server
 
 def queue(lab, types, agent="nearest", **changes):
     types = {name: {"size_bits": 0, "deadline_s": 1000, **kind} for name, kind in types.items()}
-    settings = {
-        "workload__timing": "continuous",
-        "workload__types": types,
-        "step_s": 100,
-        "tables": ["tasks"],
-    }
+    settings = {"workload__timing": "continuous", "workload__types": types, "step_s": 100, "tables": ["tasks"]}
     run = lab(agent, steps=35, **settings | changes)
     return run.tasks.assign(response_s=lambda tasks: tasks.finished_s - tasks.created_s), run.summary
 
@@ -40,9 +35,7 @@ def test_a_device_is_a_queue_too(lab):
 
 
 def test_priority_classes_wait_as_cobham_says(lab):
-    types = {
-        name: {"rate_hz": 30, "cycles": EXPONENTIAL, "priority": p} for name, p in (("high", 1), ("low", 2))
-    }
+    types = {name: {"rate_hz": 30, "cycles": EXPONENTIAL, "priority": p} for name, p in (("high", 1), ("low", 2))}
     tasks, _ = queue(lab, types, compute__edge__discipline="priority")
     waits_s, residual_s = tasks.groupby("type").queue_s.mean(), 60 * 2e-4 / 2
     assert waits_s["high"] == pytest.approx(residual_s / (1 - 0.3), rel=0.03)

@@ -1,18 +1,13 @@
 import numpy as np
 import pytest
+
 from simpy_twin import Twin
 
 
 @pytest.mark.parametrize("discipline", ["fifo", "priority", "earliest_deadline"])
 @pytest.mark.parametrize(("sharing", "timing"), [("shared", "continuous"), ("dedicated", "slotted")])
 def test_every_task_finishes_when_its_simpy_twin_does(lab, discipline, sharing, timing):
-    kind = {
-        "rate_hz": 1,
-        "size_bits": [1e6, 6e6],
-        "cycles_per_bit": [10, 30],
-        "deadline_s": [1, 3],
-        "result_bits": 4e5,
-    }
+    kind = {"rate_hz": 1, "size_bits": [1e6, 6e6], "cycles_per_bit": [10, 30], "deadline_s": [1, 3], "result_bits": 4e5}
     run = lab(
         "random",
         steps=20,
@@ -36,12 +31,7 @@ def test_every_task_finishes_when_its_simpy_twin_does(lab, discipline, sharing, 
 
 
 def test_forks_and_joins_finish_when_their_twins_do(lab):
-    kind = {
-        "rate_hz": 0.5,
-        "size_bits": [1e6, 6e6],
-        "cycles_per_bit": 20,
-        "dag": {"shape": "random", "tasks": [3, 8]},
-    }
+    kind = {"rate_hz": 0.5, "size_bits": [1e6, 6e6], "cycles_per_bit": 20, "dag": {"shape": "random", "tasks": [3, 8]}}
     run = lab("random", traffic__vehicles=10, workload__timing="continuous", workload__types={"a": kind})
     tasks = run.tasks.sort_values("task_id")
     assert tasks.parents.map(len).max() == 2

@@ -52,9 +52,7 @@ DETECTOR = '<additional><inductionLoop id="d" lane="A1B1_1" pos="9" period="5" f
 @pytest.fixture(scope="module")
 def grid(tmp_path_factory):
     folder = tmp_path_factory.mktemp("grid")
-    options = (
-        "--grid --grid.number 3 --grid.length 200 --sidewalks.guess --crossings.guess -o grid.net.xml.gz"
-    )
+    options = "--grid --grid.number 3 --grid.length 200 --sidewalks.guess --crossings.guess -o grid.net.xml.gz"
     run_tool("netgenerate", options.split(), folder)
     return open_map(folder / "grid.net.xml.gz", cache_dir())
 
@@ -113,9 +111,7 @@ def run_sumo(arguments, *options):
 
 
 def assert_equals_fcd(frames, arguments, file, *options):
-    run_sumo(
-        arguments, "--fcd-output", file, "--precision", 8, "--fcd-output.attributes", FCD_COLUMNS, *options
-    )
+    run_sumo(arguments, "--fcd-output", file, "--precision", 8, "--fcd-output.attributes", FCD_COLUMNS, *options)
     if "--output-prefix" in arguments:
         file = cache_dir() / "sumo-output" / file.name
     truth = {float(step.get("time")): step for step in ElementTree.parse(file).iter("timestep")}
@@ -259,11 +255,7 @@ class TestReplay:
             assert bits(take(source, 30)) == bits(play(grid, 30, **BUSY)[0])
 
     @pytest.mark.parametrize(
-        "damage",
-        [
-            lambda data: data[:20],
-            lambda data: data[:-99] + bytes([data[-99] ^ 1]) + data[-98:],
-        ],
+        "damage", [lambda data: data[:20], lambda data: data[:-99] + bytes([data[-99] ^ 1]) + data[-98:]]
     )
     def test_a_damaged_recording_is_made_again(self, grid, own_cache, damage):
         with start(grid, steps=10, backend="replay", **BUSY) as source:
@@ -411,9 +403,7 @@ source.next_frame()"""
         command = [sys.executable, "-c", script, grid.net_file]
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as parent:
             parent.stdout.readline()
-            while len(family := psutil.Process(parent.pid).children(recursive=True)) < 1 + (
-                backend == "traci"
-            ):
+            while len(family := psutil.Process(parent.pid).children(recursive=True)) < 1 + (backend == "traci"):
                 assert parent.poll() is None
                 time.sleep(0.01)
             os.killpg(parent.pid, ending)

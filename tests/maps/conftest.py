@@ -39,9 +39,7 @@ def town_xml():
         lines += [node(100 + 10 * r + c, r, c, signal * (r == c == 2)) for r in range(5) for c in range(5)]
         lines += square(200, 1.2, 1.2, 0.5) + square(210, 2.1, 2.1, 0.8) + square(220, 2.3, 2.3, 0.4)
         for i in (0, 1, 3, 4):
-            lines.append(
-                way(10 + i, range(100 + 10 * i, 105 + 10 * i), highway="residential", name=f"Улица {i}")
-            )
+            lines.append(way(10 + i, range(100 + 10 * i, 105 + 10 * i), highway="residential", name=f"Улица {i}"))
             lines.append(way(20 + i, range(100 + i, 150, 10), highway="residential", name=f"Column {i}"))
         lines += [
             way(12, [120, 121, 122], highway="primary", name="Улица 2"),

@@ -19,9 +19,7 @@ CACHE = Path(os.environ["COSIM_CACHE"])
 
 
 def grid(folder, options=""):
-    run_tool(
-        "netgenerate", f"--grid --grid.number 5 --grid.length 150 -o g.net.xml {options}".split(), folder
-    )
+    run_tool("netgenerate", f"--grid --grid.number 5 --grid.length 150 -o g.net.xml {options}".split(), folder)
     return open_map(folder / "g.net.xml", folder)
 
 
@@ -65,8 +63,7 @@ def test_default_demand_flows_on_the_shipped_maps(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["arizona_interchange.osm.gz", "village_bavaria.osm", "west_oakland.osm.bz2", "fremantle_lefthand.osm"],
+    "name", ["arizona_interchange.osm.gz", "village_bavaria.osm", "west_oakland.osm.bz2", "fremantle_lefthand.osm"]
 )
 def test_default_demand_flows_on_awkward_maps(real_maps, name, tmp_path):
     road_map = open_map(real_maps / "osm" / name, CACHE)

@@ -31,9 +31,7 @@ def overpass_json(file):
         elif item.is_way():
             yield element | {"nodes": [node.ref for node in item.nodes]}
         else:
-            yield element | {
-                "members": [{"type": kinds[m.type], "ref": m.ref, "role": m.role} for m in item.members]
-            }
+            yield element | {"members": [{"type": kinds[m.type], "ref": m.ref, "role": m.role} for m in item.members]}
 
 
 @pytest.fixture(autouse=True)
@@ -102,9 +100,7 @@ def test_a_place_that_is_a_point_gets_its_neighbourhood(server, town, tmp_path):
         (200, None, "timed out"),
     ],
 )
-def test_a_failed_download_is_tried_once_and_leaves_nothing(
-    server, tmp_path, monkeypatch, status, body, message
-):
+def test_a_failed_download_is_tried_once_and_leaves_nothing(server, tmp_path, monkeypatch, status, body, message):
     server.status, server.body = status, body
     if body is None:
         monkeypatch.setattr(osmnx.settings, "requests_timeout", 0.2)

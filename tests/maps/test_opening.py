@@ -50,9 +50,7 @@ def scenario(tmp_path):
 def test_shipped_maps_lie_in_their_cities(name, map_cache):
     road_map = open_map(name, map_cache)
     centre = road_map.to_lonlat(*np.reshape(road_map.bounds_m, (2, 2)).mean(axis=0))
-    assert centre == pytest.approx(
-        {"helsinki": (24.944, 60.172), "adlershof": (13.53, 52.43)}[name], abs=0.01
-    )
+    assert centre == pytest.approx({"helsinki": (24.944, 60.172), "adlershof": (13.53, 52.43)}[name], abs=0.01)
     assert "OpenStreetMap" in road_map.credit
 
 

@@ -123,12 +123,7 @@ def test_a_way_that_runs_far_out_does_not_stretch_the_study_area(town_xml, tmp_p
 
 @pytest.mark.parametrize(
     ("lon", "lat", "override", "left"),
-    [
-        (115.75, -32.05, None, True),
-        (11.0, 48.0, None, False),
-        (11.0, 48.0, True, True),
-        (-1, 52, False, False),
-    ],
+    [(115.75, -32.05, None, True), (11.0, 48.0, None, False), (11.0, 48.0, True, True), (-1, 52, False, False)],
 )
 def test_cars_keep_to_the_side_of_their_country(town_xml, tmp_path, lon, lat, override, left):
     (tmp_path / "map.osm").write_text(town_xml(lon, lat), encoding="utf-8")

@@ -85,11 +85,7 @@ def test_a_grid_is_a_lattice():
 
 
 def point(lon, lat, **properties):
-    return {
-        "type": "Feature",
-        "properties": properties,
-        "geometry": {"type": "Point", "coordinates": [lon, lat]},
-    }
+    return {"type": "Feature", "properties": properties, "geometry": {"type": "Point", "coordinates": [lon, lat]}}
 
 
 SAME_SITES = {

@@ -102,9 +102,7 @@ def test_handover_waits_for_the_hysteresis(links, hysteresis_db, switch_m):
     radio = channel([(0, 0), (200, 0)], links=links, handover_hysteresis_db=hysteresis_db, rsu_height_m=1.5)
     there_and_back_m = [*range(200), *range(200, 0, -1)]
     steps = [update(radio, (x_m, 0), step) for step, x_m in enumerate(there_and_back_m)]
-    changes = [
-        x_m for x_m, at in zip(there_and_back_m, steps, strict=True) if at.serving_site != at.previous_site
-    ]
+    changes = [x_m for x_m, at in zip(there_and_back_m, steps, strict=True) if at.serving_site != at.previous_site]
     assert changes == [0, switch_m, 200 - switch_m]
     assert all(at.site[0, at.serving[0]] == at.serving_site[0] for at in steps)
     assert all(at.rate_bps[0, at.serving[0]] > 0 for at in steps)
@@ -195,9 +193,7 @@ def test_draws_depend_on_the_seed_but_not_on_row_order_or_other_devices():
 
     def sinr(seed, rows, radiated_w):
         radio.reset(seed)
-        steps = [
-            update(radio, at[rows], i, device=rows, radiated_w=radiated_w) for i, at in enumerate(walk_m)
-        ]
+        steps = [update(radio, at[rows], i, device=rows, radiated_w=radiated_w) for i, at in enumerate(walk_m)]
         return steps[-1].sinr
 
     everyone, shuffled = np.arange(200), rng.permutation(200)

@@ -81,9 +81,7 @@ class RankedReplay(UniformReplay):
     which keeps the cost of a batch nearly flat in N; new transitions then enter at the top.
     """
 
-    def __init__(
-        self, columns: Arrays, capacity: int, rng: np.random.Generator, zeta: float, beta: float
-    ) -> None:
+    def __init__(self, columns: Arrays, capacity: int, rng: np.random.Generator, zeta: float, beta: float) -> None:
         super().__init__(columns, capacity, rng)
         self._first_priority = _UNSEEN
         self._cumulative = np.cumsum(np.arange(1.0, capacity + 1) ** -zeta)

@@ -64,12 +64,7 @@ class DDPG(Learner):
         }
 
     def act(
-        self,
-        obs: np.ndarray,
-        mask: np.ndarray | None = None,
-        *,
-        explore: bool = True,
-        agent: np.ndarray | None = None,
+        self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True, agent: np.ndarray | None = None
     ) -> np.ndarray:
         """Actions [rows, n_actions]. `agent` numbers the rows for correlated noise; by default 0, 1, ..."""
         s = self.settings

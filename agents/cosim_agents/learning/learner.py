@@ -31,9 +31,7 @@ class Learner:
     _training_parts: dict[str, Stateful]
     """What training needs and acting does not. The buffer comes first: only its load can still fail."""
 
-    def __init__(
-        self, n_inputs: int, n_actions: int, settings: LearnerSettings, seed: int, device: str
-    ) -> None:
+    def __init__(self, n_inputs: int, n_actions: int, settings: LearnerSettings, seed: int, device: str) -> None:
         self.n_inputs, self.n_actions = n_inputs, n_actions
         self.normaliser = Normaliser(n_inputs, settings.normalise)
         self._progress = Progress(seed)

@@ -84,9 +84,7 @@ class MLP(Network):
         return x.cpu().numpy()
 
     def backward(self, output_gradient: np.ndarray) -> None:
-        for x, delta, (weight, bias) in zip(
-            self._inputs, self._deltas(output_gradient), self._gradients, strict=True
-        ):
+        for x, delta, (weight, bias) in zip(self._inputs, self._deltas(output_gradient), self._gradients, strict=True):
             torch.mm(x.t(), delta, out=weight)
             torch.sum(delta, 0, out=bias)
 

@@ -135,9 +135,7 @@ class PPO(Learner):
         advantage = advantages(td_error, carry, rows["agent"], rows["step"])
         data: Arrays = {name: rows[name] for name in ("action", "log_prob", "mask") if name in rows}
         data |= {"view": view, "return": values + advantage}
-        data["advantage"] = (
-            (advantage - advantage.mean()) / (advantage.std() + 1e-8) if size > 1 else advantage
-        )
+        data["advantage"] = (advantage - advantage.mean()) / (advantage.std() + 1e-8) if size > 1 else advantage
 
         epochs, batches = (1, 1) if s.a2c else (s.epochs, max(1, size // s.batch_rows))
         for _ in range(epochs):

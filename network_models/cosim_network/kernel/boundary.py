@@ -35,11 +35,7 @@ def close_step(state: State, present: Array, radiated_j: Array, use: Array) -> N
     for index in range(clock.cloud + 1):
         station = state.stations[index]
         settle(station, clock.now_s)
-        use[0, index], use[1, index], use[2, index] = (
-            station.served,
-            station.waiting_area,
-            station.memory_area,
-        )
+        use[0, index], use[1, index], use[2, index] = (station.served, station.waiting_area, station.memory_area)
         station.served = station.waiting_area = station.memory_area = station.reserved = 0.0
         if index < clock.first_server:
             while station.count[SERVED]:

@@ -13,11 +13,7 @@ from numba import njit
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HERE = Path(__file__).parent
-_SOURCES = [
-    *sorted(_HERE.glob("*.py")),
-    _HERE.parent / "randomness.py",
-    _HERE.parent / "radio" / "channel.py",
-]
+_SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "randomness.py", _HERE.parent / "radio" / "channel.py"]
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 
 

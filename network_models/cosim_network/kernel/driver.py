@@ -9,13 +9,14 @@ from cosim_network.actions import Offloading
 from cosim_network.infrastructure import DeviceCpu, EdgeCpu
 from cosim_network.kernel import boundary, endings, loop
 from cosim_network.kernel import state as layout
-from cosim_network.kernel.state import NONE, Array, State
+from cosim_network.kernel.state import NONE, Agenda, Array, State
 from cosim_network.merging import work_cycles
 from cosim_network.observations import Devices, System
 from cosim_network.radio.channel import Links
 from cosim_network.workload.tasks import Tasks
 
 _MANY = 2**30
+_BUCKETS = 2**16
 _BAND_SHARING = {"dedicated": layout.EACH, "shared": layout.SHARED, "split": layout.SPLIT}
 _DISCIPLINES = {  # seats, sharing, order
     "fifo": (1, layout.EACH, layout.BY_ARRIVAL),
@@ -56,9 +57,7 @@ class StepRecord(NamedTuple):
     def followed_by(self, later: "StepRecord") -> "StepRecord":
         """This step, with the outcomes and hops of a later one added."""
         outcomes = np.concatenate([self.outcomes.view(np.uint8), later.outcomes.view(np.uint8)])
-        return self._replace(
-            outcomes=outcomes.view(layout.OUTCOME), hops=np.concatenate([self.hops, later.hops])
-        )
+        return self._replace(outcomes=outcomes.view(layout.OUTCOME), hops=np.concatenate([self.hops, later.hops]))
 
 
 class Kernel:
@@ -84,6 +83,7 @@ class Kernel:
         )
         site_records = np.zeros(sites, layout.SITE)
         site_records["bandwidth_hz"] = bandwidth_hz
+        no_events = np.empty(0, layout.EVENT)
         ints, reals = np.empty((0, 0), np.int32), np.empty((0, 0))
         self.state = State(
             clock=_clock(system, sites, servers),
@@ -91,7 +91,9 @@ class Kernel:
             stations=_joined(cells, edge, _cpus(1, cloud)),
             devices=np.empty(0, layout.DEVICE),
             sites=site_records,
-            agenda=np.empty(0, layout.EVENT),
+            agenda=Agenda(
+                no_events, np.full(_BUCKETS + 1, NONE, np.int32), np.zeros(_BUCKETS // 64, np.int64), no_events
+            ),
             free_blocks=np.full(system.graph.nodes["app_size"].max() + 1, NONE, np.int32),
             outcomes=np.empty(0, layout.TASK),
             hops=np.empty(0, layout.HOP),
@@ -175,7 +177,7 @@ class Kernel:
     def admit(self, tasks: Tasks, action: Offloading, step: int) -> None:
         """Take in tasks with their checked action."""
         cycles = work_cycles(tasks, action.target, action.group, self._system.graph, self._system.compute)
-        self._any_urgency |= bool(np.size(action.urgency))
+        self._any_urgency |= bool(np.asarray(action.urgency).size)
         self._make_room(tasks.rows)
         boundary.admit(self.state, tasks, _Choices(action.target, cycles, *action[2:]), step)
 
@@ -206,11 +208,10 @@ class Kernel:
     def _make_room(self, new_tasks: int) -> None:
         state, slots, events = self.state, int(self._clock["slots"]), int(self._clock["events"])
         most_events = events + _EVENTS_PER_TASK * (self.live_tasks + new_tasks) + 3 * len(state.stations)
-        if slots + new_tasks > len(state.tasks) or most_events > len(state.agenda):
-            self.state = state._replace(
-                tasks=_grown(state.tasks, slots, slots + new_tasks),
-                agenda=_grown(state.agenda, events, most_events),
-            )
+        if slots + new_tasks > len(state.tasks) or most_events > len(state.agenda.events):
+            pool = _grown(state.agenda.events, events, most_events)
+            agenda = state.agenda._replace(events=pool, heap=np.empty_like(pool))
+            self.state = state._replace(tasks=_grown(state.tasks, slots, slots + new_tasks), agenda=agenda)
 
 
 _NEW_DEVICE = np.zeros((), layout.DEVICE)
@@ -244,6 +245,8 @@ def _cpus(count: int, settings: DeviceCpu | EdgeCpu) -> Array:
 def _clock(system: System, sites: int, servers: int) -> Array:
     radio, cloud, backhaul = system.radio, system.compute.cloud, system.backhaul
     values: dict[str, Any] = {
+        "until_s": -math.inf,
+        "free_event": NONE,
         "ready_first": NONE,
         "parked": NONE,
         "first_server": sites,

@@ -6,7 +6,7 @@ on the agenda, or in one line. That is why none is lost or runs twice.
 
 import math
 
-from cosim_network.kernel.agenda import drop, enter_stage, make_ready, proceed_at, take_event
+from cosim_network.kernel.agenda import drop, enter_stage, make_ready, open_agenda, proceed_at, take_event
 from cosim_network.kernel.backhaul import edge_delay_s, hop, log_hop, migrate, return_hop, site_of
 from cosim_network.kernel.boundary import close_step, replan_servers
 from cosim_network.kernel.compiling import entry, inner
@@ -40,22 +40,23 @@ from cosim_network.kernel.uplink import finish_upload, queue_upload, start_sendi
 def run_step(state: State, until_s: float, present: Array, radiated_j: Array, use: Array) -> None:
     """Simulate up to and including `until_s`. The next step carries on from there."""
     replan_servers(state)
-    _advance(state, until_s)
+    open_agenda(state.clock[0], state.agenda, until_s)
+    _advance(state)
     close_step(state, present, radiated_j, use)
 
 
 @inner
-def _advance(state: State, until_s: float) -> None:
+def _advance(state: State) -> None:
     clock, stations = state.clock[0], state.stations
     while True:
         radio = cpu = cell = NONE
         if clock.ready_first != NONE:
             action, index = PROCEED, clock.ready_first
             clock.ready_first = state.tasks[index].right
-        elif clock.events and state.agenda[0].time_s <= until_s:
-            action, index = take_event(clock, state.agenda)
         else:
-            break
+            action, index = take_event(clock, state.agenda)
+            if action == NONE:
+                return
 
         if action == PROCEED:
             radio, cpu = _proceed(state, index)
@@ -80,7 +81,6 @@ def _advance(state: State, until_s: float) -> None:
             plan_next_end(clock, state.tasks, state.agenda, stations[cell], cell)
         if cpu != NONE:
             fill_seats(state, cpu)
-    clock.now_s = until_s
 
 
 @inner

@@ -131,14 +131,20 @@ DEVICE = _record(
 )
 
 SITE = _record(sender_free_s="f8", downlink_free_s="f8", bandwidth_hz="f8")
-EVENT = _record(time_s="f8", code="i8")
+EVENT = _record(time_s="f8", code="i4", next="i4")
 HOP = _record(time_s="f8", task_id="i8", origin="i4", destination="i4")
 
 CLOCK = _record(
     now_s="f8",
     step_start_s="f8",
     tickets="i8",
+    until_s="f8",  # minus infinity between steps
+    buckets_per_s="f8",
+    buckets="i8",
+    bucket="i8",
+    heap_size="i8",
     events="i8",
+    free_event="i8",
     outcomes="i8",
     hops="i8",
     live="i8",
@@ -166,6 +172,15 @@ CLOCK = _record(
 )
 
 
+class Agenda(NamedTuple):
+    """The timed events."""
+
+    events: Array  # linked into a list for each bucket, and one of free entries
+    first: Array  # each bucket's first entry
+    filled: Array  # a bit for each bucket that has one
+    heap: Array
+
+
 class State(NamedTuple):
     """Everything that the compiled functions read and write."""
 
@@ -174,7 +189,7 @@ class State(NamedTuple):
     stations: Array
     devices: Array
     sites: Array
-    agenda: Array
+    agenda: Agenda
     free_blocks: Array  # per application size, the first of a list of unused runs of slots
     outcomes: Array
     hops: Array
@@ -202,9 +217,7 @@ def _outcome_dtype() -> np.dtype:
     for index, stage in enumerate(STAGES):
         fields[f"{stage}_s"] = (np.dtype("f4"), layout["spent_s"][1] + 4 * index)
     formats, offsets = zip(*fields.values(), strict=True)
-    return np.dtype(
-        {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": TASK.itemsize}
-    )
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": TASK.itemsize})
 
 
 OUTCOME = _outcome_dtype()

@@ -9,7 +9,7 @@ import math
 from cosim_network.kernel.agenda import schedule
 from cosim_network.kernel.compiling import inner
 from cosim_network.kernel.lines import join, take_first, take_ticket
-from cosim_network.kernel.state import EACH, SERVED, SERVICE_ENDS, WAITING, Array, Record
+from cosim_network.kernel.state import EACH, SERVED, SERVICE_ENDS, WAITING, Agenda, Array, Record
 
 
 @inner
@@ -43,9 +43,7 @@ def share_weight(station: Record, weight: float) -> float:
 
 
 @inner
-def begin_service(
-    clock: Record, tasks: Array, station: Record, slot: int, work: float, weight: float
-) -> None:
+def begin_service(clock: Record, tasks: Array, station: Record, slot: int, work: float, weight: float) -> None:
     """Put a task into service. `plan_next_end` must follow."""
     station.weight += weight
     take_ticket(clock, tasks[slot], station.virtual + work / weight)
@@ -64,7 +62,7 @@ def end_service(tasks: Array, station: Record, weight: float) -> float:
 
 
 @inner
-def plan_next_end(clock: Record, tasks: Array, agenda: Array, station: Record, index: int) -> None:
+def plan_next_end(clock: Record, tasks: Array, agenda: Agenda, station: Record, index: int) -> None:
     """Schedule the end of the first service, which makes any earlier plan stale."""
     if station.count[SERVED] == 0:
         station.due_s = math.inf

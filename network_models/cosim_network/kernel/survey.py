@@ -12,9 +12,7 @@ from cosim_network.observations import Access, Devices
 MAX_TIME_IN_CELL_S = 3600.0
 
 
-def survey(
-    state: State, devices: Devices, cell_servers: Array, site_circles_m: Array
-) -> tuple[Access, Array]:
+def survey(state: State, devices: Devices, cell_servers: Array, site_circles_m: Array) -> tuple[Access, Array]:
     """What each device can reach, and each cell's airtime backlog. A circle is a site's x, y and range."""
     count, shape = len(devices.device), (len(devices.device), cell_servers.shape[1])
     reals, ints, grids = np.zeros((7, count)), np.empty((3, count), np.int32), np.empty((3, *shape), np.int32)
@@ -28,9 +26,7 @@ def survey(
 
 
 @entry
-def _fill(
-    state: State, devices: Devices, cell_servers: Array, circles_m: Array, out: Access, airtime_s: Array
-) -> None:
+def _fill(state: State, devices: Devices, cell_servers: Array, circles_m: Array, out: Access, airtime_s: Array) -> None:
     clock = state.clock[0]
     rsu_columns = state.link_site.shape[1] - 1
     for row, index in enumerate(devices.device):
@@ -41,10 +37,7 @@ def _fill(
         out.site[row] = out.cloud_site[row] = NONE
         if serving != NONE:
             site = out.site[row] = state.link_site[row, serving]
-            out.rate_bps[row], out.downlink_bps[row] = (
-                state.link_rate_bps[row, serving],
-                state.downlink_bps[row],
-            )
+            out.rate_bps[row], out.downlink_bps[row] = (state.link_rate_bps[row, serving], state.downlink_bps[row])
             airtime_s[site] += out.upload_backlog_bits[row] / out.rate_bps[row]
 
             east_m, north_m = devices.x_m[row] - circles_m[site, 0], devices.y_m[row] - circles_m[site, 1]
@@ -55,10 +48,7 @@ def _fill(
             out.time_in_cell_s[row] = min(time_s, MAX_TIME_IN_CELL_S)
         link = link_for(state, CLOUD, row)
         if link != NONE:
-            out.cloud_site[row], out.cloud_rate_bps[row] = (
-                state.link_site[row, link],
-                state.link_rate_bps[row, link],
-            )
+            out.cloud_site[row], out.cloud_rate_bps[row] = (state.link_site[row, link], state.link_rate_bps[row, link])
 
         for column in range(cell_servers.shape[1]):
             server = cell_servers[out.cell[row], column]

@@ -118,9 +118,7 @@ def stop_sending(state: State, cell: Record, complete: bool) -> int:
     task = state.tasks[slot]
     device = state.devices[task.device]
     airtime_left_s = end_service(state.tasks, cell, share_weight(cell, task.bandwidth_weight))
-    sent_bits = (
-        task.unsent_bits if complete else max(task.unsent_bits - airtime_left_s * device.rate_bps, 0.0)
-    )
+    sent_bits = task.unsent_bits if complete else max(task.unsent_bits - airtime_left_s * device.rate_bps, 0.0)
     task.unsent_bits -= sent_bits
     device.queued_bits -= sent_bits
     device.cell = NONE

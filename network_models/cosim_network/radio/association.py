@@ -14,9 +14,7 @@ NEPERS_PER_DB = math.log(10) / 10
 
 
 @njit(cache=True)
-def recall(
-    device: np.ndarray, last_device: np.ndarray, last_site: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def recall(device: np.ndarray, last_device: np.ndarray, last_site: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each device's row and serving site in the last step, or -1, in memory that does not grow with ids."""
     slots = 2
     while slots < 4 * len(last_device):

@@ -31,9 +31,7 @@ class Shadowing:
     ) -> None:
         """Move each link's process on by a step, and add it to `loss_db`."""
         statistics = (self._sigma_db, self._decorrelation_m)
-        self._last = _shadow(
-            loss_db, clear, site, step_key, key, x_m, y_m, last_row, *self._last, *statistics
-        )
+        self._last = _shadow(loss_db, clear, site, step_key, key, x_m, y_m, last_row, *self._last, *statistics)
 
 
 @njit(cache=True)

@@ -82,9 +82,7 @@ class Interference:
             square_m2 = (x_m.take(device) - site_x_m.take(site)) ** 2
             square_m2 += (y_m.take(device) - site_y_m.take(site)) ** 2
             distance_m = np.sqrt(np.maximum(square_m2 + self._paths.rise_m**2, 1.0))
-            loss_db, clear = self._paths.loss_db(
-                sight_key, x_m, y_m, device, site, np.sqrt(square_m2), distance_m
-            )
+            loss_db, clear = self._paths.loss_db(sight_key, x_m, y_m, device, site, np.sqrt(square_m2), distance_m)
             power_w *= np.exp(-NEPERS_PER_DB * loss_db) * np.where(clear, *self._mean_shadowing)
             received_w += np.bincount(site, power_w, len(received_w))
         return received_w

@@ -102,6 +102,4 @@ def _nearest(
             if best != NO_SITE:
                 best &= SITE_BITS
                 site[point, column] = best
-                ground_m[point, column] = math.sqrt(
-                    (site_xy_m[best, 0] - x) ** 2 + (site_xy_m[best, 1] - y) ** 2
-                )
+                ground_m[point, column] = math.sqrt((site_xy_m[best, 0] - x) ** 2 + (site_xy_m[best, 1] - y) ** 2)

@@ -27,9 +27,7 @@ class Paths(NamedTuple):
 PathLoss = Callable[[Paths], np.ndarray]
 
 
-def log_distance(
-    paths: Paths, *, exponent: float = 2.0, reference_loss_db: float | None = None
-) -> np.ndarray:
+def log_distance(paths: Paths, *, exponent: float = 2.0, reference_loss_db: float | None = None) -> np.ndarray:
     """A power law, from a loss at 1 m that is that of free space unless given."""
     if reference_loss_db is None:
         reference_loss_db = 20 * math.log10(4 * math.pi * paths.frequency_hz / LIGHT_MPS)

@@ -38,12 +38,7 @@ class Propagation:
     """Paths to the sites of one kind, RSUs or base stations, which share a model and a height."""
 
     def __init__(
-        self,
-        settings: RadioSettings,
-        model: Model,
-        height_m: float,
-        site_xy_m: np.ndarray,
-        buildings: Buildings | None,
+        self, settings: RadioSettings, model: Model, height_m: float, site_xy_m: np.ndarray, buildings: Buildings | None
     ) -> None:
         self.model = model
         self.rise_m = height_m - settings.device_height_m

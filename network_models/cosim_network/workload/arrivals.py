@@ -47,10 +47,7 @@ class Arrivals:
         self._types = np.zeros(len(settings.types), _TYPE)
         for index, kind in enumerate(settings.types.values()):
             self._types[index] = (
-                [
-                    kind.rate_hz * settings.rate_scale * (name in kind.devices)
-                    for name in get_args(DeviceKind)
-                ],
+                [kind.rate_hz * settings.rate_scale * (name in kind.devices) for name in get_args(DeviceKind)],
                 kind.arrivals == "periodic",
                 kind.cycles is None,
                 sum(map(len, dags[:index])),
@@ -71,9 +68,7 @@ class Arrivals:
         if len(device) * self._tasks_hz.max() * step_s > MAX_TASKS_PER_STEP:
             expected = self._tasks_hz[kind].sum() * step_s
             if expected > MAX_TASKS_PER_STEP:
-                raise ValueError(
-                    f"{expected:,.0f} tasks a step are more than the limit of {MAX_TASKS_PER_STEP:,}"
-                )
+                raise ValueError(f"{expected:,.0f} tasks a step are more than the limit of {MAX_TASKS_PER_STEP:,}")
         offset_s, row, type_index, app_key = _applications(self._types, key, step, step_s, kind, device_key)
         order = np.argsort(offset_s)
         created_s = np.full(len(order), time_s) if self._slotted else time_s + offset_s
@@ -102,9 +97,7 @@ def _applications(types: Any, key: Any, step: int, step_s: float, kind: Any, dev
             stream = fold(key ^ device_key[row], type_index)
             step_key = fold(stream, step + 1)
             # Time runs in mean gaps between arrivals, from the start of the step.
-            gaps = (
-                (uniform(stream, 0) - step * per_step) % 1.0 if periodic else -math.log(uniform(step_key, 0))
-            )
+            gaps = (uniform(stream, 0) - step * per_step) % 1.0 if periodic else -math.log(uniform(step_key, 0))
             number = 0
             while gaps < per_step and count < room:
                 number += 1

@@ -76,9 +76,7 @@ def dependency_order(parents: dict[str, list[str]]) -> list[str]:
     try:
         return list(TopologicalSorter(parents).static_order())
     except CycleError as error:
-        raise ValueError(
-            f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}"
-        ) from None
+        raise ValueError(f"these tasks wait for each other in a cycle: {' -> '.join(error.args[1])}") from None
 
 
 def generated_dags(settings: DagSettings, subtypes: int, rng: np.random.Generator) -> list[Dag]:
@@ -102,11 +100,7 @@ def _edges(shape: str, size: int, rng: np.random.Generator) -> list[tuple[int, i
         return [(task - 1, task) for task in range(1, size)]
     if shape == "fork_join":
         return [edge for task in range(1, size - 1) for edge in ((0, task), (task, size - 1))]
-    return [
-        (parent, task)
-        for task in range(1, size)
-        for parent in sorted(set(rng.integers(task, size=2).tolist()))
-    ]
+    return [(parent, task) for task in range(1, size) for parent in sorted(set(rng.integers(task, size=2).tolist()))]
 
 
 @njit(cache=True, nogil=True)

@@ -24,9 +24,7 @@ def _ordered(value: Any) -> Any:
     return value
 
 
-Amount = Annotated[
-    NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat] | Exponential, AfterValidator(_ordered)
-]
+Amount = Annotated[NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat] | Exponential, AfterValidator(_ordered)]
 Duration = Annotated[PositiveFloat | tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
 TaskCount = Annotated[int, Field(ge=1, le=MAX_APP_TASKS)]
 

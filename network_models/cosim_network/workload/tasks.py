@@ -20,7 +20,7 @@ class Tasks(NamedTuple):
     node: NDArray[np.int32]
     """Index into `system.graph.nodes`, which holds its place in the DAG."""
     site: NDArray[np.int32]
-    """-1, or the site where its input already is. Such a task cannot run on its device."""
+    """-1, or the site where its input already is. It then goes to the nearest server, undecided."""
     size_bits: NDArray[np.float64]
     cycles: NDArray[np.float64]
     result_bits: NDArray[np.float64]

@@ -1,0 +1,85 @@
+"""Learning curves: a table, a picture, and TensorBoard's log where that is installed."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cosim.errors import CosimError
+from cosim.folders import write_atomically
+
+CURVES = "curves.csv"
+PANELS = {
+    "total_reward": "Reward per episode",
+    "mean_response_s": "Mean response time (s)",
+    "success_rate": "Success rate",
+    "mean_energy_j": "Energy per task (J)",
+}
+
+
+class Curves:
+    """A row per episode. It begins with the first `kept` rows of those in the folder."""
+
+    def __init__(self, folder: Path, kept: int) -> None:
+        self._folder = folder
+        self.rows: list[dict[Any, Any]] = read_curves(folder).head(kept).to_dict("records") if kept else []
+        if len(self.rows) < kept:
+            raise CosimError(f"{folder / CURVES} has lost rows, so this training cannot be resumed.")
+        self._board: Any = None
+        if find_spec("tensorboard"):
+            from tensorboard.summary import Writer
+
+            self._board = Writer(str(folder / "tensorboard"))
+
+    def add(self, row: dict[str, float]) -> None:
+        """Append an episode."""
+        self.rows.append(row)
+        for name, value in row.items() if self._board else ():
+            self._board.add_scalar(name, value, len(self.rows))
+
+    def recent(self, name: str) -> float:
+        """The mean over the last ten episodes."""
+        return float(np.mean([row[name] for row in self.rows[-10:]]))
+
+    def table(self) -> pd.DataFrame:
+        """All rows."""
+        return pd.DataFrame(self.rows, columns=None if self.rows else ["episode", *PANELS])
+
+    def save(self) -> None:
+        """Write the table."""
+        write_atomically(self._folder / CURVES, self.table().to_csv(index=False))
+
+    def draw(self, title: str) -> None:
+        """Write the picture."""
+        if self.rows:
+            curves_figure(self.table(), title).savefig(self._folder / "curves.png", dpi=150)
+
+    def close(self) -> None:
+        """Finish TensorBoard's log."""
+        if self._board:
+            self._board.close()
+
+
+def read_curves(folder: Path) -> pd.DataFrame:
+    """The curves in a training's folder."""
+    try:
+        return pd.read_csv(folder / CURVES, float_precision="round_trip")
+    except (OSError, ValueError) as error:
+        raise CosimError(f"Cannot read {folder / CURVES}: {error}") from None
+
+
+def curves_figure(curves: pd.DataFrame, title: str) -> Any:
+    """A Matplotlib figure of each episode, and of the moving mean over a twentieth of the training."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    figure.suptitle(f"Training of {title}, with exploration", parse_math=False)
+    for axes, (name, label) in zip(figure.subplots(2, 2).flat, PANELS.items(), strict=True):
+        smooth = curves[name].rolling(max(len(curves) // 20, 1), min_periods=1, center=True).mean()
+        axes.plot(curves["episode"], curves[name], color="0.75", linewidth=0.7)
+        axes.plot(curves["episode"], smooth, color="#0b4f8a", linewidth=1.8)
+        axes.set(xlabel="Episode", ylabel=label)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

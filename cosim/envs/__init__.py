@@ -1,0 +1,9 @@
+"""Gymnasium and PettingZoo environments: fixed-shape views of the native batch interface."""
+
+VIEWS = {
+    "Offloading-v0": "cosim.envs.offloading:OffloadingView",
+    "Placement-v0": "cosim.envs.placement:PlacementView",
+    "Migration-v0": "cosim.envs.migration:MigrationView",
+    "Admission-v0": "cosim.envs.admission:AdmissionView",
+    "Slots-v0": "cosim.envs.slots:SlotsView",
+}

@@ -1,0 +1,118 @@
+"""The native batch interface: the caller takes some decisions, and the scenario's agents take the rest."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, NamedTuple, Self
+
+from cosim.errors import CosimError
+from cosim.scenario.agent_entries import agent_class, duties, steers
+from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
+from cosim.simulation import Simulation
+from cosim.team import Outside, Team
+from cosim.world import World
+from cosim_network.observations import Observation, Point, StepResult
+from cosim_network.randomness import generator
+from cosim_network.workload.settings import DeviceKind
+
+TRAFFIC_SEEDS = 8
+_CALLER = "the caller"
+
+
+def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, int]:
+    """The seeds of a training episode and of its traffic, which lie above every evaluation seed.
+
+    Tasks and fading are new in each episode, while traffic comes from a pool that is recorded once.
+    """
+    rng = generator(seed, "training episode", episode)
+    return int(rng.integers(MAX_SEED + 1, 2**62)), MAX_SEED + 1 + int(rng.integers(traffic_seeds))
+
+
+def preferring_replay(scenario: Scenario) -> Scenario:
+    """The scenario with replayed traffic, unless it names a backend or needs live SUMO."""
+    traffic = scenario.traffic
+    if traffic.backend or traffic.gui or any(steers(agent_class(str(a.use))) for a in scenario.agents.values()):
+        return scenario
+    return scenario.model_copy(update={"traffic": traffic.model_copy(update={"backend": "replay"})})
+
+
+class Turn(NamedTuple):
+    """What follows an action."""
+
+    observation: Observation
+    """The next request or, when `finished`, the last one again."""
+    results: list[StepResult]
+    """The steps that ended in between."""
+    finished: bool
+
+
+class Episodes:
+    """Runs a scenario again and again, pausing wherever one of `points` needs an action.
+
+    With `online`, the caller promises what `Agent.online` does. `reward` replaces the scenario's.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        points: Sequence[Point] = ("offloading",),
+        *,
+        devices: Sequence[DeviceKind] | None = None,
+        online: bool = False,
+        reward: Callable[[StepResult], float] | None = None,
+    ) -> None:
+        entries = scenario.agents | {
+            _CALLER: AgentEntry(points=list(points), devices=list(devices) if devices else None)
+        }
+        deciding = set(duties(entries).values())
+        entries = {k: v for k, v in entries.items() if k in deciding or steers(agent_class(str(v.use)))}
+        self.world = World(preferring_replay(scenario))
+        self._team = Team(
+            scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside(online)}
+        )
+        self._reward = reward
+        self.simulation: Simulation | None = None
+        self._requests: Generator[Observation, Any, None] | None = None
+
+    def reset(self, seed: int, traffic_seed: int | None = None) -> Observation:
+        """Begin the world of `cosim run --seed SEED`, and return its first request."""
+        self.close()
+        self.simulation = Simulation(self.world, self._team, seed, traffic_seed)
+        if self._reward:
+            self.simulation.scorer.reward = self._reward
+        self._results: list[StepResult] = []
+        self._requests = self._play(self.simulation)
+        observation = next(self._requests, None)
+        if observation is None:
+            raise CosimError("This scenario never asks for the decision that you want to take.")
+        self._observation = observation
+        return observation
+
+    def step(self, action: Any) -> Turn:
+        """Answer the latest request."""
+        if self._requests is None:
+            raise CosimError("No episode is under way. Call reset first.")
+        requests, self._requests = self._requests, None  # an episode that raises cannot go on
+        try:
+            self._observation = requests.send(action)
+            self._requests = requests
+        except StopIteration:
+            self.close()
+        results, self._results = self._results, []
+        return Turn(self._observation, results, self._requests is None)
+
+    def close(self) -> None:
+        """Stop the traffic of the current episode."""
+        self._requests = None
+        if self.simulation:
+            self.simulation.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _play(self, simulation: Simulation) -> Generator[Observation, Any, None]:
+        while not simulation.finished:
+            yield from simulation.decide()
+            self._results.append(simulation.advance())
+            simulation.conclude(self._results[-1])

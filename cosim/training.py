@@ -1,0 +1,192 @@
+"""Training one learner in a scenario, while its other agents stay as they are."""
+
+import os
+import shlex
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from cosim import checkpoints
+from cosim.curves import Curves
+from cosim.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
+from cosim.errors import CosimError
+from cosim.folders import uninterrupted, unused_folder, write_atomically
+from cosim.plugins import blaming
+from cosim.progress import progress_bar
+from cosim.scenario.agent_entries import AgentChoice, label_and_use
+from cosim.scenario.loading import Source, load_scenario
+from cosim.scenario.schema import Scenario
+from cosim.scenario.yaml_files import dump, read_mapping
+from cosim.simulation import Simulation
+from cosim.team import Team, check_fit, new_agent
+from cosim.traces.run_folder import SCENARIO
+from cosim.world import World
+from cosim_agents.agent import Learner
+from cosim_agents.catalogue import SHIPPED
+
+SECONDS_PER_CHECKPOINT = 10
+_CURVES = ("total_reward", "mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j", "mean_load")
+
+
+def train(
+    scenario: Source,
+    *,
+    agent: AgentChoice,
+    out: str | Path,
+    episodes: int | None = None,
+    resume: bool = False,
+    device: str = "cpu",
+    traffic_seeds: int = TRAFFIC_SEEDS,
+    map: str | Path | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Train `agent` into the folder `out`, which then serves as an agent, and return its learning curves.
+
+    `episodes` counts from the very start, and 0 saves the untrained networks. With `resume`, training goes on
+    from the last checkpoint in `out`. The other arguments are those of `load_scenario`.
+    """
+    checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
+    words = ["cosim", "train", _short(scenario), "--agent", _short(label_and_use(agent)[1])]
+    options = {"map": map and _short(map), "seed": seed, "steps": steps, "episodes": episodes}
+    options["traffic-seeds"] = None if traffic_seeds == TRAFFIC_SEEDS else traffic_seeds
+    words += [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
+    words += [word for key, value in (set or {}).items() for word in ("--set", f"{key}={_short(value)}")]
+    trainer = Trainer(checked, label_and_use(agent)[0], episodes, device, traffic_seeds, shlex.join(words))
+    with progress_bar("Recording traffic", trainer.episodes, progress) as show:
+        return trainer.train(Path(out).expanduser(), resume, show)
+
+
+def _short(value: Any) -> str:
+    """A value for the checkpoint's record of its command, without the folders of this machine."""
+    if isinstance(value, str | Path):
+        return Path(value).name
+    return "SCENARIO" if isinstance(value, Scenario) else dump(np.asarray(value).tolist(), inline=True)
+
+
+class Trainer:
+    """Trains the agent that has this label in a checked scenario."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        label: str,
+        episodes: int | None = None,
+        device: str = "cpu",
+        traffic_seeds: int = TRAFFIC_SEEDS,
+        command: str = "",
+    ) -> None:
+        if (episodes or 0) < 0 or traffic_seeds < 1:
+            raise CosimError("Training needs 0 or more episodes, and at least one traffic seed.")
+        if label not in scenario.agents:
+            raise CosimError(f"The agent {label} takes no decision in this scenario, so it has nothing to learn.")
+        self._scenario, self._label, self._entry = scenario, label, scenario.agents[label]
+        self._device, self._traffic_seeds, self._command = device, traffic_seeds, command
+        self._world = World(preferring_replay(scenario))
+        learner = new_agent(label, self._entry, self._world.system)
+        if not isinstance(learner, Learner):
+            raise CosimError(f"The agent {label} does not learn. Choose one that does, or subclass cosim.Learner.")
+        self._learner, learner.training = learner, True
+        self.episodes = learner.episodes if episodes is None else episodes
+        self._team = Team(scenario, self._world.system, {label: learner})
+
+    def train(self, folder: Path, resume: bool, show: Callable[[int, str], None] = lambda *_: None) -> pd.DataFrame:
+        """Train up to `episodes`, with a checkpoint every few seconds, and return the curves."""
+        resume = resume and (folder / SCENARIO).exists()
+        if not resume:
+            if (folder / checkpoints.TRAINING_STATE).exists():
+                raise CosimError(f"{folder} already holds a training. Add --resume, or choose another folder.")
+            unused_folder(folder, "training")
+        with blaming(f"Building the agent {self._label} on the device {self._device}"):
+            self._learner.build(self._scenario.seed, self._device)
+        if "torch" in sys.modules and "OMP_NUM_THREADS" not in os.environ:
+            sys.modules["torch"].set_num_threads(1)  # networks this small are slower on several
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(folder / ".lock", timeout=0):
+                curves = Curves(folder, self._restore(folder) if resume else self._begin(folder))
+                try:
+                    return self._train(folder, curves, show)
+                finally:
+                    curves.close()
+        except Timeout:
+            raise CosimError(f"Another training is writing into {folder}.") from None
+
+    def _begin(self, folder: Path) -> int:
+        if self._entry.weights:
+            self._load(self._entry.weights / checkpoints.WEIGHTS, self._learner.load)
+        write_atomically(folder / SCENARIO, dump(self._scenario.model_dump(mode="json")))
+        if self._entry.use not in SHIPPED:
+            checkpoints.note_trained(str(self._entry.use))
+        return 0
+
+    def _restore(self, folder: Path) -> int:
+        before, now = read_mapping(folder / SCENARIO)[0], self._scenario.model_dump(mode="json")
+        if changed := [key for key in before if before[key] != now.get(key)]:
+            raise CosimError(f"{folder} was trained with other settings for {', '.join(changed)}; see its {SCENARIO}.")
+        if not (folder / checkpoints.TRAINING_STATE).exists():
+            return self._begin(folder)
+        return self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training).episodes
+
+    def _load(self, file: Path, load: Callable[[Any], None]) -> checkpoints.Card:
+        arrays, card = checkpoints.read_checkpoint(file)
+        with blaming(f"Loading {file} into the agent {self._label}"):
+            check_fit(self._label, card.fit, self._learner.fit())
+            load(arrays)
+        return card
+
+    def _train(self, folder: Path, curves: Curves, show: Callable[[int, str], None]) -> pd.DataFrame:
+        saved_s = time.monotonic()
+        try:
+            for episode in range(len(curves.rows), self.episodes):
+                curves.add(self._episode(episode))
+                show(episode + 1, f"Training, reward {curves.recent('total_reward'):.4g}")
+                if time.monotonic() - saved_s > SECONDS_PER_CHECKPOINT:
+                    self._save(folder, curves)
+                    saved_s = time.monotonic()
+        except BaseException as error:
+            error.add_note("The same command with --resume goes on from the last checkpoint.")
+            raise
+        self._save(folder, curves)
+        curves.draw(self._label)
+        return curves.table()
+
+    def _episode(self, episode: int) -> dict[str, float]:
+        began_s, learner = time.perf_counter(), self._learner
+        learner.progress = episode / self.episodes
+        figures = defaultdict(list)
+        seeds = training_seeds(self._scenario.seed, episode, self._traffic_seeds)
+        with Simulation(self._world, self._team, *seeds) as simulation:
+            while not simulation.finished:
+                result = simulation.run_step()
+                with blaming(f"In episode {episode + 1}, the agent {self._label}"):
+                    for name, value in (learner.learn(result) or {}).items():
+                        figures[name].append(float(value))
+        summary = simulation.scorer.summary()
+        own = {name: float(np.mean(values)) for name, values in figures.items()}
+        measured = {name: summary[name] for name in _CURVES} | summary["metrics"]
+        return {"episode": episode + 1, **measured, **own, "wall_s": time.perf_counter() - began_s}
+
+    def _save(self, folder: Path, curves: Curves) -> None:
+        learner = self._learner
+        with blaming(f"Saving the agent {self._label}"):
+            weights, state, fit = learner.save(), learner.save_training(), learner.fit()
+            if broken := [name for name, array in weights.items() if not np.isfinite(array).all()]:
+                raise CosimError(f"Training diverged: `{broken[0]}` is not finite. Try a lower learning rate.")
+        settings, episodes = self._entry.model_extra or {}, len(curves.rows)
+        card = checkpoints.Card(
+            agent=str(self._entry.use), settings=settings, fit=fit, episodes=episodes, command=self._command
+        )
+        with uninterrupted():  # the curves go first: they may run ahead of the checkpoint, but never behind
+            curves.save()
+            checkpoints.write_checkpoint(folder / checkpoints.WEIGHTS, weights, card)
+            checkpoints.write_checkpoint(folder / checkpoints.TRAINING_STATE, state, card)
