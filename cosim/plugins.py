@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +34,8 @@ def load_object(reference: str) -> Any:
     """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
     if reference in _given:
         return _given[reference]
+    if reference.startswith("cosim_agents."):  # a shipped scenario's reward or metric
+        return resolve_name(reference)
     code = split_code(reference)
     if code is None:
         raise CosimError(f"{reference!r} must have the form file.py:name.")

@@ -1,6 +1,7 @@
 """Who the devices of a run are: their numbers, names and classes, and who is on the map now."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,8 @@ class Population:
             kinds[numbers[new] - len(self.names)] = frame.kind[new]
             self._add(frame.new_ids, kinds)
         moving = Devices(numbers, frame.kind, frame.x_m, frame.y_m, frame.speed_mps, frame.heading_deg)
-        devices = Devices._make(map(np.concatenate, zip(self._field, moving, strict=True)))
+        pairs: Any = zip(self._field, moving, strict=True)
+        devices = Devices._make(map(np.concatenate, pairs))
         before, self._present = self._present, devices.device
         self._row[before] = -1
         self._row[devices.device] = np.arange(len(devices.device))

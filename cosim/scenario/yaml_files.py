@@ -42,7 +42,7 @@ for _tag, _pattern in {
 }.items():
     for _side in (_Loader, _Dumper):
         _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
-_Loader.add_constructor("tag:yaml.org,2002:int", lambda loader, node: int(loader.construct_scalar(node)))
+_Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
 def _represent_float(dumper: yaml.SafeDumper, value: float) -> yaml.Node:
@@ -80,9 +80,9 @@ def parse(text: str | bytes, source: str) -> tuple[Any, dict[Place, str]]:
             origins[place] = f"{source}, line {line}"
         return loader.construct_document(root), origins
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise CosimError(f"{source}{line} is not valid YAML: {error.problem}.{hint}") from None
+        raise CosimError(f"{source}{where} is not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise CosimError(f"{source} is not YAML in UTF-8: {str(error).splitlines()[0]}.") from None
 

@@ -80,7 +80,7 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
             raise ActionError(f"`{name}` holds NaN or infinity")
         if whole and (array % 1).any():
             raise ActionError(f"`{name}` must hold whole numbers")
-    return np.require(array, np.int64 if whole else np.float64, "CW")
+    return np.require(array, np.int64 if whole else np.float64, ["C", "W"])
 
 
 def checked_offloading(action: Any, tasks: int, servers: int) -> Offloading:

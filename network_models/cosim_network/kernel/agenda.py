@@ -81,7 +81,7 @@ def take_event(clock: Record, agenda: Agenda) -> tuple[int, int]:
             if word << 6 >= clock.buckets:
                 clock.now_s, clock.until_s = clock.until_s, -math.inf
                 return NONE, NONE
-        clock.bucket = (word << 6) + trailing_zeros(agenda.filled[word])  # type: ignore[call-arg]
+        clock.bucket = (word << 6) + trailing_zeros(agenda.filled[word])  # type: ignore[call-arg,operator]
         agenda.filled[word] &= agenda.filled[word] - 1
         entry, agenda.first[clock.bucket] = agenda.first[clock.bucket], NONE
         if agenda.events[entry].next == NONE:  # the usual case: alone in its bucket

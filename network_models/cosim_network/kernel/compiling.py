@@ -5,8 +5,9 @@ None of them allocates, so reference counting is off: it would cost more than th
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from numba import njit
 
@@ -15,16 +16,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _HERE = Path(__file__).parent
 _SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "randomness.py", _HERE.parent / "radio" / "channel.py"]
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_compile: Any = partial(njit, **_OPTIONS)
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only other kernel functions call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, njit(_nrt=False, error_model="numpy", **options)(function))
+    return _compile(function, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 def entry(function: Function) -> Function:
     """Compile and cache a function that Python calls."""
     # Numba only notices edits to the function's own file, so its cache name covers the other files too.
     function.__qualname__ += f"_{_VERSION}"
-    return cast(Function, njit(_nrt=False, error_model="numpy", cache=True, nogil=True)(function))
+    return _compile(function, cache=True, nogil=True)
