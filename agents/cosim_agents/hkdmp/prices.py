@@ -1,0 +1,148 @@
+"""The paper's cost model in closed form: what a task will cost on its device, or on a server that n tasks share.
+
+It is exact in the paper's setting, where band and CPU are split equally and nothing carries over between
+slots. Anywhere else it is an estimate.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from cosim_agents.hkdmp.objective import weighed
+from cosim_network.observations import Devices, Floats, Observation, System
+from cosim_network.radio.path_loss import MODELS, Paths
+from cosim_network.radio.propagation import choose_model
+from cosim_network.workload.tasks import Tasks
+
+# How much of its own service time a task loses to each other one. Where tasks take turns, half go first.
+_LOSS_PER_SHARER = {"split": 1.0, "equal_split": 1.0, "dedicated": 0.0, "parallel": 0.0}
+_TAKING_TURNS = 0.5
+_SWEEPS = 4
+
+
+class Prices(NamedTuple):
+    """A row per task, and a column per place. Among n tasks there, it costs `alone + (n - 1) * per_sharer`."""
+
+    local: Floats
+    alone: Floats
+    """Infinite where the place is out of reach."""
+    per_sharer: Floats
+
+    def at(self, columns: Any) -> "Prices":
+        """The prices of these places alone."""
+        return Prices(self.local, self.alone.take(columns, 1), self.per_sharer.take(columns, 1))
+
+
+class Pricer:
+    """Prices the tasks of one system."""
+
+    def __init__(self, system: System) -> None:
+        self._system, radio, compute = system, system.radio, system.compute
+        self.rsu_xy_m = system.site_xy_m[~system.is_base_station]
+        cpus = compute.vehicle, compute.pedestrian, compute.field
+        self._local_per_cycle = np.array([weighed(1 / cpu.cpu_hz, cpu.kappa * cpu.cpu_hz**2) for cpu in cpus])
+        self._band_loss = _LOSS_PER_SHARER.get(radio.sharing, _TAKING_TURNS)
+        self._cpu_loss = _LOSS_PER_SHARER.get(compute.edge.discipline, _TAKING_TURNS)
+        self._hop_bit_s = 1 / (system.backhaul.rate_bps or np.inf)
+        self._mean_edge_hz = float(np.resize(compute.edge.cpu_hz, system.servers).mean())
+        # An agent cannot call a user's own path loss, so free space stands in for it.
+        self._loss_db = choose_model(radio, radio.path_loss if radio.path_loss in MODELS else "friis", None).loss_db
+        noise_dbw = radio.noise_density_dbm_hz - 30 + radio.noise_figure_db + 10 * np.log10(radio.bandwidth_hz)
+        self._lossless_snr_db = 10 * np.log10(radio.device_power_w) + radio.antenna_gain_db - noise_dbw
+
+    def on_candidates(self, observation: Observation) -> Prices:
+        """A column for each candidate server of the task's device, from the slot's real links and backlogs."""
+        tasks, access, servers = observation.tasks, observation.access, observation.servers
+        rows = tasks.device_row
+        server, site = access.candidates[rows], access.candidate_site[rows]
+        backlog_s = servers.offline_s + (self._cpu_loss > 0) * servers.backlog_cycles / servers.cpu_hz
+        wait_s = backlog_s[server] + (self._band_loss > 0) * observation.cells.airtime_backlog_s[site]
+        rate_bps = access.candidate_rate_bps[rows] * access.mask[rows]
+        hops = access.candidate_hops[rows]
+        prices = self._prices(tasks, observation.devices, rate_bps, hops, servers.cpu_hz[server], wait_s)
+        return prices._replace(local=prices.local + weighed((access.backlog_cycles / access.cpu_hz)[rows], 0))
+
+    def on_sites(self, tasks: Tasks, devices: Devices, sites: Any, hops: Any = None) -> Prices:
+        """A column for an idle server on each of these RSUs, from distances alone. `serving` access needs `hops`."""
+        position = devices.x_m + 1j * devices.y_m
+        rsu = self.rsu_xy_m[:, 0] + 1j * self.rsu_xy_m[:, 1]
+        rows = tasks.device_row
+        if self._system.radio.access == "direct":
+            rate_bps, hops = self._rate_bps(abs(position[:, None] - rsu[sites]))[rows], 0
+        else:
+            ground_m = abs(position[:, None] - rsu)
+            hops = hops[:, sites][ground_m.argmin(1)[rows]]
+            rate_bps = self._rate_bps(ground_m.min(1))[rows, None] * (hops >= 0)
+        return self._prices(tasks, devices, rate_bps, hops, self._mean_edge_hz, 0.0)
+
+    def _rate_bps(self, ground_m: Floats) -> Floats:
+        """Over the whole band, without fading. Where a path may be blocked, it is taken to be."""
+        radio = self._system.radio
+        distance_m = np.maximum(np.hypot(ground_m, radio.rsu_height_m - radio.device_height_m), 1)
+        clear = np.full(ground_m.shape, radio.line_of_sight == "always")
+        paths = Paths(distance_m, ground_m, clear, radio.rsu_height_m, radio.device_height_m, radio.frequency_hz)
+        snr_db = self._lossless_snr_db - self._loss_db(paths)
+        usable = (ground_m <= radio.rsu_range_m) & (radio.min_snr_db is None or snr_db >= radio.min_snr_db)
+        efficiency = np.minimum(np.log2(1 + 10 ** (snr_db / 10)), radio.max_spectral_efficiency_bps_hz or np.inf)
+        return usable * radio.bandwidth_hz * efficiency
+
+    def _prices(self, tasks: Tasks, devices: Devices, rate_bps: Floats, hops: Any, cpu_hz: Any, wait_s: Any) -> Prices:
+        system = self._system
+        bits, cycles = tasks.size_bits[:, None], tasks.cycles[:, None] + system.compute.dispatch_cycles
+        reachable = rate_bps > 0
+        airtime_s, run_s = bits / np.where(reachable, rate_bps, np.inf), cycles / cpu_hz
+        sending_j = system.radio.device_power_w * airtime_s
+        delay_s = wait_s + airtime_s + run_s + hops * (system.backhaul.latency_s + bits * self._hop_bit_s)
+        alone = weighed(delay_s, sending_j + system.compute.edge.kappa * cpu_hz**2 * cycles)
+        # On a slice of the band a device sends for longer; taking turns, it is silent while it waits.
+        extra_j = sending_j * (system.radio.sharing == "split")
+        per_sharer = weighed(self._band_loss * airtime_s + self._cpu_loss * run_s, extra_j)
+        local = tasks.cycles * self._local_per_cycle[devices.kind[tasks.device_row]]
+        return Prices(local, np.where(reachable, alone, np.inf), per_sharer)
+
+
+def mean_greedy_cost(prices: Prices) -> float:
+    """A task's mean cost under `greedy_columns`, where each column is one server."""
+    rows, columns = prices.alone.shape
+    server = np.tile(np.arange(columns, dtype=np.int32), (rows, 1))
+    return greedy_columns(prices, server, columns)[1] / max(rows, 1)
+
+
+@njit(cache=True)
+def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, float]:
+    """Each task's column (-1 for its device), and their total cost. `server` names the server behind each price.
+
+    The largest task goes first to where it adds least to the total. Then each may change its mind a few times.
+    """
+    local, alone, per_sharer = prices
+    chosen = np.full(len(local), -1)
+    sharers, harm = np.zeros(servers), np.zeros(servers)  # harm: what one more task costs those already there
+    order = np.argsort(-local)
+    for _ in range(_SWEEPS):
+        changed = False
+        for row in order:
+            before = chosen[row]
+            if before >= 0:
+                sharers[server[row, before]] -= 1
+                harm[server[row, before]] -= per_sharer[row, before]
+            best, least = -1, local[row]
+            for column in range(alone.shape[1]):
+                there = server[row, column]
+                added = alone[row, column] + sharers[there] * per_sharer[row, column] + harm[there]
+                if added < least:
+                    best, least = column, added
+            if best >= 0:
+                sharers[server[row, best]] += 1
+                harm[server[row, best]] += per_sharer[row, best]
+            chosen[row] = best
+            changed |= best != before
+        if not changed:
+            break
+    total = 0.0
+    for row, column in enumerate(chosen):
+        if column < 0:
+            total += local[row]
+        else:
+            total += alone[row, column] + (sharers[server[row, column]] - 1) * per_sharer[row, column]
+    return chosen, total

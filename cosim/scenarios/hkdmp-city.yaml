@@ -1,0 +1,15 @@
+description: HKDMP in Helsinki; 8 servers move over 24 RSUs to serve SUMO's vehicles and pedestrians
+extends: city
+agents:
+  hkdmp:
+reward: cosim_agents.hkdmp.objective:Reward
+metrics:
+  slot_cost: cosim_agents.hkdmp.objective:SlotCost
+  task_cost: cosim_agents.hkdmp.objective:TaskCost
+  task_imbalance: cosim_agents.hkdmp.objective:task_imbalance
+placement: {servers: 8, downtime_s: 1, cost_per_m: 2e-4}
+# A third of the RSUs are on, each with three times the band and CPU, so the totals are those of `city`.
+radio: {access: direct, bandwidth_hz: 60e6, rsu_range_m: 500}
+compute:
+  edge: {cpu_hz: 30e9, kappa: 1e-30}
+  cloud: {latency_s: 60}  # the paper has no cloud, so put it out of every agent's reach
