@@ -11,6 +11,7 @@ from cosim.plugins import load_function
 from cosim.scenario.schema import Scenario
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
+from cosim_network.tdma.interface import slot_figures, summed
 
 
 class Scorer:
@@ -24,6 +25,8 @@ class Scorer:
         self._step_s = scenario.step_s
         self._sums: Any = Counter()
         self._metric_steps: Counter[str] = Counter()
+        self._slot_sums: Any = Counter()
+        self._delay_weight = scenario.slots.delay_weight if scenario.slots else 0.0
         self._server_busy: Any = 0.0
         self._recent: deque[tuple[float, int]] = deque(maxlen=math.ceil(60 / scenario.step_s))
 
@@ -64,6 +67,10 @@ class Scorer:
             server_moves=events.get("server_move", 0),
             moving_cost=result.moving_cost,
         )
+        if result.slots:
+            counts = summed(result.slots.counts)
+            totals.update(slot_figures(counts, self._delay_weight))
+            self._slot_sums.update(counts)
         sums.update({name: totals[name] for name in _SUMMED})
         sums.update(
             steps=1,
@@ -106,6 +113,7 @@ class Scorer:
             "load_imbalance": ratio(sums["load_imbalance"], steps),
             "coverage": ratio(sums["covered_devices"], sums["devices"]),
             **{name: sums[name] for name in ("handovers", "server_moves", "moving_cost", "teleports")},
+            **(slot_figures(self._slot_sums, self._delay_weight) if self._slot_sums else {}),
             "total_reward": sums["reward"],
             "mean_vehicles": ratio(sums["vehicles"], steps),
             "mean_pedestrians": ratio(sums["pedestrians"], steps),
@@ -114,9 +122,9 @@ class Scorer:
         }
 
     def _minus_cost(self, result: StepResult) -> float:
-        """Scaled by the tasks created in an average step so far, which no policy can change."""
+        """Scaled by the tasks created in an average step so far, which no offloading policy can change."""
         tasks_per_step = max(self._sums["tasks_created"] / self._sums["steps"], 1)
-        return -(result.totals["cost_s"] + result.moving_cost) / tasks_per_step
+        return -(result.totals["cost_s"] + result.moving_cost) / tasks_per_step - result.totals.get("ltt", 0)
 
 
 _SUMMED = (

@@ -1,4 +1,4 @@
-"""The loop: traffic, new tasks, placement, links, admission, offloading, migration, kernel, feedback."""
+"""The loop: traffic, new tasks, placement, links, admission, offloading, migration, slots, kernel, feedback."""
 
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ from cosim.feedback import Steering
 from cosim.plugins import blaming
 from cosim.population import Population
 from cosim.scoring import Scorer
+from cosim.slots import SlotDesk
 from cosim.task_desk import TaskDesk
 from cosim.team import Asking, Team
 from cosim.traffic import open_traffic
@@ -20,6 +21,7 @@ from cosim_network.network import Network
 from cosim_network.observations import NO_ACCESS, Events, Observation, Point, StepResult
 from cosim_network.outages import Outages
 from cosim_network.randomness import generator
+from cosim_network.tdma.interface import SlotResult
 from cosim_network.workload.tasks import NO_TASKS, Tasks
 
 
@@ -42,6 +44,10 @@ class Simulation:
         self.scorer = Scorer(scenario)
         self.network = Network(world.system, scenario.observation, world.channel(seed), sites.links, seed)
         self._desk = TaskDesk(team, self.network, self.population)
+        if team.at("slots") and not scenario.slots:
+            raise CosimError("An agent gives out slots, but the scenario has no `slots` section. See rb-dqn-city.")
+        self.slots = SlotDesk(scenario.slots, world, team, seed) if scenario.slots else None
+        self._slot_result: SlotResult | None = None
         team.reset(seed)
         self.traffic = open_traffic(
             scenario.traffic,
@@ -83,7 +89,8 @@ class Simulation:
         self._note("left_map", np.full(len(left), -1), device=left)
         self._apply_outages()
 
-        self._created = self._stream.create(self.step, self._time_s, self._devices, NO_TASKS)
+        delivered = self.slots.tasks(self._time_s) if self.slots else NO_TASKS
+        self._created = self._stream.create(self.step, self._time_s, self._devices, delivered)
         due, arriving = self._desk.sort(self._created, self._time_s)
         self._access, self._moving_cost = NO_ACCESS, 0.0
         for label in team.at("placement"):
@@ -93,6 +100,8 @@ class Simulation:
         for label in team.at("migration"):
             observation = self._observe("migration", NO_TASKS)
             yield from team.ask(label, observation, lambda action: network.migrate(action, self.step))
+        if self.slots:
+            self._slot_result = yield from self.slots.run(self._observe("slots", NO_TASKS), self._links, self._down)
 
     def advance(self) -> StepResult:
         """Simulate the step that was decided. Users' code runs only in `conclude`, which must follow."""
@@ -117,6 +126,7 @@ class Simulation:
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},
+            slots=self._slot_result,
         )
         self.step += 1
         self.scorer.score(result, self._frame.teleports, network.kernel.live_tasks + self._desk.held.rows)

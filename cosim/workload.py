@@ -1,6 +1,6 @@
 """A scenario's tasks, step by step: from its types, the user's trace and the user's function."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -25,9 +25,9 @@ _OPTIONAL = ("result_bits", "priority")
 
 
 class Workload:
-    """The part of a workload that is the same for every seed."""
+    """The part of a workload that is the same for every seed. `other_types` name tasks from elsewhere."""
 
-    def __init__(self, settings: WorkloadSettings) -> None:
+    def __init__(self, settings: WorkloadSettings, other_types: Sequence[str] = ()) -> None:
         self.settings = settings
         pools = [
             [read_dag(kind.dag.file, kind.dag.edge_bits)]
@@ -43,7 +43,7 @@ class Workload:
         self.arrivals = Arrivals(settings, self.graph, [list(islice(nodes, len(pool))) for pool in pools])
 
         names = [*settings.types, *(trace.type_names if trace else ()), *["custom"] * bool(settings.function)]
-        self.type_names = tuple(dict.fromkeys(names))
+        self.type_names = tuple(dict.fromkeys([*names, *other_types]))
         self.trace, self.trace_device_ids = NO_TASKS, []
         if trace:
             type_index = np.array([self.type_names.index(name) for name in trace.type_names], np.int32)

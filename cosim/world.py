@@ -21,7 +21,8 @@ class World:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.workload = Workload(scenario.workload)
+        streams = scenario.slots.streams if scenario.slots else {}
+        self.workload = Workload(scenario.workload, [name for name, stream in streams.items() if stream.task])
         self.road_map = open_map(scenario.map, cache_dir()) if scenario.map else None
         bounds_m = self.road_map.bounds_m if self.road_map else (0.0, 0.0, *scenario.traffic.area_m)
         self.sites = self._sites(bounds_m)
@@ -45,6 +46,7 @@ class World:
             compute=scenario.compute,
             backhaul=scenario.backhaul,
             placement=scenario.placement,
+            slots=scenario.slots,
         )
 
     def channel(self, seed: int) -> Channel:
@@ -72,6 +74,8 @@ class World:
         counts = np.resize(settings.per_rsu, rsus)
         if counts.sum() > MAX_DEVICES:
             raise CosimError(f"{counts.sum():,} field devices are more than the limit of {MAX_DEVICES:,}.")
+        if self.scenario.slots and not counts.any():
+            raise CosimError("`slots` needs field devices. Set field.per_rsu.")
         site = np.repeat(np.arange(rsus), counts)
         area, turn = generator("field devices").random((len(site), 2)).T
         offset_m = settings.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn)

@@ -11,9 +11,10 @@ from cosim_network.observations import Point
 from cosim_network.outages import OutageSettings
 from cosim_network.radio.settings import RadioSettings
 from cosim_network.settings import Settings
+from cosim_network.tdma.settings import SlotSettings
 from cosim_network.workload.settings import DeviceKind, TaskType, WorkloadSettings
 
-Table = Literal["steps", "devices", "servers", "tasks", "events"]
+Table = Literal["steps", "devices", "servers", "tasks", "events", "packets"]
 TABLES: tuple[Table, ...] = get_args(Table)
 
 # Training draws its seeds from above this, so no evaluation ever meets a world that was trained on.
@@ -87,15 +88,17 @@ class Scenario(Settings):
     shipped_weights: Literal["city", "paper"] = "city"
     """A shipped learner without `weights` uses those trained on its city scenario, or on its paper scenario."""
     reward: str | None = None
-    """Your own file.py:function of a step's result; null is minus the cost of the tasks that ended."""
+    """Your own file.py:function of a step's result; null is minus the ended tasks' cost, and minus LTT."""
     metrics: dict[str, str] = {}
     """Your own columns of the steps table, as name: file.py:function of a step's result."""
-    tables: list[Table] = list(TABLES)
-    """The tables to write."""
+    tables: list[Table] = [table for table in TABLES if table != "packets"]
+    """The tables to write. With `slots`, there is also packets."""
     traffic: TrafficSettings = TrafficSettings()
     """Vehicles and pedestrians."""
     field: FieldSettings = FieldSettings()
     """Field devices."""
+    slots: SlotSettings | None = None
+    """Time slots in which field devices send packets to their RSU; {} for the defaults, null for none."""
     sites: SiteSettings = SiteSettings()
     """RSUs and base stations."""
     placement: PlacementSettings = PlacementSettings()
@@ -134,4 +137,13 @@ class Scenario(Settings):
             raise ValueError("SUMO traffic needs a map")
         if self.sites.grid and (self.sites.rsus or self.sites.base_stations):
             raise ValueError("sites.grid takes the place of sites.rsus and sites.base_stations; set one to null")
+        return self
+
+    @model_validator(mode="after")
+    def _slots_fit(self) -> Self:
+        if self.slots is None:
+            if "packets" in self.tables:
+                raise ValueError("the packets table needs a `slots` section")
+        elif self.slots.slot_s > self.step_s:
+            raise ValueError("slots.slot_s must not be longer than step_s")
         return self

@@ -16,7 +16,7 @@ from cosim.folders import unused_folder
 from cosim.traces.run_folder import Run, load_run
 from cosim_maps.folder import staged
 
-_TABLES = ("steps", "devices", "servers", "tasks", "events")
+_TABLES = ("steps", "devices", "servers", "tasks", "events", "packets")
 
 
 def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> list[Path]:

@@ -1,4 +1,4 @@
-"""Turning each step's result into the rows of the five tables."""
+"""Turning each step's result into the rows of the tables."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +16,7 @@ from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.state import CAUSES, STAGES, STATUSES
 from cosim_network.observations import Events, StepResult
 from cosim_network.tally import TARGETS
+from cosim_network.tdma.state import PACKET_STATUSES
 from cosim_network.workload.dags import family
 
 EVENT_KINDS = (
@@ -34,9 +35,8 @@ class Recorder:
 
     def __init__(self, folder: Path, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
-        to_arrow = {"devices": self._named_devices, "tasks": self._named_tasks, "events": self._named_events}
         self._writers = {
-            name: PartWriter(folder / name, to_arrow.get(name, dict))
+            name: PartWriter(folder / name, getattr(self, f"_named_{name}", dict))
             for name in dict.fromkeys(self._world.scenario.tables)
         }
         self._device_ids = pa.array([""])
@@ -119,6 +119,27 @@ class Recorder:
 
     def _named_events(self, columns: Columns) -> Columns:
         return columns | {"kind": _labels(columns["kind"], EVENT_KINDS), "device_id": self._named(columns["device_id"])}
+
+    def _packets(self, result: StepResult) -> Columns:
+        assert result.slots and self._simulation.slots
+        packets = result.slots.packets
+        return {
+            "step": np.full(len(packets), result.step, np.int32),
+            "device_id": packets["device"],
+            "stream": self._simulation.slots.access_points.stream[packets["device"]],
+            "site": self._world.field_site[packets["device"]],
+            **{
+                name: packets[name] for name in ("arrived_slot", "ended_slot", "delay_slots", "transmissions", "status")
+            },
+        }
+
+    def _named_packets(self, columns: Columns) -> Columns:
+        assert self._world.system.slots
+        return columns | {
+            "device_id": self._named(columns["device_id"]),
+            "stream": _labels(columns["stream"], list(self._world.system.slots.streams)),
+            "status": _labels(columns["status"], PACKET_STATUSES),
+        }
 
     def _named_tasks(self, columns: Columns) -> Columns:
         system, server = self._world.system, columns["server"]

@@ -68,6 +68,11 @@ class Run:
         return self.table("events")
 
     @cached_property
+    def packets(self) -> "pd.DataFrame":
+        """A row per packet or burst that ended, if the scenario asked for this table."""
+        return self.table("packets")
+
+    @cached_property
     def geometry(self) -> "Geometry | None":
         """The map's streets, buildings and projection; None for a scenario without a map."""
         from cosim_maps.geometry import load_geometry

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, PlacementSettings
 from cosim_network.radio.channel import Links
 from cosim_network.radio.settings import RadioSettings
+from cosim_network.tdma.interface import SlotChoice, SlotResult
+from cosim_network.tdma.settings import SlotSettings
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.settings import TaskType
 from cosim_network.workload.tasks import Tasks
@@ -117,6 +119,7 @@ class System(NamedTuple):
     compute: ComputeSettings
     backhaul: BackhaulSettings
     placement: PlacementSettings
+    slots: SlotSettings | None = None
 
 
 class Observation(NamedTuple):
@@ -137,6 +140,8 @@ class Observation(NamedTuple):
     hops: Ints
     """Backhaul hops between any two sites; -1 where no route is left."""
     system: System
+    slots: SlotChoice | None = None
+    """The choices that are due, at the slots point."""
 
 
 class Events(NamedTuple):
@@ -172,3 +177,4 @@ class StepResult(NamedTuple):
     system: System
     totals: dict[str, float]
     """The step's row of the `steps` table, including its `reward`."""
+    slots: SlotResult | None = None

@@ -1,0 +1,86 @@
+"""The field devices' slots within a step: what the city does to them, and the tasks that they lead to."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cosim.team import Asking, Team
+from cosim.workload import SINGLE_TASK
+from cosim.world import World
+from cosim_network.observations import Devices, Flags, Floats, Observation
+from cosim_network.radio.channel import Links
+from cosim_network.tdma.access_points import AccessPoints
+from cosim_network.tdma.interface import SlotResult, SlotRule
+from cosim_network.tdma.settings import SlotSettings
+from cosim_network.workload.tasks import Tasks, concatenate
+
+
+class SlotDesk:
+    """Runs every access point through a step. Without an agent, the earliest deadline goes first."""
+
+    def __init__(self, settings: SlotSettings, world: World, team: Team, seed: int) -> None:
+        self._settings, self._world, self._team = settings, world, team
+        self.access_points = AccessPoints(settings, world.field_site, seed, "packets" in world.scenario.tables)
+        chances = [
+            (each.probability, each.probability if each.busy_probability is None else each.busy_probability)
+            for each in settings.streams.values()
+        ]
+        self._quiet, self._busy = np.array(chances)[self.access_points.stream].T
+
+    def run(self, observation: Observation, links: Links, site_down: Flags) -> Asking[SlotResult]:
+        """Take the step's choices, and return what they led to."""
+        points = self.access_points
+        stop_slot = math.floor(round((observation.step + 1) * observation.system.step_s / self._settings.slot_s, 6))
+        due = points.begin(stop_slot, self._probability(observation.devices), self._loss(links, site_down))
+        for label in self._team.at("slots"):
+            while due:
+                due = yield from self._team.ask(label, observation._replace(slots=points.choice()), points.answer)
+        if due:
+            points.answer(SlotRule("earliest_deadline"))
+        return points.result()
+
+    def tasks(self, time_s: float) -> Tasks:
+        """A task for each device whose data from the last step is to be processed."""
+        world, points, batches = self._world, self.access_points, []
+        delivered_bits = points.buffers["delivered_slots"] * self._settings.slot_bits
+        for index, (name, stream) in enumerate(self._settings.streams.items()):
+            if task := stream.task:
+                device = np.flatnonzero((points.stream == index) & (delivered_bits > 0))
+                batches.append(
+                    Tasks.of(
+                        len(device),
+                        device=device,
+                        device_row=device,
+                        type=world.system.type_names.index(name),
+                        node=SINGLE_TASK,
+                        site=world.field_site[device],
+                        size_bits=delivered_bits[device],
+                        cycles=delivered_bits[device] * task.cycles_per_bit,
+                        priority=task.priority,
+                        created_s=time_s,
+                        deadline_s=time_s + task.deadline_s,
+                    )
+                )
+        return concatenate(batches)
+
+    def _probability(self, devices: Devices) -> Floats:
+        if np.array_equal(self._quiet, self._busy):
+            return self._quiet
+        from scipy.spatial import KDTree
+
+        settings, field_xy_m = self._settings, self._world.field_xy_m
+        road_users = KDTree(np.column_stack([devices.x_m, devices.y_m])[len(field_xy_m) :])
+        nearby: Any = road_users.query_ball_point(field_xy_m, settings.sensing_radius_m, return_length=True)
+        return self._quiet + (self._busy - self._quiet) * np.minimum(nearby / settings.busy_road_users, 1)
+
+    def _loss(self, links: Links, site_down: Flags) -> Floats:
+        settings, site = self._settings, self._world.field_site
+        arrives = (1 - settings.loss) * ~site_down[site]
+        if settings.radio_loss:
+            # Each slot fades by Rayleigh's law around the step's SINR, and needs Shannon's SINR for its bits.
+            sinr = (links.sinr[: len(site)] * (links.site[: len(site)] == site[:, None])).sum(axis=1)
+            with np.errstate(divide="ignore", over="ignore"):
+                needed = np.exp2(settings.slot_bits / settings.slot_s / self._world.system.radio.bandwidth_hz) - 1
+                arrives = arrives * np.exp(-needed / sinr)
+        return 1 - arrives

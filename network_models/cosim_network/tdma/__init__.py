@@ -1,0 +1,1 @@
+"""Field devices that share their access point's time slots."""

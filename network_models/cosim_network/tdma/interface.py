@@ -1,0 +1,83 @@
+"""What an agent at the `slots` point sees and answers.
+
+It is asked at the first real choice of each step. A `SlotRule` or `SlotNetwork` makes that choice and all
+others until the step ends. A device for each access point, or `IDLE`, makes only the present ones.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim_network.tdma.state import COUNTS, IDLE, SlotLog
+
+__all__ = ["IDLE", "SlotChoice", "SlotNetwork", "SlotResult", "SlotRule", "slot_figures", "summed"]
+
+
+class SlotChoice(NamedTuple):
+    """A row per access point. They do not disturb each other, so each waits at a slot of its own."""
+
+    asking: NDArray[np.bool_]
+    """False where no choice is left in this step. The answer there is ignored."""
+    slot: NDArray[np.int64]
+    """Counted from the start of the run."""
+    candidates: NDArray[np.int64]
+    """The devices of the three most urgent sensitive packets and two most urgent bursts, then `IDLE`."""
+    features: NDArray[np.float32]
+    """What a `SlotNetwork` would see."""
+    counts: NDArray[np.void]
+    """The step's sums so far."""
+    buffers: NDArray[np.void]
+    """A `BUFFER` record per field device, by its number."""
+
+
+class SlotRule(NamedTuple):
+    """A rule that is built into the slot loop."""
+
+    name: Literal["earliest_deadline", "quiet_gap", "random"]
+
+
+class SlotNetwork(NamedTuple):
+    """A network from features to a score for each column of the candidates, run inside the slot loop."""
+
+    layers: Sequence[tuple[Any, Any]]
+    """Pairs (weight[inputs, outputs], bias[outputs]), with a ReLU between layers."""
+    epsilon: float = 0.0
+    """Chance of a random open action."""
+    log: bool = False
+    """Whether the step's result should hold its choices."""
+
+
+class SlotResult(NamedTuple):
+    """What a step's slots led to."""
+
+    counts: NDArray[np.void]
+    """A `COUNTS` record per access point."""
+    packets: NDArray[np.void]
+    """A `PACKET` record for each that ended, if the scenario has the `packets` table."""
+    log: SlotLog
+
+
+def summed(counts: NDArray[np.void]) -> dict[str, float]:
+    """Each count, over all access points."""
+    return dict(zip(COUNTS.fields or (), counts.view(float).reshape(len(counts), -1).sum(0).tolist(), strict=True))
+
+
+def slot_figures(sums: dict[str, float], delay_weight: float) -> dict[str, float]:
+    """The figures of the `steps` table and the summary. A mean over nothing is NaN, and adds nothing to LTT."""
+
+    def mean(total: str, count: str, otherwise: float = np.nan) -> float:
+        return sums[total] / sums[count] if sums[count] else otherwise
+
+    lateness = mean("delay_periods", "sensitive_packets", 0) + mean("jitter_periods", "jitter_pairs", 0)
+    return {
+        "sensitive_packets": int(sums["sensitive_packets"]),
+        "media_bursts": int(sums["bursts"]),
+        "delay_slots": mean("delay_slots", "sensitive_packets"),
+        "jitter_slots": mean("jitter_slots", "jitter_pairs"),
+        "sensitive_delivery_ratio": mean("sensitive_delivered", "sensitive_packets"),
+        "media_delivery_ratio": mean("bursts_delivered", "bursts"),
+        "slot_use": mean("slots_used", "slots"),
+        "ltt": delay_weight * lateness + (1 - delay_weight) * (1 - mean("bursts_delivered", "bursts", 1)),
+    }
