@@ -1,4 +1,4 @@
-"""Getting tasks decided: admission, offloading, and the pool of those that wait for a later step."""
+"""Getting tasks decided: admission, offloading, channels, and the pool of those that wait for a later step."""
 
 from functools import partial
 from typing import Any
@@ -8,8 +8,9 @@ import numpy as np
 from cosim.population import Population
 from cosim.team import Asking, Team
 from cosim_network.actions import LOCAL, Admission, Offloading, checked_offloading, column, combine
+from cosim_network.admission import applications, free_channels, refused
 from cosim_network.network import Network
-from cosim_network.observations import Flags, Observation
+from cosim_network.observations import Events, Flags, Floats, Observation
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 
@@ -20,7 +21,9 @@ class TaskDesk:
         self._team, self._network, self._population = team, network, population
         self.held = NO_TASKS
         """Tasks that wait for the next step's decisions."""
-        self._closing_action: Offloading | None = None
+        self.events: list[Events] = []
+        """This step's applications that got no channel."""
+        self._closing: tuple[Observation, Offloading] | None = None
         self._settled = NO_TASKS  # these leave no choice: their device is gone, or their input is at a site
 
     def sort(self, created: Tasks, now_s: float) -> tuple[Tasks, Tasks]:
@@ -41,12 +44,14 @@ class TaskDesk:
     def decide(self, observation: Observation, arriving: Tasks) -> Asking[None]:
         """Take the admission and offloading decisions for the observation's tasks, and start them."""
         tasks, last = observation.tasks, observation.step + 1 == observation.system.steps
+        observation, self.events = self._with_channels(observation), []
         waiting = late = NO_TASKS
+        priority = np.empty(0)
         if self._team.at("admission"):
-            wait = yield from self._admit(observation)
+            wait, priority = yield from self._admit(observation)
             wait &= (tasks.deadline_s > observation.time_s + observation.system.step_s) & (not last)
             wait = wait[np.arange(tasks.rows) - observation.system.graph.nodes["position"][tasks.node]]
-            tasks, waiting = tasks.take(~wait), tasks.take(wait)
+            tasks, waiting, priority = tasks.take(~wait), tasks.take(wait), priority[~wait]
         if arriving.rows:
             posts = self._team.at("offloading").items()
             online = np.any([kinds & self._team.agents[label].online for label, kinds in posts], axis=0)
@@ -55,20 +60,43 @@ class TaskDesk:
                 arriving, late = arriving.take(on_arrival), arriving.take(~on_arrival)
             tasks = concatenate([tasks, arriving])
 
-        action = yield from self._offload(observation._replace(point="offloading", tasks=tasks))
+        observation = observation._replace(point="offloading", tasks=tasks)
+        action = yield from self._offload(observation)
         if last and late.rows:  # they will start as the run ends, and no later step is there to decide them
-            self._closing_action = yield from self._offload(observation._replace(point="offloading", tasks=late))
-        self._network.admit(tasks, action, observation.step)
+            closing = observation._replace(tasks=late)
+            self._closing = closing, (yield from self._offload(closing))
+        self._start(observation, action, priority)
         self._start_in_place(self._settled, observation.step)
         self.held = concatenate([waiting, late])
 
     def release(self, step: int) -> None:
         """Hand every held task to the kernel, because the run is ending."""
-        if self._closing_action:
-            self._network.admit(self.held, self._closing_action, step)
+        if self._closing:
+            observation, action = self._closing
+            self._start(self._with_channels(observation._replace(time_s=self._network.now_s)), action, np.empty(0))
         else:
             self._start_in_place(self.held, step)
-        self.held, self._closing_action = NO_TASKS, None
+        self.held, self._closing = NO_TASKS, None
+
+    def _with_channels(self, observation: Observation) -> Observation:
+        if not observation.system.radio.channels:
+            return observation
+        free = free_channels(self._network.kernel.state, observation)
+        return observation._replace(cells=observation.cells._replace(free_channels=free))
+
+    def _start(self, observation: Observation, action: Offloading, priority: Floats) -> None:
+        """Start the observation's tasks, on their devices if they get no channel. `priority` is for the first."""
+        tasks = observation.tasks
+        if observation.system.radio.channels:
+            priority = np.concatenate([priority, np.full(tasks.rows - len(priority), np.nan)])
+            loses = refused(observation, action.target, priority)
+            action = action._replace(target=np.where(loses, LOCAL, action.target))
+            first = applications(tasks, observation.system.graph)[0]
+            if len(rows := first[loses[first]]):
+                time_s = np.maximum(tasks.created_s[rows], observation.time_s)
+                site = observation.access.site[tasks.device_row[rows]]
+                self.events.append(Events("no_channel", time_s, site, -1, tasks.device[rows], tasks.task_id[rows]))
+        self._network.admit(tasks, action, observation.step)
 
     def _start_in_place(self, tasks: Tasks, step: int) -> None:
         """Start tasks where their input is: on their device, or on the server nearest to their site."""
@@ -81,15 +109,19 @@ class TaskDesk:
         rows = np.flatnonzero(kinds[observation.devices.kind[observation.tasks.device_row]])
         return rows, observation._replace(tasks=observation.tasks.take(rows))
 
-    def _admit(self, observation: Observation) -> Asking[Flags]:
-        def checked(action: Any, rows: int) -> Any:
-            return column("wait", action.wait if isinstance(action, Admission) else action, (rows,), whole=True)
+    def _admit(self, observation: Observation) -> Asking[tuple[Flags, Floats]]:
+        """Whether each task waits, and its priority for a channel, which is NaN where none was given."""
 
-        wait = np.zeros(observation.tasks.rows, bool)
+        def checked(action: Any, rows: int) -> Any:
+            wait, priority = action if isinstance(action, Admission) else Admission(action)
+            priority = np.nan if priority is None else column("priority", priority, (rows,))
+            return column("wait", wait, (rows,), whole=True), priority
+
+        wait, priority = np.zeros(observation.tasks.rows, bool), np.full(observation.tasks.rows, np.nan)
         for label, kinds in self._team.at("admission").items():
             rows, own = self._share(observation, kinds)
-            wait[rows] = yield from self._team.ask(label, own, partial(checked, rows=len(rows)))
-        return wait
+            wait[rows], priority[rows] = yield from self._team.ask(label, own, partial(checked, rows=len(rows)))
+        return wait, priority
 
     def _offload(self, observation: Observation) -> Asking[Offloading]:
         system, posts = observation.system, self._team.at("offloading")

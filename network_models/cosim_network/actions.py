@@ -47,6 +47,8 @@ class Admission(NamedTuple):
 
     wait: ArrayLike
     """True holds the application back until the next step, if there is one before its deadline."""
+    priority: ArrayLike | None = None
+    """Under `radio.channels`, the smaller gets a channel first. None is the ageing priority."""
 
 
 class Migration(NamedTuple):

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cosim_network.radio.path_loss import MODELS
 from cosim_network.settings import Settings
+from cosim_network.workload.settings import DeviceKind
 
 
 class RadioSettings(Settings):
@@ -24,6 +25,11 @@ class RadioSettings(Settings):
     """serving: upload to the serving site, then over the backhaul. direct: straight to the server's site."""
     links: int = Field(4, ge=1)
     """How many of its nearest RSUs a device considers."""
+    channels: int | None = Field(None, ge=1, le=1_000_000)
+    """OFDMA channels at each site; null is no limit. An offloaded application takes one of its serving site's,
+    by priority, and keeps it until its uploads end. One that gets none runs on its device."""
+    channel_devices: list[DeviceKind] = ["vehicle", "pedestrian", "field"]
+    """The classes of devices that need one of the channels. The others upload without."""
 
     device_power_w: float = Field(0.2, gt=0)
     """Transmit power of a device, unless an action sets another."""

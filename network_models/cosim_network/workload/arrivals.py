@@ -1,16 +1,16 @@
-"""Poisson and periodic arrivals of applications.
+"""Poisson, periodic and counted arrivals of applications.
 
-Draws are keyed by step, device and type, so one device's tasks do not depend on who else is on the map.
+A rate's draws are keyed by step, device and type, so one device's tasks do not depend on who else is on the map.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
 import numpy as np
 from numba import njit
 
-from cosim_network.randomness import fold, uniform
+from cosim_network.randomness import fold, generator, uniform
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.settings import Amount, DeviceKind, Exponential, WorkloadSettings
 from cosim_network.workload.tasks import Tasks
@@ -45,9 +45,13 @@ class Arrivals:
         self._slotted = settings.timing == "slotted"
         self._first_nodes = np.array([node for pool in dags for node in pool], np.int32)
         self._types = np.zeros(len(settings.types), _TYPE)
+        self._counted = []
         for index, kind in enumerate(settings.types.values()):
+            runs_on = np.array([name in kind.devices for name in get_args(DeviceKind)])
+            if kind.per_step:
+                self._counted.append((index, runs_on, [round(count * settings.rate_scale) for count in kind.per_step]))
             self._types[index] = (
-                [kind.rate_hz * settings.rate_scale * (name in kind.devices) for name in get_args(DeviceKind)],
+                runs_on * (0 if kind.per_step else kind.rate_hz * settings.rate_scale),
                 kind.arrivals == "periodic",
                 kind.cycles is None,
                 sum(map(len, dags[:index])),
@@ -60,20 +64,35 @@ class Arrivals:
             )
         mean_size = [graph.nodes["app_size"][list(pool)].mean() for pool in dags]
         self._tasks_hz = np.array(mean_size, float) @ self._types["rate_hz"]
+        self._most_counted = sum(max(counts) * mean_size[index] for index, _, counts in self._counted)
 
     def create(
         self, key: np.uint64, step: int, time_s: float, step_s: float, device: Any, kind: Any, device_key: Any
     ) -> Tasks:
         """The tasks of one step, in order of arrival and as yet without ids."""
-        if len(device) * self._tasks_hz.max() * step_s > MAX_TASKS_PER_STEP:
-            expected = self._tasks_hz[kind].sum() * step_s
+        if len(device) * self._tasks_hz.max() * step_s + self._most_counted > MAX_TASKS_PER_STEP:
+            expected = self._tasks_hz[kind].sum() * step_s + self._most_counted
             if expected > MAX_TASKS_PER_STEP:
                 raise ValueError(f"{expected:,.0f} tasks a step are more than the limit of {MAX_TASKS_PER_STEP:,}")
-        offset_s, row, type_index, app_key = _applications(self._types, key, step, step_s, kind, device_key)
-        order = np.argsort(offset_s)
+        drawn = _applications(self._types, key, step, step_s, kind, device_key)
+        if self._counted:
+            drawn = map(np.concatenate, zip(drawn, *self._dealt(key, step, kind), strict=True))
+        offset_s, row, type_index, app_key = drawn
+        order = np.argsort(offset_s, kind="stable" if self._counted else None)
         created_s = np.full(len(order), time_s) if self._slotted else time_s + offset_s
         apps = order, created_s, row, type_index, app_key
         return _tasks(self._types, self._graph.nodes, self._first_nodes, device, *apps)
+
+    def _dealt(self, key: np.uint64, step: int, kind: Any) -> Iterator[tuple[Any, ...]]:
+        """What `_applications` gives, for each type with `per_step`. All such types share one round of turns."""
+        turn = sum(step // len(each) * sum(each) + sum(each[: step % len(each)]) for *_, each in self._counted)
+        for index, runs_on, counts in self._counted:
+            rows = np.flatnonzero(runs_on[kind]).astype(np.int32)
+            count = counts[step % len(counts)] if len(rows) else 0
+            keys = generator(key, "per step", index, step).integers(2**64, size=count, dtype=np.uint64)
+            chosen = rows[(turn + np.arange(count)) % max(len(rows), 1)]
+            yield np.zeros(count), chosen, np.full(count, index, np.int32), keys
+            turn += count
 
 
 @njit(cache=True, nogil=True)
@@ -105,7 +124,7 @@ def _applications(types: Any, key: Any, step: int, step_s: float, kind: Any, dev
                 rows[count], type_indices[count] = row, type_index
                 count += 1
                 gaps += 1.0 if periodic else -math.log(uniform(step_key, 2 * number + 1))
-    return offset_s[:count], rows, type_indices, app_key
+    return offset_s[:count], rows[:count], type_indices[:count], app_key[:count]
 
 
 @njit(cache=True, inline="always")

@@ -51,6 +51,9 @@ class TaskType(Settings):
     """Random arrivals, or regular ones with a random phase per device."""
     rate_hz: float = Field(1, ge=0, le=10_000)
     """Applications a second on each device."""
+    per_step: Annotated[list[Annotated[int, Field(ge=0, le=1_000_000)]], Field(min_length=1)] | None = None
+    """Exact numbers of applications in successive steps, in place of a rate: [60, 30] alternates. The devices
+    take turns to create them, at the step's start."""
     size_bits: Amount = 1e6
     """Each task's input, uploaded if it is offloaded."""
     cycles_per_bit: Amount = 100.0
@@ -77,7 +80,7 @@ class WorkloadSettings(Settings):
     types: dict[str, TaskType] = {}
     """Task types by name."""
     rate_scale: NonNegativeFloat = 1
-    """Multiplies every type's rate_hz."""
+    """Multiplies every type's rate_hz and per_step."""
     size_scale: PositiveFloat = 1
     """Multiplies every type's size_bits, and so the cycles that follow from them."""
     deadline_s: PositiveFloat | None = None

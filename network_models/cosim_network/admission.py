@@ -1,0 +1,84 @@
+"""Limited OFDMA channels: how many are free, in which order applications ask, and who gets one.
+
+An application with any offloaded task needs a channel at its device's serving site, and keeps it until its
+last upload has ended. Channels are handed out once a step.
+"""
+
+from typing import Any, get_args
+
+import numpy as np
+
+from cosim_network.kernel.state import LOCAL, NONE, UPLOAD, State
+from cosim_network.observations import Flags, Floats, Ints, Observation
+from cosim_network.radio.settings import RadioSettings
+from cosim_network.workload.dags import Graph
+from cosim_network.workload.settings import DeviceKind
+from cosim_network.workload.tasks import Tasks
+
+
+def applications(tasks: Tasks, graph: Graph) -> tuple[Any, Any]:
+    """The row of each application's first task, and each task's application."""
+    is_first = graph.nodes["position"][tasks.node] == 0
+    return np.flatnonzero(is_first), is_first.cumsum() - 1
+
+
+def competes(kind: Any, radio: RadioSettings) -> Flags:
+    """Whether devices of these classes need a channel."""
+    return np.array([bool(radio.channels) and name in radio.channel_devices for name in get_args(DeviceKind)])[kind]
+
+
+def ageing_priority(slack_s: Floats, importance: Floats) -> Floats:
+    """Yang et al. 2022, Eq. 11. The smaller goes first, and it never grows as an application waits.
+
+    `slack_s` is how much longer it could wait and still finish on its device in time. It counts in
+    milliseconds, and as at least one: a logarithm below 0 would put the most urgent last.
+    """
+    return 0.5 * np.sign(slack_s) * np.ceil(np.log(np.maximum(np.abs(slack_s) * 1e3, 1))) + 0.5 * importance
+
+
+def plain_priority(observation: Observation) -> Floats:
+    """Each application's ageing priority, with its first task's `priority` as the importance."""
+    tasks = observation.tasks
+    first, app = applications(tasks, observation.system.graph)
+    local_s = np.bincount(app, tasks.cycles) / observation.access.cpu_hz[tasks.device_row[first]]
+    return ageing_priority(tasks.deadline_s[first] - observation.time_s - local_s, tasks.priority[first])
+
+
+def places_in_line(site: Any, asks: Flags, *keys: Any) -> Any:
+    """How many of those that ask at the same site come before each, by these keys in turn and then by row."""
+    order = np.lexsort((*keys[::-1], site))
+    before = asks[order].cumsum() - asks[order]
+    places = np.empty(len(order), int)
+    places[order] = before - before[np.searchsorted(site[order], site[order])]
+    return places
+
+
+def free_channels(state: State, observation: Observation) -> Ints:
+    """Each site's channels, less those held by applications that have something left to upload.
+
+    A holder that is handed over takes a channel of its new site, even if that leaves the site with too many.
+    """
+    radio, tasks = observation.system.radio, state.tasks[: state.clock[0]["slots"]]
+    unsent = (tasks["status"] == NONE) & (tasks["stage"] <= UPLOAD) & (tasks["server"] != LOCAL)
+    holders = np.unique(tasks["first"][unsent & (tasks["site"] == NONE)])
+    rows = state.devices["row"][tasks["device"][holders]]
+    rows = rows[rows != NONE]
+    site = observation.access.site[rows[competes(observation.devices.kind[rows], radio)]]
+    held = np.bincount(site[site >= 0], minlength=len(observation.cells.up))
+    return np.maximum((radio.channels or 0) - held, 0).astype(np.int32)
+
+
+def refused(observation: Observation, target: Any, priority: Floats) -> Flags:
+    """The tasks of those applications that want a channel and get none.
+
+    Applications that exist go by `priority`, which has an entry per task and is NaN for the plain one.
+    Those that arrive later in the step take what is left, in order of arrival.
+    """
+    tasks, system = observation.tasks, observation.system
+    first, app = applications(tasks, system.graph)
+    rows = tasks.device_row[first]
+    asks = (np.bincount(app, target != LOCAL) > 0) & competes(observation.devices.kind[rows], system.radio)
+    site = observation.access.site[rows]
+    rank = np.where(np.isnan(priority[first]), plain_priority(observation), priority[first])
+    places = places_in_line(site, asks, np.maximum(tasks.created_s[first], observation.time_s), rank)
+    return (asks & ((site < 0) | (places >= observation.cells.free_channels[site])))[app]
