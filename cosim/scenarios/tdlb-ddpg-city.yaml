@@ -1,7 +1,7 @@
 description: The city with the nine task types of TDLB-DDPG on top of its own; busy, but stable
 extends: city
 steps: 40
-agents: {greedy: {}}
+agents: {tdlb-ddpg: {}}
 compute: {dispatch_cycles: 10e6, common_work: 0.2}
 workload:
   types:

@@ -1,8 +1,9 @@
 description: The TDLB-DDPG paper's setting; 40 RSUs, a channel per vehicle, nine types of dependent tasks
 map: adlershof
 steps: 20
-agents: {greedy: {}}
+agents: {tdlb-ddpg: {}}
 shipped_weights: paper
+reward: cosim_agents.tdlb_ddpg.reward:paper_reward
 traffic: {vehicles: 600, pedestrians: 0}
 sites: {rsus: 40, base_stations: 1}
 radio: {sharing: dedicated, rsu_range_m: 200, base_station_range_m: 3000}
