@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from cosim.envs.parallel import ParallelEnv as ParallelEnv
     from cosim.episodes import Episodes as Episodes
     from cosim.errors import CosimError as CosimError
+    from cosim.experiments.experiment import Experiment as Experiment
+    from cosim.experiments.experiment import load_experiment as load_experiment
+    from cosim.experiments.sweeping import compare as compare
+    from cosim.experiments.sweeping import reproduce as reproduce
+    from cosim.experiments.sweeping import sweep as sweep
     from cosim.running import run as run
     from cosim.scenario.loading import load_scenario as load_scenario
     from cosim.traces.exporting import export as export
@@ -32,6 +37,8 @@ _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
     "cosim.episodes": ["Episodes"],
     "cosim.errors": ["CosimError"],
+    "cosim.experiments.experiment": ["Experiment", "load_experiment"],
+    "cosim.experiments.sweeping": ["compare", "reproduce", "sweep"],
     "cosim.running": ["run"],
     "cosim.scenario.loading": ["load_scenario"],
     "cosim.traces.exporting": ["export"],

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from cosim.cli import maps, report, runs, scenarios, training
+from cosim.cli import experiments, maps, report, runs, scenarios, training
 from cosim.errors import CosimError
 from cosim_maps.errors import MapError
 
@@ -20,6 +20,9 @@ app = typer.Typer(
 app.command("run")(runs.run)
 app.command("import")(maps.import_map)
 app.command("train")(training.train)
+app.command("compare")(experiments.compare)
+app.command("sweep")(experiments.sweep)
+app.command("reproduce")(experiments.reproduce)
 app.command("report")(report.report)
 app.command("export")(runs.export)
 app.command("init")(scenarios.init)

@@ -1,0 +1,122 @@
+"""`cosim compare`, `cosim sweep` and `cosim reproduce`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from cosim.cli import options
+from cosim.errors import CosimError
+
+if TYPE_CHECKING:
+    from cosim.experiments.experiment import Experiment
+
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="DIR", help="A new folder, or this experiment's to resume; by default in runs/."),
+]
+Workers = Annotated[int | None, Option("--workers", metavar="N", help="Local processes; by default one a core.")]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
+Quick = Annotated[bool, Option("--quick", help="A small version, which shows that it works and is no evidence.")]
+
+_COLUMNS_AT_ONCE = 4
+_MOST_ROWS = 60
+
+
+def compare(
+    scenario: options.Scenario,
+    agent: options.Agents = None,
+    seeds: Annotated[int, Option(metavar="N", help="The number of evaluation seeds.")] = 5,
+    train_seeds: Annotated[
+        int | None, Option(metavar="N", help="Train each learner that has no given weights N times.")
+    ] = None,
+    episodes: Annotated[int | None, Option(metavar="N", help="Of each training; by default the agent's own.")] = None,
+    map: options.Map = None,
+    seed: Annotated[int, Option(metavar="N", help="The first evaluation seed.")] = 0,
+    steps: options.Steps = None,
+    set: options.Set = None,
+    out: Out = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run several agents under the same seeds, with intervals and paired differences."""
+    from cosim.experiments import sweeping
+    from cosim.experiments.sweep_file import MAX_SEEDS
+    from cosim.scenario.loading import parse_assignments
+
+    experiment = sweeping.compare(
+        scenario,
+        agents=agent or [],
+        seeds=range(seed, seed + seeds) if 1 <= seeds <= MAX_SEEDS else seeds,
+        train_seeds=train_seeds,
+        episodes=episodes,
+        map=map,
+        steps=steps,
+        set=parse_assignments(set or []),
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        progress=True,
+    )
+    _show(experiment)
+
+
+def sweep(
+    file: Annotated[Path, Argument(metavar="FILE", help="A sweep file.")],
+    out: Out = None,
+    quick: Quick = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run agents over a grid of settings, with training where needed."""
+    from cosim.experiments import sweeping
+
+    _show(sweeping.sweep(file, out=out, quick=quick, workers=workers, scheduler=scheduler, progress=True))
+
+
+def reproduce(
+    method: Annotated[str, Argument(metavar="METHOD", help="A published method, such as tdlb-ddpg.")],
+    out: Out = None,
+    quick: Quick = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Redo a paper's figures, and test its claims."""
+    from cosim.experiments import sweeping
+
+    _show(sweeping.reproduce(method, out=out, quick=quick, workers=workers, scheduler=scheduler, progress=True))
+
+
+def _show(experiment: "Experiment") -> None:
+    """Print the studies that have one point in full, the others in brief, and then the claims."""
+    from cosim.experiments import tables
+    from cosim.experiments.experiment import NO_EVIDENCE
+
+    metrics, claims, studies = experiment.metrics, experiment.claims, experiment.sweep.studies
+    blocks = [metrics[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(metrics), _COLUMNS_AT_ONCE)]
+    for name, study in studies.items():
+        if study.grid and (len(claims) or len(study.points()) * len(experiment.sweep.agents_in(name)) > _MOST_ROWS):
+            continue
+        for table_of in (
+            (tables.means_table,) if study.grid or len(claims) else (tables.means_table, tables.differences_table)
+        ):
+            for index, block in enumerate(blocks[:1] if study.grid else blocks):
+                if (table := table_of(experiment, name, block)).rows:
+                    print()
+                    options.print_table(table.rows, "" if index else table.title, table.header)
+    print()
+    if len(claims):
+        table = tables.claims_table(claims)
+        options.print_table([row[:-1] for row in table.rows], table.title, table.header[:-1])
+        print()
+    results = experiment.results
+    if results["weights"].isin(["shipped", "given"]).any():
+        print("Intervals for shipped or given weights do not cover training; --train-seeds or `training` does.")
+    if "gridlock" in results and (jammed := int(results["gridlock"].sum())):
+        print(f"Warning: the traffic of {jammed} runs ended in gridlock. Use fewer traffic.vehicles.")
+    if experiment.quick:
+        print(NO_EVIDENCE)
+    print(f"Tables and figures are in {shlex.quote(str(experiment.folder))}")
+    if failed := len(experiment.failures):
+        raise CosimError(f"{failed} of {len(results)} runs failed, as listed above. The same command tries them again.")

@@ -1,0 +1,1 @@
+"""Many runs, with intervals, figures and claims: `compare`, `sweep` and `reproduce`."""

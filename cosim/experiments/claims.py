@@ -1,0 +1,154 @@
+"""Measuring a claim, and the rules that give its verdict."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cosim.experiments.intervals import Estimate, Sample, average, percent_of
+from cosim.experiments.sweep_file import Claim, as_text
+
+if TYPE_CHECKING:
+    from cosim.experiments.experiment import Experiment
+
+COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail"]
+REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
+SMALLER, LARGER = "same direction, smaller", "same direction, larger"
+TOLERANCE_PERCENT = {"lower": 25, "higher": 25, "near": 25, "flat": 5, "within": 5}
+_IMPROVED_BY_DROPPING = re.compile("response|delay|makespan|stage|energy|load")
+_UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+class _Finding(NamedTuple):
+    estimate: Estimate
+    unit: str
+    verdict: str
+    detail: str = ""
+
+
+class _Side(NamedTuple):
+    """One side of a comparison: an agent, on the mean over some points."""
+
+    agent: str
+    points: list[str]
+
+
+def judge(claim: Claim, experiment: "Experiment") -> tuple[Any, ...]:
+    """A row of the claims table."""
+    finding = _Trial(claim, experiment).finding()
+    if math.isnan(finding.estimate.value) and finding.verdict != NOT_MEASURED:
+        finding = _Finding(_UNKNOWN, "", NOT_MEASURED, "a run failed, or gave no value")
+    percent = "%" if claim.relation in ("lower", "higher") else ""
+    paper = "" if claim.paper is None else as_text(claim.paper) + percent
+    return claim.text, experiment.sweep.study_of(claim), claim.metric, paper, *finding.estimate, *finding[1:]
+
+
+def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 0) -> str:
+    """The verdict on a lead that should be above 0 and, if `paper` is given, within that share of it."""
+    least, most = (0, math.inf) if paper is None else (paper * (1 - tolerance), paper * (1 + tolerance))
+    if lead.low > 0:
+        return SMALLER if lead.value < least else LARGER if lead.value > most else REPRODUCED
+    return REFUTED if lead.high < least else INCONCLUSIVE
+
+
+def band_verdict(estimate: Estimate, centre: float, radius: float) -> str:
+    """The verdict on a value that should lie within `radius` of `centre`."""
+    if centre - radius <= estimate.low and estimate.high <= centre + radius:
+        return REPRODUCED
+    return REFUTED if estimate.high < centre - radius or estimate.low > centre + radius else INCONCLUSIVE
+
+
+class _Trial:
+    def __init__(self, claim: Claim, experiment: "Experiment") -> None:
+        self._claim, self._experiment, self._study = claim, experiment, experiment.sweep.study_of(claim)
+        self._tolerance = (claim.tolerance or TOLERANCE_PERCENT.get(claim.relation, 0)) / 100
+
+    def finding(self) -> _Finding:
+        claim, sweep = self._claim, self._experiment.sweep
+        relation, agent, left_out = claim.relation, claim.agent, _Finding(_UNKNOWN, "", NOT_MEASURED, "left out")
+        if self._study not in sweep.studies or not self._experiment.metrics:
+            return left_out
+        grid, present = sweep.studies[self._study].points(claim.at), sweep.agents_in(self._study)
+        points, rivals = [point.name for point in grid], claim.than or [label for label in present if label != agent]
+        if not points or not {agent, *rivals} <= set(present):
+            return left_out
+        if relation in ("lower", "higher"):
+            return self._lead(_Side(agent, points), _Side(rivals[0], points), claim.paper)
+        if relation in ("lowest", "highest"):
+            pairs = [(_Side(agent, [point]), _Side(rival, [point])) for point in points for rival in rivals]
+            return _worst([self._lead(*pair) for pair in pairs]) if pairs else left_out
+        if relation == "near":
+            mean = self._sample(agent, points).estimate()
+            return _Finding(mean, "", band_verdict(mean, claim.paper, abs(claim.paper) * self._tolerance))
+        if relation == "within":
+            return self._gap(self._sample(agent, points), self._sample(rivals[0], points), f"from {rivals[0]}")
+        if len(points) < 2:
+            return left_out
+        if relation in ("lowest_at", "highest_at"):
+            axis = next(axis for axis, value in grid[0].at.items() if value != grid[1].at[axis])
+            best = [point.name for point in grid if as_text(point.at[axis]) == as_text(claim.paper)]
+            pairs = [(_Side(agent, best), _Side(agent, [point])) for point in points if best and point not in best]
+            return _worst([self._lead(*pair) for pair in pairs]) if pairs else left_out
+        if relation == "slower_growth":
+            return _worst([self._slower_than(rival, points) for rival in rivals]) if rivals else left_out
+        first, *later = (self._sample(agent, [point]) for point in points)
+        if relation == "flat":
+            gaps = [
+                self._gap(each, first, f"from {points[0]} to {p}") for each, p in zip(later, points[1:], strict=True)
+            ]
+            return _worst(gaps, lambda value: -abs(value))
+        change, sign = later[-1] - first, 1 if relation == "rising" else -1
+        verdict = lead_verdict((change * sign).estimate())
+        return _Finding(percent_of(change, first), "%", verdict, f"from {points[0]} to {points[-1]}")
+
+    def _sample(self, agent: str, points: list[str], metric: str | None = None) -> Sample:
+        metric = metric or self._claim.metric
+        return average([self._experiment.sample(self._study, point, agent, metric) for point in points])
+
+    def _lead(self, own: _Side, rival: _Side, paper: float | None = None) -> _Finding:
+        sign = -1 if self._claim.relation.startswith("low") else 1
+        ours, theirs = self._sample(*own), self._sample(*rival)
+        change = (ours - theirs) * sign
+        lead = percent_of(change, theirs)
+        verdict = lead_verdict(change.estimate() if paper is None else lead, paper, self._tolerance)
+        where = f" at {rival.points[0]}" if len(rival.points) == 1 and rival.points[0] else ""
+        detail = f"{ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival.agent}{where}"
+        finding = _Finding(lead, "% lower" if sign < 0 else "% higher", verdict, detail)
+        return self._unless_by_dropping(finding, own, rival) if sign < 0 else finding
+
+    def _slower_than(self, rival: str, points: list[str]) -> _Finding:
+        agent, last = self._claim.agent, points[-1:]
+        ours, theirs = (self._sample(label, last) - self._sample(label, points[:1]) for label in (agent, rival))
+        lead = (theirs - ours).estimate()
+        detail = f"rises by {ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival}"
+        finding = _Finding(lead, "less", lead_verdict(lead), detail)
+        return self._unless_by_dropping(finding, _Side(agent, last), _Side(rival, last))
+
+    def _gap(self, own: Sample, base: Sample, detail: str) -> _Finding:
+        gap = percent_of(own - base, base)
+        return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance), detail)
+
+    def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side) -> _Finding:
+        if not _IMPROVED_BY_DROPPING.search(self._claim.metric.rpartition("metrics.")[2]):
+            return finding
+
+        def means(metric: str) -> list[float]:
+            return [self._sample(*side, metric).estimate().value for side in (own, rival)]
+
+        success, cost_s = means("success_rate"), means("mean_cost_s")
+        detail = f"{finding.detail}; success rate {success[0]:.3f} against {success[1]:.3f}"
+        lost = [self._sample(*side, "tasks_dropped") + self._sample(*side, "tasks_unfinished") for side in (own, rival)]
+        loses_more = (lost[0] - lost[1]).estimate().low > 0
+        if finding.verdict in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[0] >= cost_s[1]:
+            return finding._replace(verdict=INCONCLUSIVE, detail=f"{detail}; it loses more tasks, at no lower cost")
+        return finding._replace(detail=detail)
+
+
+def _worst(findings: list[_Finding], strength: Callable[[float], float] = float) -> _Finding:
+    """The finding that speaks most against a claim which needs them all."""
+    order = (REFUTED, INCONCLUSIVE, REPRODUCED)
+    unknown = [finding for finding in findings if math.isnan(finding.estimate.value)]
+    worst = (unknown or sorted(findings, key=lambda f: (order.index(f.verdict), strength(f.estimate.value))))[0]
+    counts = [sum(finding.verdict == verdict for finding in findings) for verdict in (REPRODUCED, REFUTED)]
+    tally = f"holds in {counts[0]} and fails in {counts[1]} of {len(findings)} comparisons; the worst: "
+    return worst._replace(detail=tally + worst.detail) if len(findings) > 1 else worst

@@ -1,0 +1,159 @@
+"""A finished experiment, as data frames and figures."""
+
+import itertools
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cosim.errors import CosimError
+from cosim.experiments.claims import COLUMNS, judge
+from cosim.experiments.intervals import Sample
+from cosim.experiments.metrics import TABLE, default_label
+from cosim.experiments.store import MANIFEST as MANIFEST
+from cosim.experiments.store import Manifest, read_manifest
+from cosim.experiments.sweep_file import FigureSpec, as_text
+from cosim.scenario.yaml_files import did_you_mean
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
+RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
+CURVE_COLUMNS = ["study", "point", "agent", "training_seed", "episode"]
+_OVERVIEW = ["mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j"]
+
+
+def load_experiment(folder: str | Path) -> "Experiment":
+    """Open the folder of a comparison, sweep or reproduction."""
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    if not manifest.complete:
+        raise CosimError(f"The experiment in {folder} has not finished. Run its command again to go on.")
+    try:
+        results, curves = (pd.read_parquet(folder / f"{name}.parquet") for name in ("results", "curves"))
+    except (OSError, ValueError) as error:
+        raise CosimError(f"The tables in {folder} are damaged; run its command again. ({error!s:.100})") from None
+    return Experiment(folder, manifest, results, curves)
+
+
+class Experiment:
+    """Results, and all that follows from them. The manual's page on experiments lists the tables' columns."""
+
+    def __init__(self, folder: Path, manifest: Manifest, results: pd.DataFrame, curves: pd.DataFrame) -> None:
+        self.folder, self.sweep, self.quick = folder, manifest.sweep, manifest.quick
+        self.title = self.sweep.title or manifest.name
+        self.results, self.curves = self._with_axes(results), self._with_axes(curves)
+        self._numbers = [name for name in results if name not in RUN_COLUMNS]
+        self._groups: dict[Any, tuple[str, Sample]] = {}
+        for key, rows in results.groupby(["study", "point", "agent"], sort=False):
+            trainings = tuple(rows["training_seed"].dropna().unique())
+            shape = max(len(trainings), 1), rows["seed"].nunique(), len(self._numbers)
+            values = rows[self._numbers].to_numpy(float).reshape(shape)
+            self._groups[key] = rows["weights"].iloc[0], Sample({trainings: values})
+
+    def __repr__(self) -> str:
+        return f"<Experiment {self.title!r}: {len(self.results)} runs in {self.folder}>"
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """The runs that failed, with their `error`."""
+        return self.results.loc[self.results["error"] != "", RUN_COLUMNS]
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """The metrics that tables show: the usual ones, the scenario's own, and those under `metrics`."""
+        own = [name for name in self._numbers if name.startswith("metrics.")]
+        return [name for name in dict.fromkeys([*TABLE, *own, *self.sweep.metrics]) if name in self._numbers]
+
+    def label(self, metric: str) -> str:
+        """A metric in words, with its unit."""
+        labels = self.sweep.metrics
+        return labels.get(metric) or labels.get(f"metrics.{metric}") or default_label(metric)
+
+    def sample(self, study: str, point: str, agent: str, metric: str) -> Sample:
+        """An agent's results at a point, seed by seed."""
+        if metric not in self._numbers:
+            raise CosimError(f"There is no metric `{metric}`. {did_you_mean(metric, self._numbers)}")
+        return self._groups[study, point, agent][1].column(self._numbers.index(metric))
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """Each metric's mean and 95% interval, for each agent at each point."""
+        rows = []
+        for key, (weights, sample) in self._groups.items():
+            ((trainings, values),) = sample.parts.items()
+            for metric, *estimate in zip(self._numbers, *sample.estimate(), strict=True):
+                if metric in self.metrics or not np.isnan(estimate[0]):
+                    rows.append((*key, weights, metric, *estimate, values.shape[1], len(trainings)))
+        columns = ["study", "point", "agent", "weights", "metric", "mean", "low", "high", "seeds", "training_seeds"]
+        return self._with_axes(pd.DataFrame(rows, columns=columns))
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """For each pair of agents at each point, the paired difference `agent` - `against`."""
+        rows, shown = [], [self._numbers.index(metric) for metric in self.metrics]
+        for name, study in self.sweep.studies.items():
+            for point in study.points():
+                for against, agent in itertools.combinations(self.sweep.agents_in(name), 2):
+                    own, other = (self._groups[name, point.name, label][1] for label in (agent, against))
+                    change, size = (own - other).estimate(), abs(other.estimate().value)
+                    percent = 100 * change.value / np.where(size > 0, size, np.nan)
+                    numbers = np.column_stack([*change, percent])[shown]
+                    rows += [
+                        (name, point.name, agent, against, m, *n) for m, n in zip(self.metrics, numbers, strict=True)
+                    ]
+        columns = ["study", "point", "agent", "against", "metric", "difference", "low", "high", "percent"]
+        return self._with_axes(pd.DataFrame(rows, columns=columns))
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        """Each claim beside its measurement and verdict."""
+        return pd.DataFrame([judge(claim, self) for claim in self.sweep.claims], columns=COLUMNS)
+
+    @cached_property
+    def figures(self) -> dict[str, FigureSpec]:
+        """The figures that there are results for, with `study`, `agents`, `kind` and `x` filled in."""
+        figures = {}
+        for name, spec in (self.sweep.figures or self._default_figures()).items():
+            study_name = self.sweep.study_of(spec)
+            study = self.sweep.studies.get(study_name)
+            if not self._numbers or study is None or not study.points(spec.at):
+                continue
+            rows = self.curves if spec.kind == "curves" else self.results
+            present = set(rows.loc[rows["study"] == study_name, "agent"])
+            agents = [label for label in spec.agents or self.sweep.agents_in(study_name) if label in present]
+            x = spec.x or next((axis for axis in study.grid if len(study.positions(axis, spec.at)) > 1), None)
+            kind = spec.kind or ("lines" if x and study.grid[x].is_numeric else "bars")
+            if agents:
+                figures[name] = spec.model_copy(update={"study": study_name, "agents": agents, "x": x, "kind": kind})
+        return figures
+
+    def draw(self, name: str) -> "Figure":
+        """One of `figures`."""
+        from cosim.experiments.figures import draw
+
+        if name not in self.figures:
+            raise CosimError(f"There is no figure `{name}`. {did_you_mean(name, self.figures)}")
+        return draw(self, self.figures[name], NO_EVIDENCE if self.quick else "")
+
+    def _default_figures(self) -> dict[str, FigureSpec]:
+        figures = {}
+        for name in self.sweep.studies:
+            figures[name] = FigureSpec(study=name, metric=_OVERVIEW)
+            figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
+        return figures
+
+    def _with_axes(self, table: pd.DataFrame) -> pd.DataFrame:
+        at = {
+            (name, point.name): {
+                f"at.{axis}": value if study.grid[axis].is_numeric else as_text(value)
+                for axis, value in point.at.items()
+            }
+            for name, study in self.sweep.studies.items()
+            for point in study.points()
+        }
+        axes = pd.DataFrame([at.get(key, {}) for key in zip(table["study"], table["point"], strict=True)], table.index)
+        return pd.concat([table.iloc[:, :2], axes, table.iloc[:, 2:]], axis=1)

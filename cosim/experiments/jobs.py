@@ -1,0 +1,124 @@
+"""What a worker does: one run, or one training."""
+
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import threading
+import traceback
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cosim import plugins
+from cosim.cache import cache_dir
+from cosim.checkpoints import WEIGHTS
+from cosim.episodes import preferring_replay
+from cosim.errors import CosimError
+from cosim.experiments.user_files import UserFiles, switch_code
+from cosim.folders import write_atomically
+from cosim.running import summary_of
+from cosim.scenario.agent_entries import agent_class
+from cosim.scenario.files import with_files
+from cosim.scenario.schema import Scenario
+from cosim_agents.agent import Learner
+from cosim_maps.errors import MapError
+from cosim_maps.files import content_hash
+
+_one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they share modules and would skew timings
+_version = cache(version)
+
+
+class TrainingOrder(NamedTuple):
+    episodes: int
+    traffic_seeds: int
+    command: str
+
+
+class Job(NamedTuple):
+    """A run or, with an `order`, a training. Equal keys give equal results."""
+
+    key: str
+    scenario: dict[str, Any]
+    files: UserFiles
+    label: str
+    """Of the compared agent, in the scenario."""
+    seed: int
+    cosim_version: str
+    order: TrainingOrder | None = None
+    weights: bytes | None = None
+    """Trained for that agent by an earlier job."""
+
+
+class Parcel(NamedTuple):
+    """A sweep's files by path, for workers that cannot see them."""
+
+    key: str
+    contents: dict[str, bytes]
+
+
+class Failure(NamedTuple):
+    message: str
+
+
+def perform(job: Job, parcel: Parcel | None = None, unfinished: Path | None = None) -> dict[str, Any] | Failure:
+    """A run's summary, or a training's files by name. A training can resume in a folder under `unfinished`."""
+    try:
+        with _one_at_a_time, tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
+            if (here := _version("edge-cosim")) != job.cosim_version:
+                raise CosimError(f"A worker has cosim {here}, not {job.cosim_version}.")
+            root = _unpacked(parcel) if parcel else None
+            scenario = _scenario(job, root, Path(scratch))
+            if job.order:
+                result = _train(scenario, job.label, job.order, (unfinished or Path(scratch)) / job.key)
+            else:
+                result = summary_of(preferring_replay(scenario))
+            for file, content in job.files.hashes.items():
+                if content_hash(Path(_under(root, file))) != content:
+                    raise CosimError(f"{file} changed while the experiment ran.")
+            return result
+    except (Exception, SystemExit) as error:
+        if os.environ.get("COSIM_DEBUG"):
+            traceback.print_exc()
+        return Failure(str(error) if isinstance(error, CosimError | MapError) else f"{type(error).__name__}: {error}")
+
+
+def _under(root: Path | None, path: str) -> str:
+    return str(root.joinpath(*Path(path).parts[1:])) if root else path
+
+
+def _unpacked(parcel: Parcel) -> Path:
+    """A folder that mirrors the files' paths, so that they find each other as they do at home."""
+    root = cache_dir().resolve() / "experiment-files" / parcel.key
+    for path, content in parcel.contents.items():
+        if not (file := Path(_under(root, path))).exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(file, content)
+    return root
+
+
+def _scenario(job: Job, root: Path | None, scratch: Path) -> Scenario:
+    switch_code(_under(root, file) for file in job.files.code)
+    for given in job.files.given:
+        if (folder := _under(root, given.import_root)) not in sys.path:
+            sys.path.append(folder)
+        plugins._given[f"{_under(root, given.file)}:{given.name}"] = pickle.loads(given.pickled)
+    data = with_files(job.scenario, lambda path: _under(root, path)) | {"seed": job.seed}
+    if job.weights:
+        (scratch / WEIGHTS).write_bytes(job.weights)
+        data["agents"][job.label]["weights"] = scratch
+    return Scenario.model_validate(data)
+
+
+def _train(scenario: Scenario, label: str, order: TrainingOrder, folder: Path) -> dict[str, Any]:
+    from cosim.curves import CURVES
+    from cosim.traces.run_folder import SCENARIO
+    from cosim.training import Trainer
+
+    learner: Any = agent_class(str(scenario.agents[label].use))
+    if learner.save_training is Learner.save_training:  # resuming from weights alone would change the result
+        shutil.rmtree(folder, ignore_errors=True)
+    Trainer(scenario, label, order.episodes, "cpu", order.traffic_seeds, order.command).train(folder, resume=True)
+    return {name: (folder / name).read_bytes() for name in (SCENARIO, CURVES, WEIGHTS)}

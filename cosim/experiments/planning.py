@@ -1,0 +1,185 @@
+"""From a sweep to the trainings and runs that it needs, each with a key that changes when its result could."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from functools import cache, reduce
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cosim.checkpoints import SHIPPED_WEIGHTS
+from cosim.episodes import TRAFFIC_SEEDS
+from cosim.errors import CosimError
+from cosim.experiments.jobs import Job, TrainingOrder
+from cosim.experiments.sweep_file import GridPoint, Keys, Member, Sweep, Training
+from cosim.experiments.user_files import digest, switch_code, user_files
+from cosim.scenario.agent_entries import agent_class, label_and_use
+from cosim.scenario.files import anchored, split_code
+from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name
+from cosim.scenario.schema import AgentEntry
+from cosim.scenario.yaml_files import did_you_mean, dump
+from cosim_agents.agent import Learner
+from cosim_maps.errors import MapError
+from cosim_maps.files import content_hash
+
+MAX_CELLS = 200_000
+
+
+class Cell(NamedTuple):
+    """One row of the results."""
+
+    study: str
+    point: str
+    agent: str
+    weights: str
+    """`shipped`, `given`, `trained`, or empty for an agent that does not learn."""
+    run: Job
+    training: Job | None
+
+
+def plan(sweep: Sweep, folder: Path) -> list[Cell]:
+    """Every cell, with every scenario checked. Relative paths start from `folder`."""
+    planner, wanted = _Planner(sweep, folder), []
+    for name, study in sweep.studies.items():
+        wanted += [(name, point, label) for label in sweep.agents_in(name) for point in study.points()]
+    runs = sum(len(sweep.studies[name].seeds or sweep.seeds) for name, _, _ in wanted)
+    cells: list[Cell] = []
+    for name, point, label in wanted:
+        if max(runs, len(cells)) > MAX_CELLS:
+            raise CosimError(f"This sweep has more than the limit of {MAX_CELLS:,} runs. Split it.")
+        try:
+            cells += planner.cells(name, point, label)
+        except (CosimError, MapError) as error:
+            where = ", ".join(filter(None, [label, f"study {name}" if len(sweep.studies) > 1 else "", point.name]))
+            raise CosimError(f"{where}: {error}") from error
+    for key, (taken, settings) in planner.shared_keys.items():
+        if not taken:
+            raise CosimError(f"No agent has the setting in `{key}`. {did_you_mean(key.split('.')[1], settings)}")
+    return cells
+
+
+class _Setup(NamedTuple):
+    """A checked scenario, as a job without a seed."""
+
+    job: Job
+    changes: Keys
+
+    @property
+    def entry(self) -> Keys:
+        return self.job.scenario["agents"][self.job.label]
+
+
+class _Planner:
+    def __init__(self, sweep: Sweep, folder: Path) -> None:
+        self._sweep, self._folder, self._version = sweep, folder, version("edge-cosim")
+        self._checked = cache(self._check)
+        self.shared_keys: dict[str, tuple[bool, list[str]]] = {}
+        """For each `agent.KEY`, whether some agent has it, and the settings of those that do not."""
+
+    def cells(self, name: str, point: GridPoint, label: str) -> Iterator[Cell]:
+        sweep, study, contender = self._sweep, self._sweep.studies[name], self._sweep.agents[label]
+        source = study.scenario or sweep.scenario
+        setup = self._setup(source, label, [study.set, point.keys])
+        weights, trainings = "", []
+        if issubclass(agent_class(setup.entry["use"]), Learner):
+            weights = "given" if setup.entry["weights"] else "shipped"
+            training = sweep.training_of(name, label)
+            if training and (weights == "shipped" or contender.training):
+                layers = [study.set, training.set, point.keys] if study.retrains else [training.set]
+                weights, trainings = "trained", self._trainings(training.scenario or source, label, layers, training)
+        content = self._content(setup.job, trained=bool(trainings))
+        for trained in trainings or [None]:
+            for seed in study.seeds or sweep.seeds:
+                run = setup.job._replace(key=digest(content, seed, trained and trained.key), seed=seed)
+                yield Cell(name, point.name, label, weights, run, trained)
+
+    def _trainings(self, source: str | Keys, label: str, layers: list[Keys], training: Training) -> list[Any]:
+        setup = self._setup(source, label, layers)
+        learner: Any = agent_class(setup.entry["use"])
+        episodes = learner.episodes if training.episodes is None else training.episodes
+        traffic_seeds = training.traffic_seeds or TRAFFIC_SEEDS
+        words = ["cosim", "train", scenario_name(source), "--agent", Path(setup.entry["use"]).name]
+        words += ["--episodes", str(episodes), "--traffic-seeds", str(traffic_seeds)]
+        for key, value in setup.changes.items():
+            shown = Path(value).name if isinstance(value, str) else dump(value, inline=True)
+            words += ["--set", f"{key.replace(f'agents.{setup.job.label}.', 'agent.')}={shown}"]
+        content = self._content(setup.job, trained=True)
+        return [
+            setup.job._replace(
+                key=digest(content, seed, episodes, traffic_seeds),
+                seed=seed,
+                order=TrainingOrder(episodes, traffic_seeds, shlex.join([*words, "--seed", str(seed)])),
+            )
+            for seed in training.seeds
+        ]
+
+    def _content(self, job: Job, trained: bool) -> str:
+        """A hash of all that the result depends on, but for the seed."""
+        variant = job.scenario["shipped_weights"]
+        shipped = [
+            SHIPPED_WEIGHTS / f"{Path(entry['use']).name}.{variant}.safetensors"
+            for label, entry in job.scenario["agents"].items()
+            if not entry["weights"] and not (trained and label == job.label)
+        ]
+        return digest(self._version, job.files.fingerprint, content_hash(*filter(Path.is_file, shipped)))
+
+    def _setup(self, source: str | Keys, label: str, layers: list[Keys]) -> _Setup:
+        contender = self._sweep.agents[label]
+        slot, choice, own = self._member(contender, label)
+        choices = []
+        for number, companion in enumerate(contender.companions):
+            _, other, settings = self._member(companion, "", taken=slot, spare=f"{slot}-{number + 2}")
+            choices, own = [*choices, other], settings | own
+        changes: Keys = {}
+        for layer in (self._sweep.set, own, contender.set, *layers):
+            for written, value in layer.items():
+                if key := written if layer is own else self._key_for(label, slot, written, source, choice):
+                    changes.pop(key, None)  # so that it also wins over a later key that holds it
+                    changes[key] = self._anchored(key, value)
+        return _Setup(self._checked(json.dumps([source, [*choices, choice], changes, slot])), changes)
+
+    def _member(self, member: Member, label: str, taken: str = "", spare: str = "") -> tuple[str, str, Keys]:
+        """Its label in the scenario, its `--agent` text, and its settings as keys."""
+        slot, use = label_and_use(member.use or label)
+        slot = spare if slot == taken else slot.replace(".", "_").replace("=", "_")
+        settings = dict(member.model_extra or {})
+        if split_code((parts := use.partition("@"))[0]) and parts[2]:
+            use, settings["weights"] = parts[0], parts[2]
+        use = self._anchored("agents.any.use", use)
+        return slot, f"{slot}={use}", {f"agents.{slot}.{key}": value for key, value in settings.items()}
+
+    def _key_for(self, label: str, slot: str, key: str, source: str | Keys, choice: str) -> str | None:
+        """A key as this label's scenario needs it, or None if it is for other agents."""
+        if key == "seed":
+            raise CosimError("An experiment's seeds are in `seeds`, not in the key `seed`.")
+        if key.startswith("agent."):
+            job = self._checked(json.dumps([source, [choice], {}, slot]))
+            settings = list(agent_class(job.scenario["agents"][slot]["use"]).Settings.model_fields)
+            has = key.split(".")[1] in (*settings, *AgentEntry.model_fields)
+            taken, others = self.shared_keys.get(key, (False, []))
+            self.shared_keys[key] = taken or has, list(dict.fromkeys(others + settings))
+            return f"agents.{slot}.{key.removeprefix('agent.')}" if has else None
+        owners = [each for each in self._sweep.agents if key.startswith(f"agents.{each}.")]
+        if not owners:
+            return key
+        return f"agents.{slot}.{key.removeprefix(f'agents.{label}.')}" if max(owners, key=len) == label else None
+
+    def _anchored(self, key: str, value: Any) -> Any:
+        parts = key.split(".")
+        nested = reduce(lambda inner, part: {part: inner}, reversed(parts), value)
+        return reduce(dict.__getitem__, parts, anchored(nested, self._folder))
+
+    def _check(self, arguments: str) -> Job:
+        source, choices, changes, slot = json.loads(arguments)
+        if isinstance(source, dict):
+            source = anchored(source, self._folder)
+        elif source not in SHIPPED_SCENARIOS and (self._folder / Path(source).expanduser()).is_file():
+            source = self._folder / Path(source).expanduser()
+        uses = [use for choice in choices if split_code(use := choice.partition("=")[2])]
+        switch_code(user_files({"agents": {use: {"use": use} for use in uses}}).code)
+        scenario = load_scenario(source, agent=choices, seed=0, set=changes).model_dump(mode="json")
+        if slot not in scenario["agents"]:
+            raise CosimError(f"The agent {slot} takes no decision in this scenario.")
+        scenario["description"] = ""
+        return Job("", scenario, user_files(scenario), slot, 0, self._version)

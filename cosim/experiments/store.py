@@ -1,0 +1,97 @@
+"""An experiment's folder: whose it is, and the runs and trainings that are finished."""
+
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from cosim.checkpoints import WEIGHTS
+from cosim.errors import CosimError
+from cosim.experiments.sweep_file import Sweep
+from cosim.folders import unused_folder, write_atomically
+
+FORMAT_VERSION = 1
+MANIFEST = "experiment.json"
+
+
+class Manifest(BaseModel):
+    """What `experiment.json` holds."""
+
+    format_version: int = FORMAT_VERSION
+    command: str
+    name: str
+    quick: bool
+    complete: bool = False
+    """Whether the folder's tables have been written. They are those of `sweep`."""
+    cosim_version: str = version("edge-cosim")
+    sweep: Sweep
+
+    def write(self, folder: Path) -> None:
+        sweep = self.sweep.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        data = self.model_dump(exclude={"sweep"}) | {"sweep": sweep}
+        write_atomically(folder / MANIFEST, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """The manifest of an experiment's folder."""
+    file = folder / MANIFEST
+    if not file.is_file():
+        raise CosimError(f"{folder} holds no {MANIFEST}, so it is not from `cosim compare`, `sweep` or `reproduce`.")
+    try:
+        data = json.loads(file.read_bytes())
+        if data["format_version"] > FORMAT_VERSION:
+            raise CosimError(f"{folder} was written by a newer cosim. Upgrade to open it.")
+        return Manifest(**data)
+    except (KeyError, TypeError, ValueError, ValidationError):
+        raise CosimError(f"{file} is damaged, or is not from cosim. Choose another folder.") from None
+
+
+def check_owner(folder: Path, wanted: Manifest) -> Manifest | None:
+    """Refuse a folder that holds anything but this experiment. Returns the manifest that is there."""
+    if not (folder / MANIFEST).exists():
+        unused_folder(folder, wanted.name)
+        return None
+    found = read_manifest(folder)
+    same_agents = found.sweep.agents.keys() & wanted.sweep.agents.keys()
+    if (found.command, found.name) != (wanted.command, wanted.name) or not same_agents:
+        agents = ", ".join(found.sweep.agents)
+        raise CosimError(f"{folder} holds another experiment ({found.command} {found.name}: {agents}). Choose another.")
+    if wanted.quick and not found.quick:
+        raise CosimError(f"{folder} holds the full run, whose tables a quick one would replace. Choose another folder.")
+    return found
+
+
+class Store:
+    """Results by their jobs' keys. Each appears whole or not at all."""
+
+    def __init__(self, folder: Path) -> None:
+        self._cells, self._trainings = folder / "cells", folder / "trainings"
+        self.unfinished = self._trainings / ".unfinished"
+
+    def summary(self, key: str) -> dict[str, Any] | None:
+        """A run's summary, unless it is missing or damaged."""
+        try:
+            return json.loads((self._cells / f"{key}.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def add_summary(self, key: str, summary: dict[str, Any]) -> None:
+        self._cells.mkdir(exist_ok=True)
+        write_atomically(self._cells / f"{key}.json", json.dumps(summary, indent=2))
+
+    def training(self, key: str) -> Path | None:
+        """A finished training's folder."""
+        return self._trainings / key if (self._trainings / key / WEIGHTS).is_file() else None
+
+    def add_training(self, key: str, files: dict[str, bytes]) -> None:
+        (self._trainings / key).mkdir(parents=True, exist_ok=True)
+        for name in sorted(files, key=lambda name: name == WEIGHTS):  # the weights mark it finished
+            write_atomically(self._trainings / key / name, files[name])
+        self.drop_unfinished(key)
+
+    def drop_unfinished(self, key: str) -> None:
+        """Delete a training's checkpoints."""
+        shutil.rmtree(self.unfinished / key, ignore_errors=True)

@@ -1,0 +1,154 @@
+"""`compare`, `sweep` and `reproduce`: three ways to name a sweep, and one way to run it."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from cosim.errors import CosimError
+from cosim.experiments.planning import plan
+from cosim.experiments.scheduling import Backlog
+from cosim.experiments.store import Manifest, Store, check_owner
+from cosim.experiments.sweep_file import checked_sweep, plain
+from cosim.experiments.workers import DaskWorkers, LocalWorkers, Workers
+from cosim.folders import unused_folder
+from cosim.progress import progress_bar
+from cosim.scenario.agent_entries import AgentChoice, label_and_use
+from cosim.scenario.loading import Source, scenario_name
+from cosim.scenario.yaml_files import did_you_mean, read_mapping
+
+if TYPE_CHECKING:
+    from cosim.experiments.experiment import Experiment
+
+REPRODUCTIONS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "reproductions").glob("*.yaml"))}
+
+
+def compare(
+    scenario: Source,
+    *,
+    agents: Sequence[AgentChoice] | Mapping[str, Any],
+    seeds: int | Sequence[int] = 5,
+    train_seeds: int | None = None,
+    episodes: int | None = None,
+    map: str | Path | None = None,
+    steps: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "Experiment":
+    """Run each agent under the same seeds. `agents` is a list, as for `--agent`, or a sweep file's mapping.
+
+    With `train_seeds`, each learner without weights is trained that many times. The rest is as for `sweep`.
+    """
+    if episodes is not None and train_seeds is None:
+        raise CosimError("--episodes is for training, so it needs --train-seeds.")
+    changes = {key: value for key, value in {"map": map, "steps": steps}.items() if value is not None}
+    data = {
+        "title": scenario_name(scenario),
+        "scenario": scenario,
+        "set": changes | dict(set or {}),
+        "seeds": seeds,
+        "training": None if train_seeds is None else {"seeds": train_seeds, "episodes": episodes},
+        "agents": agents if isinstance(agents, Mapping) else _labelled(agents),
+    }
+    checked = checked_sweep(plain(data), {}, quick=False)
+    manifest = Manifest(command="compare", name=scenario_name(scenario), quick=False, sweep=checked)
+    return _run(manifest, Path.cwd(), out, workers, scheduler, progress)
+
+
+def _labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
+    """Agents that take the same one's place, such as `vehicles=greedy` and `vehicles=heft`, go by that whole text."""
+    choices = choices if isinstance(choices, list | tuple) else [choices]  # type: ignore[list-item]
+    labels = [label_and_use(choice)[0] for choice in choices]
+    agents = {
+        label if labels.count(label) == 1 else str(choice): choice
+        for label, choice in zip(labels, choices, strict=True)
+    }
+    if not choices or len(agents) < len(choices):
+        raise CosimError("Name each agent to compare once, or give it a label of its own: --agent LABEL=NAME.")
+    return agents
+
+
+def sweep(
+    file: str | Path | Mapping[str, Any],
+    *,
+    out: str | Path | None = None,
+    quick: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "Experiment":
+    """Run a sweep file, or the same as a mapping, into `out`, keeping what is finished there.
+
+    It runs on `workers` local processes (by default one a core), or on the Dask cluster at `scheduler`.
+    A run that fails raises nothing: it is reported on stderr, and is in the result's `failures`.
+    """
+    if isinstance(file, Mapping):
+        (data, origins), folder, name = (plain(file), {}), Path.cwd(), "sweep"
+    else:
+        path = Path(file).expanduser()
+        (data, origins), folder, name = read_mapping(path), path.resolve().parent, path.stem
+    manifest = Manifest(command="sweep", name=name, quick=quick, sweep=checked_sweep(data, origins, quick))
+    return _run(manifest, folder, out, workers, scheduler, progress)
+
+
+def reproduce(
+    method: str,
+    *,
+    out: str | Path | None = None,
+    quick: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "Experiment":
+    """Run the shipped sweep that tests a published method's claims. The rest is as for `sweep`."""
+    if method not in REPRODUCTIONS:
+        raise CosimError(f"There is no reproduction called {method}. {did_you_mean(method, REPRODUCTIONS)}")
+    return sweep(REPRODUCTIONS[method], out=out, quick=quick, workers=workers, scheduler=scheduler, progress=progress)
+
+
+def _run(
+    manifest: Manifest, home: Path, out: str | Path | None, workers: int | None, scheduler: str | None, progress: bool
+) -> "Experiment":
+    if workers is not None and (workers < 1 or scheduler):
+        raise CosimError("Give either a number of workers from 1 up, or a scheduler.")
+    folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
+    before = check_owner(folder, manifest)
+    cells = plan(manifest.sweep, home)
+    store = Store(folder.absolute())
+    backlog = Backlog(cells, store)
+    with closing(_workers(backlog, store, workers, scheduler)) as pool:
+        folder.mkdir(parents=True, exist_ok=True)
+        if before is None:
+            manifest.write(folder)
+        try:
+            with FileLock(folder / ".lock", timeout=0):
+                if progress:
+                    print(f"{len(backlog.jobs):,} runs and trainings to do, {backlog.kept:,} kept.", file=sys.stderr)
+                with progress_bar("Starting", len(backlog.jobs), progress) as show:
+                    backlog.work_off(pool, show)
+                pool.close()
+                from cosim.experiments.publishing import publish
+
+                return publish(folder, manifest, before, cells, backlog.errors)
+        except Timeout:
+            raise CosimError(f"Another experiment is writing into {folder}.") from None
+        except BaseException as error:
+            error.add_note(
+                f"What is finished is kept in {folder}. The same command with that --out goes on from there."
+            )
+            raise
+
+
+def _workers(backlog: Backlog, store: Store, count: int | None, scheduler: str | None) -> Workers:
+    if scheduler and backlog.jobs:
+        return DaskWorkers(scheduler, backlog.jobs)
+    if count is None:
+        count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return Workers(store.unfinished) if count == 1 else LocalWorkers(store.unfinished, count)

@@ -1,0 +1,116 @@
+"""An experiment's tables as rows of text, for the terminal, LaTeX and Markdown."""
+
+import math
+import re
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from cosim.experiments.experiment import Experiment
+
+_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ",
+}  # fmt: skip
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def with_interval(mean: float, high: float, sign: str = "") -> str:
+    """`mean ± half-width`, to two digits of the half-width but at most four of the mean."""
+    if not math.isfinite(mean):
+        return "-"
+    half = high - mean
+    if not half > 1e-12 * abs(mean):
+        return f"{mean:{sign}.4g}"
+    size = math.floor(math.log10(max(abs(mean), half)))
+    places = min(1 - math.floor(math.log10(half)), 3 - size)
+    if not -4 <= size <= 5:
+        places = max(places + size, 0)
+        return f"({mean / 10**size:{sign}.{places}f} ± {half / 10**size:.{places}f})e{size}"
+    return f"{mean:{sign}.{max(places, 0)}f} ± {half:.{max(places, 0)}f}"
+
+
+def means_table(experiment: Experiment, study: str, metrics: list[str]) -> Table:
+    """A row for each point and agent."""
+    means = experiment.means.query("study == @study and metric in @metrics")
+    sweep, rows = experiment.sweep, []
+    groups = dict(iter(means.groupby(["point", "agent"], sort=False)))
+    for point in sweep.studies[study].points():
+        for agent in sweep.agents_in(study):
+            own = groups[point.name, agent].set_index("metric").loc[metrics]
+            weights, trainings = own["weights"].iloc[0], own["training_seeds"].iloc[0]
+            cells = map(with_interval, own["mean"], own["high"])
+            rows.append([point.name, agent, f"{weights} {trainings}x" if trainings else weights, *cells])
+    seeds = len(sweep.studies[study].seeds or sweep.seeds)
+    name = experiment.title + (f", {study}" if len(sweep.studies) > 1 else "")
+    title = f"{name}: means with 95% intervals over {seeds} seeds" if seeds > 1 else f"{name}: one seed, no intervals"
+    return _without_empty_columns(Table(title, ["Point", "Agent", "Weights", *map(experiment.label, metrics)], rows))
+
+
+def differences_table(experiment: Experiment, study: str, metrics: list[str]) -> Table:
+    """Each agent against the study's first."""
+    first = experiment.sweep.agents_in(study)[0]
+    differences = experiment.differences.query("study == @study and against == @first and metric in @metrics")
+    rows = []
+    for key, group in differences.groupby(["point", "agent"], sort=False):
+        own = group.set_index("metric").loc[metrics]
+        rows.append([*key, *(with_interval(*pair, "+") for pair in zip(own["difference"], own["high"], strict=True))])
+    header = ["Point", "Agent", *map(experiment.label, metrics)]
+    return _without_empty_columns(Table(f"Differences from {first}, seed by seed", header, rows))
+
+
+def claims_table(claims: pd.DataFrame) -> Table:
+    """Each claim beside its measurement, interval and verdict."""
+
+    def row(claim: Any) -> list[str]:
+        unit = claim.unit if claim.unit.startswith("%") else f" {claim.unit}".rstrip()
+        measured = "-" if math.isnan(claim.measured) else f"{_rounded(claim.measured)}{unit}"
+        interval = "-" if math.isnan(claim.low) else f"{_rounded(claim.low)} to {_rounded(claim.high)}"
+        return [claim.claim, claim.paper, measured, interval, claim.verdict, claim.detail]
+
+    header = ["Claim", "Paper", "Measured", "95% interval", "Verdict", "Detail"]
+    return Table("Claims", header, list(map(row, claims.itertuples())))
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}') + 0:g}"
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [index for index in range(len(table.header)) if any(row[index].strip("-") for row in table.rows)]
+    return Table(table.title, [table.header[i] for i in kept], [[row[i] for i in kept] for row in table.rows])
+
+
+def as_latex(table: Table, note: str) -> str:
+    """A `table*` that needs booktabs and graphicx, shrunk to the page if it is wider."""
+
+    def line(cells: list[str]) -> str:
+        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells)
+
+    body = [rf"{line(table.header)} \\", r"\midrule", *(rf"{line(row)} \\" for row in table.rows)]
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{line([f'{table.title}. {note}'.strip()])}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
+            *(r"\toprule", *body, r"\bottomrule"),
+            r"\end{tabular}}",
+            "\\end{table*}\n",
+        ]
+    )
+
+
+def as_markdown(table: Table, note: str) -> str:
+    """A pipe table."""
+
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(re.sub(r"([\\|<*`\[$])", r"\\\1", cell).replace("\n", " ") for cell in cells) + " |\n"
+
+    return (note and f"{note}\n\n") + "".join(map(line, [table.header, ["---"] * len(table.header), *table.rows]))

@@ -1,0 +1,156 @@
+"""The user's files that a scenario depends on: finding them, telling when they change, and using them elsewhere."""
+
+import ast
+import hashlib
+import importlib
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from cosim import plugins
+from cosim.checkpoints import WEIGHTS
+from cosim.errors import CosimError
+from cosim.scenario.files import with_files
+from cosim_maps.files import content_hash
+from cosim_maps.sumo_files import config_inputs
+
+_OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
+# What differs between two pickles of one class: cloudpickle's tracking ids, and addresses in pydantic's schemas.
+_PICKLE_NOISE = re.compile(rb"[0-9a-f]{32}|:\d{8,}")
+
+
+class Given(NamedTuple):
+    """A class or function that was passed in from Python, whose file must not be run again."""
+
+    file: str
+    name: str
+    import_root: str
+    pickled: bytes
+
+
+class UserFiles(NamedTuple):
+    """What one scenario needs of the user's."""
+
+    hashes: dict[str, str]
+    """Every file, by its absolute path."""
+    code: list[str]
+    """Those of them that the scenario runs, or that these import."""
+    given: list[Given]
+    fingerprint: str
+    """Of the scenario and the files' content, wherever they lie."""
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of JSON data."""
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
+
+
+def user_files(scenario: dict[str, Any]) -> UserFiles:
+    """Find and hash the files of a scenario's data."""
+    hashes: dict[str, str] = {}
+    code: list[str] = []
+    given: list[Given] = []
+    text = json.dumps(scenario)
+
+    def content_of(named: str) -> str:
+        path = Path(named)
+        own = [_given(key) for key in plugins._given if key.startswith(f"{named}:") and json.dumps(key) in text]
+        given.extend(own)
+        if own:
+            files = [file for each in own if path.is_file() for file in _with_imports(path, Path(each.import_root))]
+        elif path.suffix == ".py":
+            files = _with_imports(path, path.parent)
+            code.extend(map(str, files))
+        else:
+            files = _data_files(path)
+        hashes.update({str(file): content_hash(file) for file in files})
+        pickles = [_PICKLE_NOISE.sub(b"", each.pickled).hex() for each in own]
+        return digest(path.suffix, [hashes[str(file)] for file in files], pickles)
+
+    return UserFiles(hashes, code, given, digest(with_files(scenario, content_of)))
+
+
+def _given(reference: str) -> Given:
+    thing, (file, _, name) = plugins._given[reference], reference.rpartition(":")
+    packages = thing.__module__.count(".") + (Path(file).name == "__init__.py")
+    try:
+        return Given(file, name, str(Path(file).parents[packages]), cloudpickle.dumps(thing))
+    except Exception as error:
+        raise CosimError(f"{name} cannot be sent to a worker ({error}). Put it in a file: file.py:{name}.") from None
+
+
+def _data_files(path: Path) -> list[Path]:
+    if (path / WEIGHTS).is_file():
+        return [path / WEIGHTS]
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    if path.suffix == ".sumocfg" and path.is_file():
+        net, inputs = config_inputs(path)
+        return [Path(os.path.normpath(file)) for file in (path, net, *inputs)]
+    return [path]
+
+
+def _with_imports(file: Path, root: Path) -> list[Path]:
+    """A Python file, and every module under `root` that it imports, directly or not."""
+    files = [file]
+    for each in files if not root.name.endswith("-packages") else ():  # grows as imports turn up
+        for level, parts in _imports(each, content_hash(each)):
+            folder = each.parents[level - 1] if level else root
+            for depth in range(len(parts)) if level or parts[0] not in _OUR_PACKAGES else ():
+                stem = folder.joinpath(*parts[: depth + 1])
+                found = (stem.with_suffix(".py"), stem / "__init__.py")
+                files.extend(module for module in found if module not in files and module.is_file())
+    return files
+
+
+@lru_cache(maxsize=1024)
+def _imports(file: Path, _content: str) -> list[tuple[int, list[str]]]:
+    """The leading dots and the dotted name of each import."""
+    imports = []
+    with suppress(SyntaxError, ValueError):  # running the file reports these, with their line
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                imports += [(0, alias.name.split(".")) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                package = node.module.split(".") if node.module else []
+                imports += [(node.level, [*package, alias.name]) for alias in node.names]
+    return imports
+
+
+class _LoadedCode:
+    """Python keeps one module per name, so an edited `helper.py`, or another folder's, would never be read."""
+
+    def __init__(self) -> None:
+        self._hashes: dict[str, str] = {}
+        self._new_folders: set[str] = set()
+
+    def switch_to(self, files: Iterable[str]) -> None:
+        """Forget the user's modules, unless they were loaded for these very files."""
+        hashes = {file: content_hash(Path(file)) for file in files}
+        if not hashes or hashes == self._hashes:
+            return
+        for name in list(_modules_from(hashes | self._hashes)):
+            del sys.modules[name]
+        sys.path[:] = [folder for folder in sys.path if folder not in self._new_folders]
+        importlib.invalidate_caches()
+        self._hashes, self._new_folders = hashes, {str(Path(file).parent) for file in hashes} - set(sys.path)
+
+
+def _modules_from(files: dict[str, str]) -> Iterator[str]:
+    folders = {str(folder) for file in files for folder in Path(file).parents}
+    for name, module in list(sys.modules.items()):
+        names = getattr(module, "__dict__", {})
+        is_namespace = names.get("__file__") is None and type(names.get("__path__")).__name__ == "_NamespacePath"
+        if name != "__main__" and (names.get("__file__") in files or (is_namespace and folders & {*names["__path__"]})):
+            yield name
+
+
+switch_code = _LoadedCode().switch_to
