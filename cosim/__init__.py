@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from cosim.experiments.sweeping import compare as compare
     from cosim.experiments.sweeping import reproduce as reproduce
     from cosim.experiments.sweeping import sweep as sweep
+    from cosim.reporting import plots as plots
+    from cosim.reporting import report as report
     from cosim.running import run as run
     from cosim.scenario.loading import load_scenario as load_scenario
     from cosim.traces.exporting import export as export
@@ -32,6 +34,9 @@ if TYPE_CHECKING:
     from cosim_network.observations import Observation as Observation
     from cosim_network.observations import StepResult as StepResult
     from cosim_network.settings import Settings as Settings
+    from cosim_network.tdma.interface import IDLE as IDLE
+    from cosim_network.tdma.interface import SlotNetwork as SlotNetwork
+    from cosim_network.tdma.interface import SlotRule as SlotRule
 
 _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
@@ -39,6 +44,7 @@ _EXPORTS = {
     "cosim.errors": ["CosimError"],
     "cosim.experiments.experiment": ["Experiment", "load_experiment"],
     "cosim.experiments.sweeping": ["compare", "reproduce", "sweep"],
+    "cosim.reporting": ["plots", "report"],
     "cosim.running": ["run"],
     "cosim.scenario.loading": ["load_scenario"],
     "cosim.traces.exporting": ["export"],
@@ -49,6 +55,7 @@ _EXPORTS = {
     "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],
     "cosim_network.observations": ["Observation", "StepResult"],
     "cosim_network.settings": ["Settings"],
+    "cosim_network.tdma.interface": ["IDLE", "SlotNetwork", "SlotRule"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -91,32 +91,35 @@ def reproduce(
 def _show(experiment: "Experiment") -> None:
     """Print the studies that have one point in full, the others in brief, and then the claims."""
     from cosim.experiments import tables
-    from cosim.experiments.experiment import NO_EVIDENCE
 
-    metrics, claims, studies = experiment.metrics, experiment.claims, experiment.sweep.studies
-    blocks = [metrics[start : start + _COLUMNS_AT_ONCE] for start in range(0, len(metrics), _COLUMNS_AT_ONCE)]
-    for name, study in studies.items():
-        if study.grid and (len(claims) or len(study.points()) * len(experiment.sweep.agents_in(name)) > _MOST_ROWS):
-            continue
-        for table_of in (
-            (tables.means_table,) if study.grid or len(claims) else (tables.means_table, tables.differences_table)
-        ):
-            for index, block in enumerate(blocks[:1] if study.grid else blocks):
-                if (table := table_of(experiment, name, block)).rows:
-                    print()
-                    options.print_table(table.rows, "" if index else table.title, table.header)
+    claims = experiment.claims
+    for name, study in experiment.sweep.studies.items():
+        if not study.grid:
+            _print_study(experiment, name, experiment.metrics, differences=claims.empty)
+        elif claims.empty and len(study.points()) * len(experiment.sweep.agents_in(name)) <= _MOST_ROWS:
+            _print_study(experiment, name, experiment.metrics[:_COLUMNS_AT_ONCE], differences=False)
     print()
     if len(claims):
         table = tables.claims_table(claims)
         options.print_table([row[:-1] for row in table.rows], table.title, table.header[:-1])
         print()
     results = experiment.results
-    if results["weights"].isin(["shipped", "given"]).any():
-        print("Intervals for shipped or given weights do not cover training; --train-seeds or `training` does.")
+    if fixed := ", ".join(experiment.means.query("weights != '' and training_seeds < 2")["agent"].unique()):
+        print(f"The intervals of {fixed} are for one set of weights. Several training seeds cover training too.")
     if "gridlock" in results and (jammed := int(results["gridlock"].sum())):
         print(f"Warning: the traffic of {jammed} runs ended in gridlock. Use fewer traffic.vehicles.")
     if experiment.quick:
-        print(NO_EVIDENCE)
+        print(experiment.note)
     print(f"Tables and figures are in {shlex.quote(str(experiment.folder))}")
     if failed := len(experiment.failures):
         raise CosimError(f"{failed} of {len(results)} runs failed, as listed above. The same command tries them again.")
+
+
+def _print_study(experiment: "Experiment", study: str, metrics: list[str], differences: bool) -> None:
+    from cosim.experiments import tables
+
+    for table_of in (tables.means_table, tables.differences_table)[: 1 + differences]:
+        for start in range(0, len(metrics), _COLUMNS_AT_ONCE):
+            if (table := table_of(experiment, study, metrics[start : start + _COLUMNS_AT_ONCE])).rows:
+                print()
+                options.print_table(table.rows, "" if start else table.title, table.header)

@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cosim.errors import CosimError
 from cosim.experiments.intervals import Estimate, Sample, average, percent_of
+from cosim.experiments.metrics import CURVE_METRICS
 from cosim.experiments.sweep_file import Claim, as_text
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit
 REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
 SMALLER, LARGER = "same direction, smaller", "same direction, larger"
 TOLERANCE_PERCENT = {"lower": 25, "higher": 25, "near": 25, "flat": 5, "within": 5}
-_IMPROVED_BY_DROPPING = re.compile("response|delay|makespan|stage|energy|load")
+_IMPROVED_BY_DROPPING = re.compile(r"response|delay(?!_slots)|makespan|stage|energy|load")
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
@@ -35,7 +37,12 @@ class _Side(NamedTuple):
 
 def judge(claim: Claim, experiment: "Experiment") -> tuple[Any, ...]:
     """A row of the claims table."""
-    finding = _Trial(claim, experiment).finding()
+    try:
+        finding = _Trial(claim, experiment).finding()
+    except CosimError as error:
+        if not len(experiment.failures):  # or else the runs that give its metric may be those that failed
+            raise CosimError(f'In the claim "{claim.text}": {error}') from None
+        finding = _Finding(_UNKNOWN, "", INCONCLUSIVE)
     if math.isnan(finding.estimate.value) and finding.verdict != NOT_MEASURED:
         finding = _Finding(_UNKNOWN, "", NOT_MEASURED, "a run failed, or gave no value")
     percent = "%" if claim.relation in ("lower", "higher") else ""
@@ -66,7 +73,7 @@ class _Trial:
     def finding(self) -> _Finding:
         claim, sweep = self._claim, self._experiment.sweep
         relation, agent, left_out = claim.relation, claim.agent, _Finding(_UNKNOWN, "", NOT_MEASURED, "left out")
-        if self._study not in sweep.studies or not self._experiment.metrics:
+        if self._study not in sweep.studies:
             return left_out
         grid, present = sweep.studies[self._study].points(claim.at), sweep.agents_in(self._study)
         points, rivals = [point.name for point in grid], claim.than or [label for label in present if label != agent]
@@ -129,13 +136,15 @@ class _Trial:
         return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance), detail)
 
     def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side) -> _Finding:
-        if not _IMPROVED_BY_DROPPING.search(self._claim.metric.rpartition("metrics.")[2]):
+        if not _IMPROVED_BY_DROPPING.search(self._claim.metric) or self._claim.metric.startswith(CURVE_METRICS):
             return finding
 
         def means(metric: str) -> list[float]:
             return [self._sample(*side, metric).estimate().value for side in (own, rival)]
 
         success, cost_s = means("success_rate"), means("mean_cost_s")
+        if math.isnan(sum(success)):
+            return finding
         detail = f"{finding.detail}; success rate {success[0]:.3f} against {success[1]:.3f}"
         lost = [self._sample(*side, "tasks_dropped") + self._sample(*side, "tasks_unfinished") for side in (own, rival)]
         loses_more = (lost[0] - lost[1]).estimate().low > 0

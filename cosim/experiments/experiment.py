@@ -12,6 +12,7 @@ from cosim.errors import CosimError
 from cosim.experiments.claims import COLUMNS, judge
 from cosim.experiments.intervals import Sample
 from cosim.experiments.metrics import TABLE, default_label
+from cosim.experiments.panels import Panel, panels
 from cosim.experiments.store import MANIFEST as MANIFEST
 from cosim.experiments.store import Manifest, read_manifest
 from cosim.experiments.sweep_file import FigureSpec, as_text
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
 RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
 CURVE_COLUMNS = ["study", "point", "agent", "training_seed", "episode"]
-_OVERVIEW = ["mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j"]
 
 
 def load_experiment(folder: str | Path) -> "Experiment":
@@ -44,6 +44,7 @@ class Experiment:
 
     def __init__(self, folder: Path, manifest: Manifest, results: pd.DataFrame, curves: pd.DataFrame) -> None:
         self.folder, self.sweep, self.quick = folder, manifest.sweep, manifest.quick
+        self.note = NO_EVIDENCE if self.quick else ""
         self.title = self.sweep.title or manifest.name
         self.results, self.curves = self._with_axes(results), self._with_axes(curves)
         self._numbers = [name for name in results if name not in RUN_COLUMNS]
@@ -64,9 +65,10 @@ class Experiment:
 
     @cached_property
     def metrics(self) -> list[str]:
-        """The metrics that tables show: the usual ones, the scenario's own, and those under `metrics`."""
+        """The metrics that tables show: the usual ones, the scenario's own and those under `metrics`, if measured."""
         own = [name for name in self._numbers if name.startswith("metrics.")]
-        return [name for name in dict.fromkeys([*TABLE, *own, *self.sweep.metrics]) if name in self._numbers]
+        names = dict.fromkeys([*TABLE, *own, *self.sweep.metrics])
+        return [name for name in names if name in self._numbers and self.results[name].notna().any()]
 
     def label(self, metric: str) -> str:
         """A metric in words, with its unit."""
@@ -131,18 +133,22 @@ class Experiment:
                 figures[name] = spec.model_copy(update={"study": study_name, "agents": agents, "x": x, "kind": kind})
         return figures
 
-    def draw(self, name: str) -> "Figure":
-        """One of `figures`."""
-        from cosim.experiments.figures import draw
-
+    def panels(self, name: str) -> list[Panel]:
+        """The numbers and labels of one of `figures`."""
         if name not in self.figures:
             raise CosimError(f"There is no figure `{name}`. {did_you_mean(name, self.figures)}")
-        return draw(self, self.figures[name], NO_EVIDENCE if self.quick else "")
+        return panels(self, self.figures[name])
+
+    def draw(self, name: str) -> "Figure":
+        """One of `figures`, in Matplotlib."""
+        from cosim.experiments.figures import draw
+
+        return draw(self.panels(name), [self.figures[name].title, self.note])
 
     def _default_figures(self) -> dict[str, FigureSpec]:
         figures = {}
-        for name in self.sweep.studies:
-            figures[name] = FigureSpec(study=name, metric=_OVERVIEW)
+        for name in self.sweep.studies if self.metrics else ():
+            figures[name] = FigureSpec(study=name, metric=self.metrics[:4])
             figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
         return figures
 

@@ -48,8 +48,6 @@ class Job(NamedTuple):
     seed: int
     cosim_version: str
     order: TrainingOrder | None = None
-    weights: bytes | None = None
-    """Trained for that agent by an earlier job."""
 
 
 class Parcel(NamedTuple):
@@ -63,14 +61,17 @@ class Failure(NamedTuple):
     message: str
 
 
-def perform(job: Job, parcel: Parcel | None = None, unfinished: Path | None = None) -> dict[str, Any] | Failure:
-    """A run's summary, or a training's files by name. A training can resume in a folder under `unfinished`."""
+def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: Path | None) -> Any:
+    """A run's summary, a training's files by name, or a `Failure`.
+
+    `weights` were trained for the compared agent. A training can resume in a folder under `unfinished`.
+    """
     try:
         with _one_at_a_time, tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
             if (here := _version("edge-cosim")) != job.cosim_version:
                 raise CosimError(f"A worker has cosim {here}, not {job.cosim_version}.")
             root = _unpacked(parcel) if parcel else None
-            scenario = _scenario(job, root, Path(scratch))
+            scenario = _scenario(job, weights, root, Path(scratch))
             if job.order:
                 result = _train(scenario, job.label, job.order, (unfinished or Path(scratch)) / job.key)
             else:
@@ -99,15 +100,15 @@ def _unpacked(parcel: Parcel) -> Path:
     return root
 
 
-def _scenario(job: Job, root: Path | None, scratch: Path) -> Scenario:
+def _scenario(job: Job, weights: bytes | None, root: Path | None, scratch: Path) -> Scenario:
     switch_code(_under(root, file) for file in job.files.code)
     for given in job.files.given:
         if (folder := _under(root, given.import_root)) not in sys.path:
             sys.path.append(folder)
         plugins._given[f"{_under(root, given.file)}:{given.name}"] = pickle.loads(given.pickled)
     data = with_files(job.scenario, lambda path: _under(root, path)) | {"seed": job.seed}
-    if job.weights:
-        (scratch / WEIGHTS).write_bytes(job.weights)
+    if weights:
+        (scratch / WEIGHTS).write_bytes(weights)
         data["agents"][job.label]["weights"] = scratch
     return Scenario.model_validate(data)
 

@@ -13,12 +13,17 @@ TABLE = {
     "mean_energy_j": "Energy per task (J)",
     "p95_response_s": "p95 response time (s)",
     "p99_response_s": "p99 response time (s)",
+    "ltt": "LTT",
+    "delay_slots": "Delay (slots)",
+    "jitter_slots": "Jitter (slots)",
+    "media_delivery_ratio": "Media delivery ratio",
     "load_imbalance": "Load imbalance",
     "decision_s_per_task": "Decision time per task (s)",
 }
 """The metrics of every table."""
 
-_OTHERS = {"total_reward": "Reward per episode", "mean_load": "Mean server load", "episode": "Episode"}
+CURVE_METRICS = ("convergence_episode.", "late_spread.")
+_OTHERS = {"total_reward": "Reward per episode", "mean_load": "Mean server load"}
 _UNITS = {"s": "s", "j": "J", "m": "m", "w": "W", "hz": "Hz", "db": "dB", "bps": "bit/s", "mps": "m/s", "bits": "bit"}
 _NOT_METRICS = ("format_version", "sumo_version", "seed", "complete")
 
@@ -49,11 +54,12 @@ def smoothed(curves: Any) -> Any:
 
 def curve_metrics(curves: pd.DataFrame) -> dict[str, float]:
     """When each curve of one training converged, and how much it still moves at the end."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name in curves.columns.drop(["episode", "wall_s"], errors="ignore") if len(curves) else ():
         late, smooth = curves[name].tail(max(len(curves) // 5, 2)), smoothed(curves[name]).dropna()
-        way = late.mean() - smooth.iloc[0] if len(smooth) else np.nan
-        arrived = smooth.index[(smooth - smooth.iloc[0]) * way >= 0.9 * way**2] if len(smooth) else []
-        metrics[f"convergence_episode.{name}"] = float(curves["episode"][arrived[0]] if len(arrived) else len(curves))
-        metrics[f"late_spread.{name}"] = float(late.std())
+        if len(smooth):
+            way = late.mean() - smooth.iloc[0]
+            arrived = curves["episode"][smooth.index[(smooth - smooth.iloc[0]) * way >= 0.9 * way**2]]
+            figures = float(min(arrived, default=len(curves))), float(late.std())
+            metrics |= {prefix + name: figure for prefix, figure in zip(CURVE_METRICS, figures, strict=True)}
     return metrics

@@ -19,7 +19,7 @@ from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name
 from cosim.scenario.schema import AgentEntry
 from cosim.scenario.yaml_files import did_you_mean, dump
-from cosim_agents.agent import Learner
+from cosim_agents.agent import Agent, Learner
 from cosim_maps.errors import MapError
 from cosim_maps.files import content_hash
 
@@ -63,6 +63,7 @@ class _Setup(NamedTuple):
     """A checked scenario, as a job without a seed."""
 
     job: Job
+    agent: type[Agent]
     changes: Keys
 
     @property
@@ -82,7 +83,7 @@ class _Planner:
         source = study.scenario or sweep.scenario
         setup = self._setup(source, label, [study.set, point.keys])
         weights, trainings = "", []
-        if issubclass(agent_class(setup.entry["use"]), Learner):
+        if issubclass(setup.agent, Learner):
             weights = "given" if setup.entry["weights"] else "shipped"
             training = sweep.training_of(name, label)
             if training and (weights == "shipped" or contender.training):
@@ -96,7 +97,7 @@ class _Planner:
 
     def _trainings(self, source: str | Keys, label: str, layers: list[Keys], training: Training) -> list[Any]:
         setup = self._setup(source, label, layers)
-        learner: Any = agent_class(setup.entry["use"])
+        learner: Any = setup.agent
         episodes = learner.episodes if training.episodes is None else training.episodes
         traffic_seeds = training.traffic_seeds or TRAFFIC_SEEDS
         words = ["cosim", "train", scenario_name(source), "--agent", Path(setup.entry["use"]).name]
@@ -137,7 +138,7 @@ class _Planner:
                 if key := written if layer is own else self._key_for(label, slot, written, source, choice):
                     changes.pop(key, None)  # so that it also wins over a later key that holds it
                     changes[key] = self._anchored(key, value)
-        return _Setup(self._checked(json.dumps([source, [*choices, choice], changes, slot])), changes)
+        return _Setup(*self._checked(json.dumps([source, [*choices, choice], changes, slot])), changes)
 
     def _member(self, member: Member, label: str, taken: str = "", spare: str = "") -> tuple[str, str, Keys]:
         """Its label in the scenario, its `--agent` text, and its settings as keys."""
@@ -154,8 +155,7 @@ class _Planner:
         if key == "seed":
             raise CosimError("An experiment's seeds are in `seeds`, not in the key `seed`.")
         if key.startswith("agent."):
-            job = self._checked(json.dumps([source, [choice], {}, slot]))
-            settings = list(agent_class(job.scenario["agents"][slot]["use"]).Settings.model_fields)
+            settings = list(self._checked(json.dumps([source, [choice], {}, slot]))[1].Settings.model_fields)
             has = key.split(".")[1] in (*settings, *AgentEntry.model_fields)
             taken, others = self.shared_keys.get(key, (False, []))
             self.shared_keys[key] = taken or has, list(dict.fromkeys(others + settings))
@@ -170,7 +170,8 @@ class _Planner:
         nested = reduce(lambda inner, part: {part: inner}, reversed(parts), value)
         return reduce(dict.__getitem__, parts, anchored(nested, self._folder))
 
-    def _check(self, arguments: str) -> Job:
+    def _check(self, arguments: str) -> tuple[Job, type[Agent]]:
+        """The job and the compared agent's class. The arguments are JSON, so that they can be cached."""
         source, choices, changes, slot = json.loads(arguments)
         if isinstance(source, dict):
             source = anchored(source, self._folder)
@@ -182,4 +183,5 @@ class _Planner:
         if slot not in scenario["agents"]:
             raise CosimError(f"The agent {slot} takes no decision in this scenario.")
         scenario["description"] = ""
-        return Job("", scenario, user_files(scenario), slot, 0, self._version)
+        job = Job("", scenario, user_files(scenario), slot, 0, self._version)
+        return job, agent_class(scenario["agents"][slot]["use"])

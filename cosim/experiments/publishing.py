@@ -12,7 +12,7 @@ import pyarrow as pa
 from cosim.curves import read_curves
 from cosim.errors import CosimError
 from cosim.experiments import tables
-from cosim.experiments.experiment import CURVE_COLUMNS, NO_EVIDENCE, RUN_COLUMNS, Experiment, load_experiment
+from cosim.experiments.experiment import CURVE_COLUMNS, RUN_COLUMNS, Experiment, load_experiment
 from cosim.experiments.metrics import curve_metrics, numbers_in
 from cosim.experiments.planning import Cell
 from cosim.experiments.store import Manifest, Store
@@ -67,7 +67,7 @@ def _gathered(
 
 
 def _write_tables(experiment: Experiment) -> None:
-    folder, note = experiment.folder, NO_EVIDENCE if experiment.quick else ""
+    folder, note = experiment.folder, experiment.note
     for name in ("results", "curves", "means", "differences", "claims"):
         table = getattr(experiment, name)
         mixed = {column: "string" for column in table if table[column].dtype == object}
@@ -93,7 +93,7 @@ def _write_figures(experiment: Experiment) -> None:
                 raise CosimError(f"Figure {name}: {error}") from None
             continue
         for format in _FORMATS:
-            with rc_context({"pdf.fonttype": 42, "hatch.linewidth": 0.5}):  # publishers refuse Type 3 fonts
+            with rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
                 figure.savefig(picture := io.BytesIO(), format=format, dpi=200)
             write_atomically(_figure_file(experiment.folder, name, format), picture.getvalue())
             figure.set_layout_engine("none")  # it has its layout now

@@ -56,10 +56,11 @@ class Backlog:
             while ready and len(running) < workers.slots:
                 job, training = ready.popleft()
                 folder = training and self._store.training(training.key)
-                running[workers.submit(job._replace(weights=(folder / WEIGHTS).read_bytes() if folder else None))] = job
+                running[workers.submit(job, (folder / WEIGHTS).read_bytes() if folder else None)] = job
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 try:
                     result = future.result()
                 except Exception as error:
-                    result = Failure(f"Its worker crashed or was lost ({type(error).__name__}).")
+                    first_line = str(error).partition("\n")[0]
+                    result = Failure(f"Its worker crashed or was lost ({type(error).__name__}: {first_line:.200}).")
                 yield running.pop(future), result

@@ -12,6 +12,7 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ",
 }  # fmt: skip
+_OPPOSITE = {"% lower": "% higher", "% higher": "% lower", "less": "more"}
 
 
 class Table(NamedTuple):
@@ -68,9 +69,11 @@ def claims_table(claims: pd.DataFrame) -> Table:
     """Each claim beside its measurement, interval and verdict."""
 
     def row(claim: Any) -> list[str]:
-        unit = claim.unit if claim.unit.startswith("%") else f" {claim.unit}".rstrip()
-        measured = "-" if math.isnan(claim.measured) else f"{_rounded(claim.measured)}{unit}"
-        interval = "-" if math.isnan(claim.low) else f"{_rounded(claim.low)} to {_rounded(claim.high)}"
+        value, low, high, unit = claim.measured, claim.low, claim.high, claim.unit
+        if value < 0 and unit in _OPPOSITE:
+            value, low, high, unit = -value, -high, -low, _OPPOSITE[unit]
+        measured = "-" if math.isnan(value) else f"{_rounded(value)} {unit}".replace(" %", "%").strip()
+        interval = "-" if math.isnan(low) else f"{_rounded(low)} to {_rounded(high)}"
         return [claim.claim, claim.paper, measured, interval, claim.verdict, claim.detail]
 
     header = ["Claim", "Paper", "Measured", "95% interval", "Verdict", "Detail"]

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -42,7 +42,7 @@ class UserFiles(NamedTuple):
     hashes: dict[str, str]
     """Every file, by its absolute path."""
     code: list[str]
-    """Those of them that the scenario runs, or that these import."""
+    """Those of them that the scenario names as `file.py:name`."""
     given: list[Given]
     fingerprint: str
     """Of the scenario and the files' content, wherever they lie."""
@@ -68,7 +68,7 @@ def user_files(scenario: dict[str, Any]) -> UserFiles:
             files = [file for each in own if path.is_file() for file in _with_imports(path, Path(each.import_root))]
         elif path.suffix == ".py":
             files = _with_imports(path, path.parent)
-            code.extend(map(str, files))
+            code.append(named)
         else:
             files = _data_files(path)
         hashes.update({str(file): content_hash(file) for file in files})
@@ -125,32 +125,38 @@ def _imports(file: Path, _content: str) -> list[tuple[int, list[str]]]:
     return imports
 
 
-class _LoadedCode:
-    """Python keeps one module per name, so an edited `helper.py`, or another folder's, would never be read."""
+_loaded: dict[Path, str] = {}
 
-    def __init__(self) -> None:
-        self._hashes: dict[str, str] = {}
-        self._new_folders: set[str] = set()
 
-    def switch_to(self, files: Iterable[str]) -> None:
-        """Forget the user's modules, unless they were loaded for these very files."""
-        hashes = {file: content_hash(Path(file)) for file in files}
-        if not hashes or hashes == self._hashes:
-            return
-        for name in list(_modules_from(hashes | self._hashes)):
+def switch_code(named: Iterable[str]) -> None:
+    """Make the next load of these files read them and their imports anew, unless they are the ones in use.
+
+    Python keeps one module per name, so an edited `helper.py`, or another folder's, would never be read.
+    """
+    wanted = list(map(Path, named))
+    hashes = {file: content_hash(file) for each in wanted for file in _with_imports(each, each.parent)}
+    if not hashes or hashes == _loaded:
+        return
+    modules = {name: getattr(module, "__dict__", {}) for name, module in sys.modules.copy().items()}
+    earlier = [Path(module["__file__"]) for name, module in modules.items() if name.startswith("cosim_user_")]
+    imported = (file for each in earlier if each.is_file() for file in _with_imports(each, each.parent))
+    files = {*hashes, *_loaded, *earlier, *imported}
+    paths = {str(path) for file in files for path in (file, file.parent)}
+    for name, module in modules.items():
+        if name != "__main__" and not paths.isdisjoint(_places_of(module)):
             del sys.modules[name]
-        sys.path[:] = [folder for folder in sys.path if folder not in self._new_folders]
-        importlib.invalidate_caches()
-        self._hashes, self._new_folders = hashes, {str(Path(file).parent) for file in hashes} - set(sys.path)
+    own, others = ([str(file.parent) for file in group] for group in (wanted, earlier))
+    last = [folder for folder in sys.path[1:] if folder in others and folder not in own]
+    sys.path[:] = dict.fromkeys([*(folder for folder in sys.path if folder not in last), *own, *last])
+    importlib.invalidate_caches()
+    _loaded.clear()
+    _loaded.update(hashes)
 
 
-def _modules_from(files: dict[str, str]) -> Iterator[str]:
-    folders = {str(folder) for file in files for folder in Path(file).parents}
-    for name, module in list(sys.modules.items()):
-        names = getattr(module, "__dict__", {})
-        is_namespace = names.get("__file__") is None and type(names.get("__path__")).__name__ == "_NamespacePath"
-        if name != "__main__" and (names.get("__file__") in files or (is_namespace and folders & {*names["__path__"]})):
-            yield name
-
-
-switch_code = _LoadedCode().switch_to
+def _places_of(module: dict[str, Any]) -> list[str]:
+    """A module's file or, for a package without `__init__.py`, its folders."""
+    if isinstance(file := module.get("__file__"), str):
+        return [file]
+    with suppress(KeyError, TypeError, AttributeError):
+        return list(module["__path__"])
+    return []

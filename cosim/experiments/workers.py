@@ -2,11 +2,13 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Future
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +29,10 @@ class Workers:
     def __init__(self, unfinished: Path) -> None:
         self._unfinished = unfinished
 
-    def submit(self, job: Job) -> Future[Any]:
+    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
         """The future result of `perform`. It raises only if the worker was lost."""
         future: Future[Any] = Future()
-        future.set_result(perform(job, None, self._unfinished))
+        future.set_result(perform(job, weights, None, self._unfinished))
         return future
 
     def close(self) -> None:
@@ -45,7 +47,7 @@ class LocalWorkers(Workers):
         self.slots = count
         self._latest: dict[Any, Future[Any]] = {}
 
-    def submit(self, job: Job) -> Future[Any]:
+    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
         from loky import ProcessPoolExecutor
 
         pool = next((pool for pool, future in self._latest.items() if future.done()), None)
@@ -54,7 +56,7 @@ class LocalWorkers(Workers):
             pool.shutdown()
             pool = None
         pool = pool or ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
-        self._latest[pool] = pool.submit(perform, job, None, self._unfinished)
+        self._latest[pool] = pool.submit(perform, job, weights, None, self._unfinished)
         return self._latest[pool]
 
     def close(self) -> None:
@@ -91,13 +93,21 @@ class DaskWorkers(Workers):
         except (OSError, ValueError) as error:
             raise CosimError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         self._executor = self._client.get_executor(pure=False)
-        # As a task, and not scattered, so that the scheduler can supply it again when its worker is lost.
+        self._parcel = self._sent(Parcel, digest(hashes), contents)
+        self._weights = cache(partial(self._sent, bytes))
+        if not self._client.nthreads():
+            print(f"Waiting for a worker to join {address}.", file=sys.stderr)
+
+    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
+        if self._client.status != "running":
+            raise CosimError("The connection to the Dask scheduler was lost.")
+        return self._executor.submit(perform, job, weights and self._weights(weights), self._parcel, None)
+
+    def _sent(self, kind: type, *data: Any) -> Any:
+        """Data that travels once. It is a task, and not scattered, so that it outlives the worker that holds it."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            self._parcel = self._client.submit(Parcel, digest(hashes), contents, pure=False)
-
-    def submit(self, job: Job) -> Future[Any]:
-        return self._executor.submit(perform, job, self._parcel)
+            return self._client.submit(kind, *data, pure=False)
 
     def close(self) -> None:
         self._client.close()
