@@ -1,7 +1,7 @@
 description: HKDMP in Helsinki; 8 servers move over 24 RSUs to serve SUMO's vehicles and pedestrians
 extends: city
 agents:
-  hkdmp:
+  hkdmp: {upper_discount: 0.98}  # crowds shift slowly here, so a move pays for itself over many steps
 reward: cosim_agents.hkdmp.objective:Reward
 metrics:
   slot_cost: cosim_agents.hkdmp.objective:SlotCost

@@ -63,7 +63,7 @@ class KMeansGreedy(StaticPlacement):
     """Follow K-means once staying has cost enough to justify the move, and offload as static-placement does."""
 
     class Settings(settings.Settings):
-        patience: NonNegativeFloat | None = 0.5
+        patience: NonNegativeFloat | None = 0.25
         """Move once the estimated savings missed by staying add up to this share of what moving and downtime cost.
         null follows K-means in every step."""
 

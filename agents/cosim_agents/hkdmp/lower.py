@@ -18,9 +18,9 @@ CHOICES = 3
 ACTIONS = 1 + CHOICES
 INPUTS = 3 + 5 * CHOICES
 _CONTEXT = {"ppo": 0, "mappo": INPUTS + CHOICES, "maddpg": INPUTS + 2 * CHOICES}
-_LOG_LIMIT = 4.0
+_LOG_LIMIT = 2.5
 _WORST_REWARD = -30.0
-_ROWS_PER_EPISODE = 8000
+_ROWS_PER_EPISODE = 4000
 
 
 class Offer(NamedTuple):
@@ -54,7 +54,13 @@ def features(offered: Offer, observation: Observation, crowding: bool) -> Floats
     first, cycles = server[:, 0], np.maximum(tasks.cycles, 1)
     crowd, harm = _others(first, server), _others(first, server, per_sharer[:, 0])
     crowded = (alone + crowd * per_sharer) / local[:, None]
-    by_server = [usable, _log(alone / local[:, None]), _log(crowded), _log(harm / local[:, None]), np.log1p(crowd)]
+    by_server = [
+        usable,
+        _log(alone / local[:, None]),
+        _log(crowded),
+        np.log1p(np.minimum(harm / local[:, None], np.exp(_LOG_LIMIT))),
+        np.log1p(crowd),
+    ]
     if not crowding:
         by_server[2:] = [np.zeros(alone.shape)] * 3
     siblings = np.bincount(tasks.device_row, cycles)[tasks.device_row] - cycles
@@ -100,10 +106,11 @@ class Lower:
         }
         sizes: Any = {"seed": seed, "device": device, "n_context": _CONTEXT[self._algorithm]}
         if self._algorithm == "maddpg":
-            ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=0.5)
+            ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=1, saturation_penalty=0.01)
             self.learner = DDPG(INPUTS, ACTIONS, ddpg, shares=True, **sizes)
         else:
-            ppo = PPOSettings(**common, rollout_rows=1, epochs=s.epochs, gae_lambda=s.gae_lambda, clip=s.clip)
+            own = {name: getattr(s, name) for name in ("epochs", "gae_lambda", "clip", "entropy_weight")}
+            ppo = PPOSettings(**common, **own, rollout_rows=1)
             self.learner = PPO(INPUTS, ACTIONS, ppo, **sizes)
 
     def act(self, pricer: Pricer, observation: Observation) -> Any:
@@ -158,8 +165,9 @@ class Lower:
         record = {"inputs": inputs, "mask": mask, "local": prices.local}
         record |= {"task_id": tasks.task_id, "device": tasks.device}
         if self._algorithm == "maddpg":
-            choice = np.where(mask, self.learner.act(inputs, mask), -1).argmax(1)
-            record["action"] = np.eye(ACTIONS)[choice]
+            # Its action is a share for each choice, and the largest share is carried out.
+            record["action"] = shares = self.learner.act(inputs, mask)
+            choice = np.where(mask, shares, -1).argmax(1)
         else:
             choice, record["log_prob"] = self.learner.act(inputs, mask)
             record["action"] = choice

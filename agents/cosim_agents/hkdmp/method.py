@@ -19,7 +19,7 @@ class Hkdmp(Learner):
     """HKDMP: K-means proposes where servers stand, a DQN decides whether they move, and MAPPO offloads."""
 
     points = ("placement", "offloading")
-    episodes = 150
+    episodes = 60
 
     class Settings(settings.Settings):
         kmeans: bool = True
@@ -46,10 +46,12 @@ class Hkdmp(Learner):
         """How far advantages look along a device's tasks: 0 one task, 1 to the end."""
         clip: PositiveFloat = 0.2
         """PPO's limit on the change of an action's probability."""
+        entropy_weight: float = Field(0.03, ge=0)
+        """PPO's bonus for an undecided policy. Without enough, it stops trying its own CPU before it knows when to."""
         epochs: PositiveInt = 4
         """The lower level's passes over an episode."""
-        batch_rows: PositiveInt = 128
-        """Transitions per gradient step."""
+        batch_rows: PositiveInt = 32
+        """The lower level's transitions per gradient step: about one step per slot in the paper's setting."""
         hidden: tuple[PositiveInt, ...] = (64, 64)
         """Widths of every network's hidden layers."""
 
@@ -95,11 +97,13 @@ class Hkdmp(Learner):
             self._lower.policy = Policy(section(arrays, "lower"), INPUTS, ACTIONS)
 
     def save_training(self) -> Arrays:
-        return _joined({name: learner.training_state() for name, learner in self._learners().items()})
+        levels = {name: learner.training_state() for name, learner in self._learners().items()}
+        return _joined(levels) | {"usual_saving": self._upper.usual_saving}
 
     def load_training(self, arrays: Arrays) -> None:
         for name, learner in self._learners().items():
             learner.load_training_state(section(arrays, name))
+        self._upper.usual_saving[:] = arrays["usual_saving"]
 
     def _learners(self) -> dict[str, Any]:
         return {"upper": self._upper.learner, "lower": self._lower.learner}

@@ -41,7 +41,8 @@ class Pricer:
         self._system, radio, compute = system, system.radio, system.compute
         self.rsu_xy_m = system.site_xy_m[~system.is_base_station]
         cpus = compute.vehicle, compute.pedestrian, compute.field
-        self._local_per_cycle = np.array([weighed(1 / cpu.cpu_hz, cpu.kappa * cpu.cpu_hz**2) for cpu in cpus])
+        self._device_hz = np.array([cpu.cpu_hz for cpu in cpus])
+        self._device_cycle_j = np.array([cpu.kappa for cpu in cpus]) * self._device_hz**2
         self._band_loss = _LOSS_PER_SHARER.get(radio.sharing, _TAKING_TURNS)
         self._cpu_loss = _LOSS_PER_SHARER.get(compute.edge.discipline, _TAKING_TURNS)
         self._hop_bit_s = 1 / (system.backhaul.rate_bps or np.inf)
@@ -98,7 +99,10 @@ class Pricer:
         # On a slice of the band a device sends for longer; taking turns, it is silent while it waits.
         extra_j = sending_j * (system.radio.sharing == "split")
         per_sharer = weighed(self._band_loss * airtime_s + self._cpu_loss * run_s, extra_j)
-        local = tasks.cycles * self._local_per_cycle[devices.kind[tasks.device_row]]
+        kind = devices.kind[tasks.device_row]
+        sibling_cycles = np.bincount(tasks.device_row, tasks.cycles)[tasks.device_row] - tasks.cycles
+        local_s = (tasks.cycles + _TAKING_TURNS * sibling_cycles) / self._device_hz[kind]
+        local = weighed(local_s, tasks.cycles * self._device_cycle_j[kind])
         return Prices(local, np.where(reachable, alone, np.inf), per_sharer)
 
 

@@ -56,6 +56,14 @@ def single_moves(observation: Observation) -> Any:
     return placements
 
 
+def mean_distances_m(observation: Observation, placements: Any) -> Floats:
+    """From a device to its nearest server, under each row of placements. It is at least 1 m."""
+    devices, sites = observation.devices, np.unique(placements)
+    distance_m = cdist(observation.system.site_xy_m[sites], np.column_stack([devices.x_m, devices.y_m]))
+    nearest_m = distance_m[sites.searchsorted(placements)].min(1)
+    return np.maximum(nearest_m.sum(1) / max(len(devices.x_m), 1), 1)
+
+
 def moving_costs(system: System, current: Any, placements: Any) -> Floats:
     """What it costs to go from the current placement to each of these."""
     steps_m = system.site_xy_m[placements] - system.site_xy_m[current]
@@ -69,8 +77,6 @@ class Outlook(NamedTuple):
     """If every task stayed on its device."""
     shared: Floats
     """Under greedy offloading."""
-    alone: Floats
-    """If each task had its best server to itself."""
 
 
 def outlook(pricer: Pricer, observation: Observation, placements: Any) -> Outlook:
@@ -80,5 +86,4 @@ def outlook(pricer: Pricer, observation: Observation, placements: Any) -> Outloo
     prices.alone[:, ~observation.cells.up[sites]] = np.inf
     columns, count = sites.searchsorted(placements), max(tasks.rows, 1)
     shared = np.array([mean_greedy_cost(prices.at(each)) for each in columns])
-    alone = np.minimum(prices.alone[:, columns].min(2), prices.local[:, None]).sum(0) / count
-    return Outlook(float(prices.local.sum()) / count, shared, alone)
+    return Outlook(float(prices.local.sum()) / count, shared)

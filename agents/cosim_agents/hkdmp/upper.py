@@ -6,14 +6,22 @@ import numpy as np
 
 from cosim_agents.hkdmp.objective import SlotCost
 from cosim_agents.hkdmp.prices import Pricer
-from cosim_agents.hkdmp.proposals import NEARBY_SITES, kmeans_proposal, moving_costs, outlook, single_moves
+from cosim_agents.hkdmp.proposals import (
+    NEARBY_SITES,
+    kmeans_proposal,
+    mean_distances_m,
+    moving_costs,
+    outlook,
+    single_moves,
+)
 from cosim_agents.learning.policy import Policy
 from cosim_agents.learning.settings import DQNSettings
 from cosim_network.observations import Observation, StepResult
 
 # A move changes a slot's cost by a few percent, so this brings inputs and rewards near to 1.
 _GAIN = 10.0
-_INPUT_LIMIT = 5.0
+_INPUT_LIMIT = 10.0
+_RECENT_EPISODES = 5
 
 
 class Upper:
@@ -25,7 +33,9 @@ class Upper:
     def __init__(self, settings: Any) -> None:
         self._settings = settings
         proposals = 1 if settings.kmeans else NEARBY_SITES
-        self.actions, self.inputs = 1 + proposals, 2 + 4 * proposals
+        self.actions, self.inputs = 1 + proposals, 3 + 4 * proposals
+        self.usual_saving = np.zeros(2)
+        """The mean saving of recent episodes, and the number of episodes so far."""
 
     def build_learner(self, seed: int, device: str, updates: int) -> None:
         """Make the networks, for a training of about so many updates."""
@@ -36,12 +46,13 @@ class Upper:
             hidden=s.hidden,
             learning_rate=s.upper_learning_rate or s.learning_rate,
             discount=s.upper_discount,
-            batch_rows=s.batch_rows,
+            batch_rows=128,
             buffer_rows=10_000,
             exploration_updates=max(updates // 3, 1),
             epsilon_start=0.3,
             epsilon_end=0.02,
-            huber_delta=5,
+            huber_delta=10,
+            target_period=25,
         )
         self.learner = DQN(self.inputs, self.actions, dqn, seed=seed, device=device)
 
@@ -52,7 +63,7 @@ class Upper:
 
     def act(self, pricer: Pricer, observation: Observation) -> Any:
         """The RSU of each server."""
-        system, current = observation.system, observation.servers.site
+        system, servers, current = observation.system, observation.servers, observation.servers.site
         if observation.step == 0:
             self._first = current
         proposals = kmeans_proposal(observation)[None] if self._settings.kmeans else single_moves(observation)
@@ -60,12 +71,18 @@ class Upper:
         if self.learner is None and not moved.any():
             return current
         placements = np.vstack([current, proposals, self._first])
-        local, shared, alone = outlook(pricer, observation, placements)
+        local, shared = outlook(pricer, observation, placements)
         unit = max(local, 1e-9) / _GAIN
         downtime_steps = system.placement.downtime_s / system.step_s
-        by_proposal = shared[0] - shared[1:-1], alone[0] - alone[1:-1], moving_costs(system, current, proposals)
-        in_units = np.concatenate([[shared[-1] - shared[0], alone[-1] - alone[0]], *by_proposal]) / unit
-        inputs = np.concatenate([in_units, moved * downtime_steps])[None].clip(-_INPUT_LIMIT, _INPUT_LIMIT)
+        # Against the present placement: each proposal, and last the episode's first placement.
+        saving = (shared[0] - shared[1:]) / unit
+        distance_m = mean_distances_m(observation, placements)
+        # Under `serving` access a device uploads to its nearest RSU, wherever the servers are.
+        closer = _GAIN * np.log(distance_m[0] / distance_m[1:]) * (system.radio.access == "direct")
+        price = moving_costs(system, current, proposals) / unit
+        backlog_steps = servers.backlog_cycles.sum() / servers.cpu_hz.sum() / system.step_s
+        inputs = np.concatenate([saving, closer, price, moved * downtime_steps, [backlog_steps]])
+        inputs = inputs[None].clip(-_INPUT_LIMIT, _INPUT_LIMIT)
         mask = np.append(True, (moved > 0) & (local > 0))[None]
         if self.learner is None:
             return placements[self.policy.choose(inputs, mask)[0]]
@@ -83,8 +100,10 @@ class Upper:
             return {}
         inputs, mask, action, if_static, unit = map(np.array, zip(*self._decisions, strict=True))
         # No action changes what the first placement would have cost, so taking that off leaves the best
-        # policy as it is, and removes most of the luck in a slot's tasks. So does the episode's mean.
+        # policy as it is, and removes most of the luck in a slot's tasks. Taking off the usual saving keeps Q small.
         saving = (if_static - self._costs) / unit.mean()
-        reward = saving - saving.mean()
+        self.usual_saving[1] += 1
+        self.usual_saving[0] += (saving.mean() - self.usual_saving[0]) / min(self.usual_saving[1], _RECENT_EPISODES)
+        reward = saving - self.usual_saving[0]
         self.learner.add(inputs[:-1], action[:-1], reward[:-1], inputs[1:], next_mask=mask[1:])
         return [self.learner.update() for _ in reward][-1]

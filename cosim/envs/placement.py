@@ -1,0 +1,65 @@
+"""`cosim/Placement-v0`: each server names the RSU where it wants to stand."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from cosim.envs.view import View, squashed
+from cosim.world import World
+from cosim_agents.hkdmp.proposals import kmeans_proposal
+from cosim_network.actions import Placement
+from cosim_network.observations import Observation, StepResult
+
+
+class PlacementView(View):
+    """The manual's page on HKDMP lists the features."""
+
+    points = ("placement",)
+    default_scenario = "hkdmp-paper"
+
+    def __init__(self, world: World) -> None:
+        system = world.system
+        self._rsu_xy_m = system.site_xy_m[~system.is_base_station]
+        self._rsu_index = KDTree(self._rsu_xy_m)
+        self.agents = [f"server{number}" for number in range(system.servers)]
+        self.features = 3 + 6 * len(self._rsu_xy_m)
+        self.action_space = Discrete(len(self._rsu_xy_m))
+
+    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
+        devices, tasks, servers = observation.devices, observation.tasks, observation.servers
+        rsus, step_s = np.arange(len(self._rsu_xy_m)), observation.system.step_s
+        cell = self._rsu_index.query(np.column_stack([devices.x_m, devices.y_m]))[1]
+        here = servers.site[:, None] == rsus
+        crowds = np.bincount(cell, minlength=len(rsus)), np.bincount(cell[tasks.device_row], tasks.cycles, len(rsus))
+        shared = [observation.cells.up[rsus], *(squashed(crowd / max(crowd.mean(), 1e-9)) for crowd in crowds)]
+        return np.column_stack(
+            [
+                servers.load,
+                squashed(servers.backlog_cycles / servers.cpu_hz / step_s),
+                squashed(servers.offline_s / step_s),
+                here,
+                here.any(0) & ~here,
+                kmeans_proposal(observation)[:, None] == rsus,
+                np.tile(np.concatenate(shared), (len(here), 1)),
+            ]
+        )
+
+    def action(self, observation: Observation, actions: NDArray[Any]) -> Any:
+        """Of the servers that want one RSU, the nearest gets it, and the others take the free RSU nearest to their own.
+
+        A server that wants to stay is the nearest, so it always stays.
+        """
+        xy_m, current, site = self._rsu_xy_m, observation.servers.site, actions.copy()
+        taken = np.zeros(len(xy_m), bool)
+        refused = []
+        for server in np.lexsort((site != current, np.hypot(*(xy_m[site] - xy_m[current]).T))):
+            if taken[site[server]]:
+                refused.append(server)
+            taken[site[server]] = True
+        for server in sorted(refused, key=lambda server: bool(taken[current[server]])):
+            site[server] = np.where(taken, np.inf, np.hypot(*(xy_m - xy_m[current[server]]).T)).argmin()
+            taken[site[server]] = True
+        return Placement(site)
