@@ -1,0 +1,112 @@
+"""The report of a run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cosim.reporting.content import (
+    Report,
+    Section,
+    Table,
+    Tile,
+    counted,
+    shown,
+)
+from cosim.reporting.replay import Replay
+from cosim.reporting.run_charts import SLOT_FIGURES, breakdowns, over_time
+from cosim.reporting.task_types import distribution_chart, read_tasks, type_table
+from cosim.reporting.timeline import has_table, timeline_of
+from cosim.scenario.yaml_files import read_mapping
+from cosim.traces.run_folder import SCENARIO, SUMMARY, Run
+from cosim_network.kernel.state import STATUSES
+
+_WITHOUT = {
+    "steps": "the charts over time",
+    "devices": "moving devices and the map of misses",
+    "servers": "the servers on the map",
+    "tasks": "offloading links, the map of misses and the figures by type",
+    "events": "outages, migrations and server moves",
+}
+
+
+def run_report(run: Run) -> Report:
+    """Headline figures and breakdowns are the summary's own. The rest comes from whichever tables the run has."""
+    summary, scenario = run.summary, read_mapping(run.folder / SCENARIO)[0]
+    timeline = timeline_of(run, scenario["step_s"])
+    replay = Replay(run, scenario, timeline) if timeline else None
+    types = read_tasks(run, replay.tracks if replay else None)
+
+    sections = []
+    if summary["tasks_created"]:
+        sections.append(Section("Where time went, and why tasks missed", charts=breakdowns(summary)))
+    if types:
+        sections.append(Section("By type of task", table=type_table(types), charts=[distribution_chart(types)]))
+    figures = Table(["Figure", "Value"], [list(row) for row in _flat(summary)])
+    sections.append(Section(f"Every figure in {SUMMARY}", table=figures, folded=True))
+    place = run.geometry.name.replace("_", " ") if run.geometry else "open ground"
+    facts = [
+        f"{counted(summary['steps'], 'step')} of {shown(scenario['step_s'])} s",
+        *(counted(summary[f"mean_{who}s"], who) for who in ("vehicle", "pedestrian") if summary[f"mean_{who}s"]),
+        counted((run.sites["kind"] == "rsu").sum(), "RSU"),
+        f"seed {summary['seed']}",
+    ]
+    sumo = f" with SUMO {summary['sumo_version']}" if summary["sumo_version"] else ""
+    return Report(
+        title=f"{place[:1].upper()}{place[1:]}, with {' + '.join(summary['agents']) or 'nearest'}",
+        subtitle=" · ".join(facts),
+        sections=sections,
+        notes=list(_notes(run, replay)),
+        tiles=_tiles(summary),
+        replay=replay,
+        over_time=over_time(run, replay) if replay else [],
+        footer=f"Run “{run.folder.resolve().name}”, by cosim {summary['cosim_version']}{sumo}.",
+    )
+
+
+def _tiles(summary: dict[str, Any]) -> list[Tile]:
+    def tile(key: str, label: str, form: tuple[Any, ...], detail: str) -> Tile:
+        return Tile(key, label, shown(summary[key], *form), detail)
+
+    ms, percent, joules = (",.1f", " ms", 1e3), (".1%",), (".3g", " J")
+    missed = [f"{shown(count)} {status}" for status in STATUSES[1:] if (count := summary[f"tasks_{status}"])]
+    shares = [f"{shown(summary[f'{target}_share'], '.0%')} {target}" for target in ("local", "edge", "cloud")]
+    on_device = shown(summary["mean_device_energy_j"], *joules)
+    of_tasks = [
+        tile("tasks_created", "Tasks", (), ", ".join(shares)),
+        tile("success_rate", "Success rate", percent, ", ".join(missed) or "none missed"),
+        tile("mean_response_s", "Mean response time", ms, f"95% within {shown(summary['p95_response_s'], *ms)}"),
+        tile("mean_energy_j", "Energy per task", joules, f"{on_device} on the device"),
+        tile("mean_cpu_use", "Edge CPUs busy", percent, f"mean load {shown(summary['mean_load'], *percent)}"),
+    ]
+    of_slots = [
+        tile(key, title, (".3g", unit if unit == "%" else f" {unit}".rstrip(), scale), "")
+        for key, (title, unit, scale) in SLOT_FIGURES.items()
+        if key in summary
+    ]
+    coverage = tile("coverage", "Coverage", percent, counted(summary["handovers"], "handover"))
+    return [*(of_tasks if summary["tasks_created"] or not of_slots else ()), *of_slots, coverage]
+
+
+def _notes(run: Run, replay: Replay | None) -> Iterator[str]:
+    steps = run.summary["steps"]
+    if not run.summary["complete"]:
+        yield f"This run is incomplete. Its summary figures cover the first {steps:,} steps."
+    if run.summary["gridlock"]:
+        yield "The traffic ended in gridlock."
+    if replay and (stride := replay.timeline.stride) > 1:
+        yield (
+            f"This long run is thinned: the map places devices once in {stride} steps, and each point of a chart "
+            f"covers {stride} steps. Every task still counts."
+        )
+    if replay and replay.has_too_many_buildings:
+        yield "This map has too many buildings for one page, so they are left out."
+    for table, lost in _WITHOUT.items():
+        if not has_table(run, table):
+            yield f"The run has no {table} table, so this page goes without {lost}."
+
+
+def _flat(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in figures.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif key != "stopped_by":  # an error's text may name private paths, and the page is for mailing
+            yield prefix + key, ", ".join(map(shown, value)) if isinstance(value, list) else shown(value)

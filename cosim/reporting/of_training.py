@@ -1,0 +1,47 @@
+"""The report of a training."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from cosim.checkpoints import read_card
+from cosim.curves import read_curves
+from cosim.experiments.metrics import default_label, smoothed
+from cosim.reporting.content import Chart, Report, Section, Series, Tile, colour, counted, shown
+
+MAX_POINTS = 2000
+_TILES = 5
+
+
+def training_report(folder: Path) -> Report:
+    """A curve for each column of curves.csv that holds a number."""
+    card, curves = read_card(folder), read_curves(folder)
+    measured = curves.select_dtypes("number").dropna(axis=1, how="all")
+    measured = measured.drop(columns=["episode", "wall_s"], errors="ignore")
+    tenth, stride = math.ceil(len(curves) / 10), math.ceil(len(curves) / MAX_POINTS)
+    first, last = measured.head(tenth).mean(), measured.tail(tenth).mean()
+    tiles = [
+        Tile(name, default_label(name), shown(last[name]), f"from {shown(first[name])}")
+        for name in measured.columns[:_TILES]
+    ]
+    charts = [_curve(curves, name, stride, colour(index)) for index, name in enumerate(measured.columns)]
+    text = (
+        f"Headline figures are means over the last {counted(tenth, 'episode')}, beside those over the first. "
+        "Pale lines are single episodes, and bold ones the moving mean over a tenth of the training."
+    )
+    sections = [Section("Learning curves", text, charts=charts)] if charts else []
+    notes = ["These episodes include exploration. To judge the trained agent, use cosim compare."]
+    if stride > 1:
+        notes.append(f"This long training is thinned: the curves show one episode in {stride}.")
+    title = f"Training of {Path(card.agent).name}"
+    return Report(title, counted(len(curves), "episode"), sections, notes, tiles, footer=card.command)
+
+
+def _curve(curves: pd.DataFrame, name: str, stride: int, colour: str) -> Chart:
+    episodes = curves["episode"].iloc[::stride].tolist()
+    series = [
+        Series("episode", episodes, curves[name].iloc[::stride].tolist(), colour, faint=True),
+        Series("moving mean", episodes, smoothed(curves[name]).iloc[::stride].tolist(), colour),
+    ]
+    return Chart(name, default_label(name), "", series, "Episode", from_zero=False)

@@ -1,0 +1,82 @@
+// Looks things up in the Replay of replay.py. A `time` counts frames, and may fall between two.
+
+const TELEPORT_MPS = 70;
+
+/** For each value below `count`, the rows of `column` that hold it. */
+function rowsBy(column, count) {
+  const rows = Array.from({ length: count }, () => []);
+  column.forEach((value, row) => rows[value].push(row));
+  return rows;
+}
+
+class Recording {
+  constructor(replay) {
+    Object.assign(this, replay);
+    this.rowsAt = rowsBy(this.tracks.frame, this.frames);
+    this.migrations.rowsAt = rowsBy(this.migrations.frame, this.frames);
+    this.moves.rowsAt = rowsBy(this.moves.frame, this.frames);
+  }
+
+  seconds(time) {
+    return this.start_s + time * this.frame_s;
+  }
+
+  /** The devices on the map, each on its way to where the next frame has it. */
+  devicesAt(time) {
+    const { device, frame, x_m, y_m } = this.tracks;
+    const now = Math.floor(time);
+    return this.rowsAt[now].map((row) => {
+      const dx = x_m[row + 1] - x_m[row];
+      const dy = y_m[row + 1] - y_m[row];
+      const stays = device[row + 1] === device[row] && frame[row + 1] === now + 1;
+      if (!stays || Math.hypot(dx, dy) > TELEPORT_MPS * this.frame_s) return { row, x_m: x_m[row], y_m: y_m[row] };
+      return { row, x_m: x_m[row] + (time - now) * dx, y_m: y_m[row] + (time - now) * dy };
+    });
+  }
+
+  /** A device's rows, in order of time. */
+  rowsOf(device) {
+    const first = this.tracks.device.indexOf(device);
+    return Array.from({ length: this.tracks.device.lastIndexOf(device) - first + 1 }, (_, index) => first + index);
+  }
+
+  /** The site of each server. */
+  serverSitesAt(time) {
+    const first = Math.floor(time) * this.servers.count;
+    return this.servers.site.subarray(first, first + this.servers.count);
+  }
+
+  measureAt(measure, server, time) {
+    return measure.values[Math.floor(time) * this.servers.count + server];
+  }
+
+  outagesAt(time) {
+    return this.outages.filter(({ begins, ends }) => begins <= time && time < ends);
+  }
+
+  sitesDownAt(time) {
+    return new Set(
+      this.outagesAt(time)
+        .filter(({ to }) => to < 0)
+        .map(({ from }) => from),
+    );
+  }
+
+  /** The name of the nearest named street, if there is one within `reach_m`. */
+  streetNear(x, y, reach_m) {
+    if (!this.ground) return undefined;
+    const { x_m, y_m, starts, name, names } = this.ground.streets;
+    let nearest;
+    let least = reach_m ** 2;
+    name.forEach((number, street) => {
+      for (let i = starts[street]; names[number] && i < starts[street + 1] - 1; i++) {
+        const dx = x_m[i + 1] - x_m[i];
+        const dy = y_m[i + 1] - y_m[i];
+        const along = Math.max(0, Math.min(1, ((x - x_m[i]) * dx + (y - y_m[i]) * dy) / (dx * dx + dy * dy)));
+        const squared = (x_m[i] + along * dx - x) ** 2 + (y_m[i] + along * dy - y) ** 2;
+        if (squared < least) [nearest, least] = [names[number], squared];
+      }
+    });
+    return nearest;
+  }
+}
