@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from cosim.experiments.panels import Panel
 from cosim.experiments.sweep_file import as_text
@@ -48,6 +49,7 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
         measured, varied = (axes.xaxis, axes.yaxis) if is_list else (axes.yaxis, axes.xaxis)
         if panel.log_y:
             (axes.set_xscale if is_list else axes.set_yscale)("log")
+            _label_log_plainly(measured)
         measured.set_label_text(_text(panel.y_label))
         varied.set_label_text(_text(panel.x_label))
         measured.grid(color="0.9", linewidth=0.5)
@@ -60,6 +62,14 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
     return figure
 
 
+def _label_log_plainly(axis: Axis) -> None:
+    """0.02 and not 2 x 10^-2, with labels between the decades if there are few of those."""
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.7 else range(1, 10)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
+
+
 def _text(words: str) -> str:
     """Words that Matplotlib will not read as mathematics."""
     return words.replace("$", r"\$")
@@ -70,7 +80,7 @@ def _lines(axes: Axes, panel: Panel) -> list[Any]:
     x = np.arange(len(values)) if isinstance(values[0], str) else np.array(values)
     for series in panel.series:
         style = _line_style(series.style)
-        handles += axes.plot(x, series.mean, **style)
+        handles += axes.plot(x, series.mean, zorder=3, **style)
         bars: Any = {"ecolor": style["color"], "elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
         axes.errorbar(x, series.mean, series.high - series.mean, fmt="none", **bars)
     if panel.log_x:
@@ -100,7 +110,8 @@ def _name_ticks(axes: Axes, x: Any, values: list[Any]) -> None:
 
 def _list(axes: Axes, panel: Panel) -> list[Any]:
     for index, series in enumerate(panel.series):
-        axes.barh(index, series.mean, 0.7, xerr=series.high - series.mean, **_bar_style(series.style) | {"hatch": ""})
+        style: Any = _bar_style(series.style) | {"hatch": ""}
+        axes.barh(index, series.mean, 0.7, xerr=series.high - series.mean, **style)
     axes.set_yticks(range(len(panel.series)), [_text(series.label) for series in panel.series])
     axes.set_ylim(len(panel.series) - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))

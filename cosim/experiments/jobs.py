@@ -106,7 +106,7 @@ def _scenario(job: Job, weights: bytes | None, root: Path | None, scratch: Path)
         if (folder := _under(root, given.import_root)) not in sys.path:
             sys.path.append(folder)
         plugins._given[f"{_under(root, given.file)}:{given.name}"] = pickle.loads(given.pickled)
-    data = with_files(job.scenario, lambda path: _under(root, path)) | {"seed": job.seed}
+    data: Any = with_files(job.scenario, lambda path: _under(root, path)) | {"seed": job.seed}
     if weights:
         (scratch / WEIGHTS).write_bytes(weights)
         data["agents"][job.label]["weights"] = scratch

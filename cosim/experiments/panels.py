@@ -54,7 +54,9 @@ def panels(experiment: "Experiment", spec: FigureSpec) -> list[Panel]:
     groups, made = list(_groups(spec, study, list(experiment.sweep.agents))), []
     for metric in spec.metric:
         series = [Series(label, style, *values_of(experiment, spec, metric, *whose)) for label, style, *whose in groups]
-        made.append(Panel(kind, x_label, experiment.label(metric), log_x, spec.log, series))
+        means = np.concatenate([each.mean for each in series])
+        log_y = spec.log and bool((means > 0).any() and not (means <= 0).any())  # it would hide the others
+        made.append(Panel(kind, x_label, experiment.label(metric), log_x, log_y, series))
     return made
 
 

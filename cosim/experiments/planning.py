@@ -128,7 +128,7 @@ class _Planner:
     def _setup(self, source: str | Keys, label: str, layers: list[Keys]) -> _Setup:
         contender = self._sweep.agents[label]
         slot, choice, own = self._member(contender, label)
-        choices = []
+        choices: list[str] = []
         for number, companion in enumerate(contender.companions):
             _, other, settings = self._member(companion, "", taken=slot, spare=f"{slot}-{number + 2}")
             choices, own = [*choices, other], settings | own

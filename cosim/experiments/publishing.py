@@ -69,16 +69,21 @@ def _gathered(
 def _write_tables(experiment: Experiment) -> None:
     folder, note = experiment.folder, experiment.note
     for name in ("results", "curves", "means", "differences", "claims"):
-        table = getattr(experiment, name)
+        table, file = getattr(experiment, name), folder / f"{name}.csv"
+        if table.empty:
+            file.unlink(missing_ok=True)
+            continue
         mixed = {column: "string" for column in table if table[column].dtype == object}
         table = table.astype(mixed).assign(**{"note": note} if note else {})
-        write_csv(iter([pa.Table.from_pandas(table, preserve_index=False)]), folder / f"{name}.csv")
+        write_csv(iter([pa.Table.from_pandas(table, preserve_index=False)]), file)
     claims, metrics = tables.claims_table(experiment.claims), experiment.metrics
     printed = [tables.means_table(experiment, study, metrics) for study in experiment.sweep.studies if metrics]
     if claims.rows:
         printed.append(claims._replace(header=claims.header[:-1], rows=[row[:-1] for row in claims.rows]))
+        write_atomically(folder / "claims.md", tables.as_markdown(claims, note))
+    else:
+        (folder / "claims.md").unlink(missing_ok=True)
     write_atomically(folder / "tables.tex", "\n".join(tables.as_latex(table, note) for table in printed))
-    write_atomically(folder / "claims.md", tables.as_markdown(claims, note))
 
 
 def _write_figures(experiment: Experiment) -> None:

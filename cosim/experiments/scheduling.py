@@ -1,6 +1,6 @@
 """Getting a plan's missing jobs done, each run after the training that it needs."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
@@ -30,10 +30,9 @@ class Backlog:
     def work_off(self, workers: Workers, show: Callable[[int, str], None]) -> None:
         """Do every job, and store each result as it comes."""
         ready: deque[tuple[Job, Job | None]] = deque((job, None) for job in self._trainings.values())
-        waiting = defaultdict(list)
+        waiting: dict[str, list[tuple[Job, Job | None]]] = {key: [] for key in self._trainings}
         for cell in self._cells:
-            is_waiting = cell.training and cell.training.key in self._trainings
-            (waiting[cell.training.key] if cell.training and is_waiting else ready).append((cell.run, cell.training))
+            waiting.get(cell.training.key if cell.training else "", ready).append((cell.run, cell.training))
         done = 0
         show(done, "Training" if self._trainings else "Running")
         for job, result in self._results(workers, ready):
@@ -45,7 +44,7 @@ class Backlog:
                     self.errors[run.key], done = f"Its training failed: {result.message}", done + 1
             elif job.order:
                 self._store.add_training(job.key, result)
-                ready.extend(waiting.pop(job.key, []))
+                ready.extend(waiting.pop(job.key))
             else:
                 self._store.add_summary(job.key, result)
             show(done, ("Training" if waiting else "Running") + (f", {len(self.errors)} failed" if self.errors else ""))

@@ -30,8 +30,7 @@ class Manifest(BaseModel):
     sweep: Sweep
 
     def write(self, folder: Path) -> None:
-        sweep = self.sweep.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        data = self.model_dump(exclude={"sweep"}) | {"sweep": sweep}
+        data = self.model_dump(exclude={"sweep"}) | {"sweep": self.sweep.written()}
         write_atomically(folder / MANIFEST, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
 
 

@@ -3,16 +3,12 @@
 import itertools
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from cosim.errors import CosimError
-from cosim.plugins import reference_to
-from cosim.scenario.schema import MAX_SEED, Scenario
-from cosim.scenario.yaml_files import Origins, did_you_mean, dump, validated
+from cosim.scenario.schema import MAX_SEED
+from cosim.scenario.yaml_files import dump
 from cosim_network.settings import Settings
 
 MAX_SEEDS = 10_000
@@ -238,6 +234,10 @@ class Sweep(_Section):
     claims: list[Claim] = []
     quick: Keys = {}
 
+    def written(self) -> Keys:
+        """What the file said, with its short forms spelt out."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
     def agents_in(self, study: str) -> list[str]:
         """The labels that a study compares."""
         return self.studies[study].agents or list(self.agents)
@@ -261,75 +261,3 @@ def overlaid(base: Any, changes: Any) -> Any:
     if not isinstance(base, dict) or not isinstance(changes, dict):
         return changes
     return base | {key: overlaid(base.get(key), value) for key, value in changes.items()}
-
-
-def plain(data: Any) -> Any:
-    """Data from Python as a YAML file would hold it."""
-    if isinstance(data, Mapping):
-        return {key: plain(value) for key, value in data.items()}
-    if isinstance(data, list | tuple | range):
-        return list(map(plain, data))
-    if isinstance(data, np.ndarray | np.generic):
-        return data.tolist()
-    if isinstance(data, Scenario):
-        return data.model_dump(mode="json")
-    return str(data) if isinstance(data, Path) else reference_to(data) if callable(data) else data
-
-
-def checked_sweep(data: Keys, origins: Origins, quick: bool) -> Sweep:
-    """The sweep that a file's data describes, or its quick form."""
-    if not isinstance(data.get("agents", {}), dict):
-        raise CosimError(f"{origins.get(('agents',), 'Sweep')}: `agents` maps labels to agents, as `Greedy: greedy`.")
-    for key in ("scenario", "agents"):
-        if key not in data:
-            raise CosimError(f"A sweep needs `{key}`. To compare agents in a scenario file, use `cosim compare`.")
-    sweep = validated(Sweep, data, origins)
-    _check_names(sweep, origins)
-    if not quick:
-        return sweep
-    if not sweep.quick:
-        raise CosimError("This sweep has no `quick` section.")
-    data = overlaid(data, sweep.quick)
-    if isinstance(studies := sweep.quick.get("studies"), dict):
-        for name in studies.keys() - sweep.studies.keys():
-            raise CosimError(f"`quick` names no study `{name}`. {did_you_mean(name, sweep.studies)}")
-        data["studies"] = {name: study for name, study in data["studies"].items() if studies.get(name, {}) is not None}
-    in_quick = {place[1:]: line for place, line in origins.items() if place[0] == "quick"}
-    sweep = validated(Sweep, data, {**origins, **in_quick})
-    _check_names(sweep.model_copy(update={"figures": {}, "claims": []}), in_quick)
-    return sweep
-
-
-def _check_names(sweep: Sweep, origins: Origins) -> None:
-    def need(place: tuple[str | int, ...], kind: str, names: Any, known: Any) -> None:
-        for name in names or ():
-            if name not in known:
-                fail(place, f"there is no {kind} `{name}` here. {did_you_mean(name, known)}")
-
-    def fail(place: tuple[str | int, ...], message: str) -> None:
-        raise CosimError(f"{origins.get(place) or '.'.join(map(str, place))}: {message}")
-
-    for name, study in sweep.studies.items():
-        need(("studies", name), "agent", study.agents, sweep.agents)
-    parts: dict[tuple[str, str | int], FigureSpec | Claim] = {("figures", n): f for n, f in sweep.figures.items()}
-    for place, part in (parts | {("claims", index): claim for index, claim in enumerate(sweep.claims)}).items():
-        if part.study is None and len(sweep.studies) > 1:
-            fail(place, f"say which `study`: {', '.join(sweep.studies)}.")
-        name = sweep.study_of(part)
-        need(place, "study", [name], sweep.studies)
-        study = sweep.studies[name]
-        need(place, "axis", part.at, study.grid)
-        for axis in part.at:
-            if not study.positions(axis, part.at):
-                fail(place, f"`{axis}` takes {as_text(study.grid[axis].values)}, not {as_text(part.at[axis])}.")
-        if isinstance(part, FigureSpec):
-            need(place, "agent", part.agents, sweep.agents_in(name))
-            need(place, "axis", part.x and [part.x], study.grid)
-            continue
-        need(place, "agent", [part.agent, *(part.than or ())], sweep.agents_in(name))
-        varied = [axis for axis in study.grid if len(study.positions(axis, part.at)) > 1]
-        if part.relation in ("lowest_at", "highest_at", "slower_growth", "rising", "falling", "flat"):
-            if len(varied) != 1:
-                fail(place, f"`is: {part.relation}` needs exactly one axis with several values; fix others with `at`.")
-            if part.relation.endswith("_at") and not study.positions(varied[0], {varied[0]: part.paper}):
-                fail(place, f"`paper` must be one of the values of `{varied[0]}`.")

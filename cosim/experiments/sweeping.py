@@ -1,6 +1,5 @@
 """`compare`, `sweep` and `reproduce`: three ways to name a sweep, and one way to run it."""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -8,18 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
+from loky import cpu_count
 
 from cosim.errors import CosimError
 from cosim.experiments.planning import plan
+from cosim.experiments.reading import checked_sweep, plain
 from cosim.experiments.scheduling import Backlog
 from cosim.experiments.store import Manifest, Store, check_owner
-from cosim.experiments.sweep_file import checked_sweep, plain
 from cosim.experiments.workers import DaskWorkers, LocalWorkers, Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.loading import Source, scenario_name
-from cosim.scenario.yaml_files import did_you_mean, read_mapping
+from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
 
 if TYPE_CHECKING:
     from cosim.experiments.experiment import Experiment
@@ -89,6 +89,7 @@ def sweep(
     It runs on `workers` local processes (by default one a core), or on the Dask cluster at `scheduler`.
     A run that fails raises nothing: it is reported on stderr, and is in the result's `failures`.
     """
+    origins: Origins
     if isinstance(file, Mapping):
         (data, origins), folder, name = (plain(file), {}), Path.cwd(), "sweep"
     else:
@@ -149,6 +150,5 @@ def _run(
 def _workers(backlog: Backlog, store: Store, count: int | None, scheduler: str | None) -> Workers:
     if scheduler and backlog.jobs:
         return DaskWorkers(scheduler, backlog.jobs)
-    if count is None:
-        count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = count or cpu_count()
     return Workers(store.unfinished) if count == 1 else LocalWorkers(store.unfinished, count)

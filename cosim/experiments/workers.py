@@ -12,6 +12,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from loky import ProcessPoolExecutor
+
 from cosim.errors import CosimError
 from cosim.experiments.jobs import Job, Parcel, perform
 from cosim.experiments.user_files import digest
@@ -48,8 +50,6 @@ class LocalWorkers(Workers):
         self._latest: dict[Any, Future[Any]] = {}
 
     def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
-        from loky import ProcessPoolExecutor
-
         pool = next((pool for pool, future in self._latest.items() if future.done()), None)
         if pool and self._latest[pool].exception():
             del self._latest[pool]

@@ -1,0 +1,188 @@
+"""Intervals against SciPy and by simulated coverage, and verdicts on results whose truth is known."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from cosim.experiments.experiment import CURVE_COLUMNS, Experiment
+from cosim.experiments.intervals import Sample, percent_of
+from cosim.experiments.metrics import curve_metrics
+from cosim.experiments.reading import checked_sweep
+from cosim.experiments.store import Manifest
+from cosim.experiments.tables import with_interval
+
+
+def untrained(values):
+    return Sample({(): np.asarray(values, float)[None]})
+
+
+def crossed(rng, trainings, seeds, spreads, repeats):
+    """Results with a true mean of 0, with an effect for each training, each seed, and each run."""
+    shapes = (trainings, 1, repeats), (1, seeds, repeats), (trainings, seeds, repeats)
+    return sum(rng.normal(0, spread, shape) for spread, shape in zip(spreads, shapes, strict=True))
+
+
+def coverage(estimate, truth=0):
+    return np.mean((estimate.low <= truth) & (truth <= estimate.high))
+
+
+def test_a_difference_has_the_paired_t_interval():
+    rng = np.random.default_rng(0)
+    first = rng.normal(5, 3, 7)
+    second = first + rng.normal(0.2, 0.1, 7)
+    _, low, high = (untrained(first) - untrained(second)).estimate()
+    assert (low, high) == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
+
+
+@pytest.mark.parametrize("spreads", [(1, 0, 0.1), (0, 1, 0.1), (0, 0, 1), (1, 1, 1), (1, 3, 0.5), (0.3, 0.3, 1)])
+@pytest.mark.parametrize(("trainings", "seeds"), [(2, 2), (3, 5), (10, 20)])
+def test_intervals_cover_training_and_evaluation_seeds(trainings, seeds, spreads):
+    values = crossed(np.random.default_rng(1), trainings, seeds, spreads, 4000)
+    covered = coverage(Sample({tuple(range(trainings)): values}).estimate())
+    assert covered > 0.94
+    assert trainings < 10 or covered < 0.975  # and it is not wide for nothing
+
+
+def test_treating_all_runs_as_independent_would_not_cover():
+    values = crossed(np.random.default_rng(1), 3, 5, (1, 0.3, 0.3), 4000)
+    assert coverage(untrained(values.reshape(15, -1)).estimate()) < 0.7
+
+
+@pytest.mark.parametrize("rival_trainings", [0, 3, 5])
+def test_differences_cover_and_cancel_what_the_seed_does_to_both(rival_trainings):
+    rng = np.random.default_rng(2)
+    world = rng.normal(0, 100, (1, 5, 4000))
+    own = Sample({(0, 1, 2): world + crossed(rng, 3, 5, (1, 0.5, 0.5), 4000)})
+    spreads = (min(rival_trainings, 1), 0.5, 0.5)
+    rival = Sample({tuple(range(rival_trainings)): world + crossed(rng, rival_trainings or 1, 5, spreads, 4000)})
+    difference = (own - rival).estimate()
+    assert coverage(difference) > 0.94
+    assert np.mean(difference.high - difference.value) < 5
+
+
+def test_percentages_cover_when_the_base_is_uncertain_too():
+    rng, covered = np.random.default_rng(3), []
+    for _ in range(300):
+        base, own = untrained(rng.normal(-10, 2, 5)), untrained(rng.normal(-4, 0.3, 5))
+        covered.append(coverage(percent_of(own - base, base), truth=60))
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+@given(st.integers(0, 10_000), st.floats(0, 2))
+def test_a_percentage_is_surely_positive_exactly_when_the_difference_is(seed, lead):
+    rng = np.random.default_rng(seed)
+    base = untrained(rng.normal(10, 1, 4))
+    change = Sample({(0, 1, 2): rng.normal(lead, 1, (3, 4))})
+    assert (percent_of(change, base).low > 0) == (change.estimate().low > 0)
+
+
+def test_one_seed_gives_no_interval_and_a_missing_run_no_mean():
+    assert untrained([3]).estimate() == pytest.approx((3, math.nan, math.nan), nan_ok=True)
+    assert math.isnan(untrained([3, math.nan, 4]).estimate().value)
+
+
+@pytest.mark.parametrize(
+    ("mean", "half", "text"),
+    [
+        (0.56634, 0.0754, "0.566 ± 0.075"),
+        (1234.5, 120, "1234 ± 120"),
+        (0.22301, 1e-6, "0.2230 ± 0.0000"),
+        (6.32e-7, 8.8e-8, "(6.32 ± 0.88)e-7"),
+        (1, 0, "1"),
+        (2.5, math.nan, "2.5"),
+        (math.nan, math.nan, "-"),
+    ],
+)
+def test_numbers_are_rounded_to_their_interval(mean, half, text):
+    assert with_interval(mean, mean + half) == text
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_convergence_is_where_the_curve_has_gone_nine_tenths_of_its_way(sign):
+    episode = np.arange(1, 1001)
+    ramp = sign * np.clip((episode - 200) / 500, 0, 1)
+    metrics = curve_metrics(pd.DataFrame({"episode": episode, "reward": ramp, "noise": (-1.0) ** episode}))
+    assert metrics["convergence_episode.reward"] == pytest.approx(200 + 0.9 * 500, abs=2)
+    assert (metrics["late_spread.reward"], metrics["late_spread.noise"]) == pytest.approx((0, 1), abs=0.01)
+
+
+# Each agent's response time at the loads 1, 2 and 3, the spread of its noise, and its dropped tasks.
+TRUTH = {
+    "Good": ([8, 8.1, 8.2], 0.02, 0),
+    "Bad": ([10, 12, 14], 0.02, 0),
+    "Crossing": ([7, 9, 20], 0.02, 0),
+    "Noisy": ([8, 8.1, 8.2], 2, 0),
+    "Valley": ([9, 8.5, 9], 0.02, 0),
+    "Bound": ([7.9, 7.9, 7.9], 0.02, 0),
+    "Dropper": ([1, 1, 1], 0.02, 90),
+    "Failed": ([5, math.nan, 5], 0.02, 0),
+}
+
+
+@pytest.fixture(scope="module")
+def made_up_results():
+    rng = np.random.default_rng(0)
+    runs = [
+        {"study": "main", "point": f"load={load}", "agent": agent, "weights": "", "training_seed": None}
+        | {"seed": seed, "error": "", "cell": "", "training": "", "mean_response_s": rng.normal(mean, spread)}
+        | {"mean_cost_s": mean + dropped, "success_rate": 1 - dropped / 100}
+        | {"tasks_dropped": dropped, "tasks_unfinished": 0}
+        for agent, (means, spread, dropped) in TRUTH.items()
+        for load, mean in enumerate(means, 1)
+        for seed in range(5)
+    ]
+    return pd.DataFrame(runs)
+
+
+@pytest.mark.parametrize(
+    ("agent", "relation", "more", "verdict", "measured"),
+    [
+        ("Good", "lower", {"than": "Bad", "at": {"load": 1}, "paper": 21.4}, "reproduced", 20),
+        ("Good", "lower", {"than": "Bad", "at": {"load": 1}, "paper": 45}, "same direction, smaller", 20),
+        ("Good", "lower", {"than": "Bad", "paper": 5}, "same direction, larger", 32.5),
+        ("Bad", "lower", {"than": "Good", "at": {"load": 1}, "paper": 20}, "not reproduced", -25),
+        ("Bad", "higher", {"than": "Good", "at": {"load": 1}}, "reproduced", 25),
+        ("Noisy", "lower", {"than": "Good", "paper": 2}, "inconclusive", None),
+        ("Noisy", "lower", {"than": "Good", "paper": 80}, "not reproduced", None),
+        ("Dropper", "lower", {"than": "Good"}, "inconclusive", 87.7),
+        ("Failed", "lower", {"than": "Good"}, "not measured", None),
+        ("Good", "lowest", {"than": ["Bad", "Valley"]}, "reproduced", 4.7),
+        ("Good", "lowest", {"than": ["Bad", "Crossing"]}, "not reproduced", -14.3),
+        ("Good", "lowest", {"than": ["Bad", "Crossing"], "at": {"load": [2, 3]}}, "reproduced", 10),
+        ("Good", "lowest", {"than": ["Bad", "Noisy"]}, "inconclusive", None),
+        ("Good", "lowest", {}, "not measured", None),
+        ("Bad", "highest", {"than": ["Good", "Valley"]}, "reproduced", 11.1),
+        ("Valley", "lowest_at", {"paper": 2}, "reproduced", 5.6),
+        ("Valley", "highest_at", {"paper": 2}, "not reproduced", -5.6),
+        ("Good", "slower_growth", {"than": ["Bad", "Crossing"]}, "reproduced", 3.8),
+        ("Crossing", "slower_growth", {"than": "Bad"}, "not reproduced", -9),
+        ("Bad", "rising", {}, "reproduced", 40),
+        ("Bad", "falling", {}, "not reproduced", 40),
+        ("Good", "flat", {}, "reproduced", 2.5),
+        ("Valley", "flat", {"tolerance": 2}, "not reproduced", -5.6),
+        ("Bad", "near", {"paper": 11}, "reproduced", 12),
+        ("Bad", "near", {"paper": 11, "tolerance": 5}, "not reproduced", 12),
+        ("Noisy", "near", {"paper": 8, "tolerance": 5}, "inconclusive", None),
+        ("Good", "within", {"than": "Bound"}, "reproduced", 2.5),
+        ("Bad", "within", {"than": "Bound"}, "not reproduced", 51.9),
+    ],
+)
+def test_verdicts(made_up_results, agent, relation, more, verdict, measured):
+    data = {
+        "scenario": "unused",
+        "agents": dict.fromkeys(TRUTH),
+        "studies": {"main": {"grid": {"load": [1, 2, 3]}}},
+        "claims": [{"text": "", "metric": "mean_response_s", "agent": agent, "is": relation} | more],
+    }
+    manifest = Manifest(command="sweep", name="", quick=False, sweep=checked_sweep(data, {}, quick=False))
+    (claim,) = Experiment(Path(), manifest, made_up_results, pd.DataFrame(columns=CURVE_COLUMNS)).claims.itertuples()
+    assert claim.verdict == verdict
+    if measured is not None:
+        assert claim.measured == pytest.approx(measured, abs=0.5)
+        assert claim.low < claim.measured < claim.high
