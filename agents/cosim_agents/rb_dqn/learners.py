@@ -4,7 +4,7 @@ All three hand their network to the slot loop for a whole step, and then learn f
 network sees an access point's most urgent packets, so one set of weights serves any number of devices.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -16,23 +16,26 @@ from cosim_agents.rb_dqn.backtracking import Transitions, backtrack, store, tran
 from cosim_network.observations import Floats, Observation, StepResult
 from cosim_network.tdma.features import ACTIONS, FEATURES
 from cosim_network.tdma.interface import SlotNetwork
+from cosim_network.tdma.state import SlotLog
 
 
 class SlotLearnerSettings(DQNSettings):
     """What the three share."""
 
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 4e-3
     """Adam's step size at first."""
     annealing_updates: PositiveInt = 15_000
     """Updates over which the step size falls to a twentieth."""
     updates_per_step: PositiveInt = 100
     """Gradient steps after each step of the simulation."""
-    discount: float = Field(0.97, ge=0, le=1)
+    discount: float = Field(0.99, ge=0, le=1)
     """Worth of a reward one slot later."""
     batch_rows: PositiveInt = 128
     """Transitions per gradient step."""
     buffer_rows: PositiveInt = 50_000
     """Transitions kept; the oldest go first."""
+    target_period: PositiveInt = 50
+    """Updates between copies to the target network."""
     huber_delta: PositiveFloat = 1000
     """TD error beyond which the loss grows linearly. This default leaves the paper's squared error."""
     normalise: Literal["none"] = "none"
@@ -44,16 +47,13 @@ class SlotLearner(Learner):
 
     points = ("slots",)
     episodes = 15
-    Settings: Any = SlotLearnerSettings
+    Settings = SlotLearnerSettings
 
     def build(self, seed: int, device: str) -> None:
         if self.training:
             from cosim_agents.learning.dqn import DQN
 
             self.dqn = DQN(FEATURES, ACTIONS, self.settings, seed=seed, device=device)
-
-    def fit(self) -> dict[str, Any]:
-        return {"features": FEATURES}
 
     def act(self, observation: Observation) -> SlotNetwork:
         if self.training:
@@ -69,7 +69,7 @@ class SlotLearner(Learner):
         losses = [figures["value_loss"] for _ in range(settings.updates_per_step) if (figures := dqn.update())]
         return {"value_loss": float(np.mean(losses))} if losses else {}
 
-    def remember(self, log: Any) -> None:
+    def remember(self, log: SlotLog) -> None:
         """Store a step's transitions."""
         steps = transitions(log, backtracking=False)
         store(self.dqn, steps, self.reward(steps))
@@ -116,9 +116,9 @@ class RbDqnSettings(SlotLearnerSettings):
     """That charge for each packet (omega_d)."""
     replay: Literal["uniform", "boosted"] = "boosted"
     """boosted gives a charged transition one more priority, until it has been sampled."""
-    idle_weight: NonNegativeFloat = 1
+    idle_weight: NonNegativeFloat = 0.1
     """The device term's penalty for an empty slot while a packet waits (omega_a)."""
-    deadline_weight: NonNegativeFloat = 1
+    deadline_weight: NonNegativeFloat = 0.1
     """The device term's reward for a packet or burst that meets its deadline (omega_b)."""
 
 
@@ -135,7 +135,7 @@ class RbDqn(SlotLearner):
         in_time = steps.gained("sensitive_delivered") + steps.gained("bursts_delivered")
         return system + self.settings.deadline_weight * in_time - self.settings.idle_weight * steps.idled
 
-    def remember(self, log: Any) -> None:
+    def remember(self, log: SlotLog) -> None:
         steps = transitions(log, self.settings.backtracking)
         ids = store(self.dqn, steps, self.reward(steps))
         if self.settings.backtracking:

@@ -44,7 +44,7 @@ class Situation(NamedTuple):
 class Phase(NamedTuple):
     """One slot of a device's period. `moves` and `costs` are for staying silent, and for being given the slot."""
 
-    index: dict[Situation, int]
+    numbers: dict[Situation, int]
     moves: Any
     costs: Any
     waiting: Any
@@ -84,7 +84,7 @@ class OptimalSlots(Agent):
         for point in np.flatnonzero(choice.asking).tolist():
             slot, members, solution = int(choice.slot[point]), self._members[point], self._solutions[point]
             place = tuple(
-                phases[slot % len(phases)].index[_situation(slot, *rows[device])]
+                phases[slot % len(phases)].numbers[_situation(slot, *rows[device])]
                 for device, phases in zip(members, solution.phases, strict=True)
             )
             best = solution.choices[slot % len(solution.choices)][place]
@@ -117,9 +117,9 @@ def solve(devices: tuple[Device, ...], retries: int, prices: tuple[float, float]
         raise ValueError(_TOO_LARGE)
     phases = [_phases(device, retries, prices[device.media]) for device in devices]
     slots = [[own[slot % len(own)] for own in phases] for slot in range(cycle)]
-    if sum(math.prod(len(phase.index) for phase in slot) for slot in slots) > MAX_STATES:
+    if sum(math.prod(len(phase.numbers) for phase in slot) for slot in slots) > MAX_STATES:
         raise ValueError(_TOO_LARGE)
-    value = np.zeros([len(phase.index) for phase in slots[0]], np.float32)
+    value = np.zeros([len(phase.numbers) for phase in slots[0]], np.float32)
     for _ in range(100):
         before, choices = value, []
         for slot in reversed(slots):

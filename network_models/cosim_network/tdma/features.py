@@ -14,9 +14,9 @@ from cosim_network.tdma.state import IDLE
 FIRST_BURST, CANDIDATES = 3, 5
 ACTIONS = CANDIDATES + 1
 PER_CANDIDATE = 8
-_HORIZONS = (0.25, 0.5, 1.0, 2.0)  # in lengths of the access point's longest burst
+_HORIZONS = (1, 2, 3, 4, 6, 8, 10, 12)  # in sixths of the access point's longest burst
 _SHARED = CANDIDATES * PER_CANDIDATE
-_FORECASTS = _SHARED + 6
+_FORECASTS = _SHARED + 8
 FEATURES = _FORECASTS + len(_HORIZONS)
 
 
@@ -79,15 +79,43 @@ def describe(buffers: Any, point: Any, candidates: Any, retries: int, features: 
         if buffer.media:
             features[_SHARED + 1] += buffer.slots_left / longest
             features[_SHARED + 2] += 2 * load
-            features[_SHARED + 3] += expected_packets(buffer, slot, longest)
+            features[_SHARED + 3] += _expected_packets(buffer, slot, longest)
         else:
             features[_SHARED + 4] += buffer.slots_left / 2
             features[_SHARED + 5] += 4 * load
+            sooner = 0.0
             for index, horizon in enumerate(_HORIZONS):
-                features[_FORECASTS + index] += expected_packets(buffer, slot, int(horizon * longest + 0.5))
+                expected = _expected_packets(buffer, slot, (horizon * longest + 3) // 6)
+                features[_FORECASTS + index] += 5 * (expected - sooner)
+                sooner = expected
+    if candidates[FIRST_BURST] != IDLE:
+        features[_SHARED + 6] = 10 * exposed_packets(buffers, point, buffers[candidates[FIRST_BURST]].slots_left)
+        features[_SHARED + 7] = 2 / max(spare_slots(buffers, point, candidates) + 0.5, 0.1)
     for index in range(_SHARED + 1, FEATURES):
-        features[index] = _squashed(features[index])
+        features[index] = _squashed(max(features[index], 0))
     features[_SHARED] = point.sending != IDLE
+
+
+@inner
+def spare_slots(buffers: Any, point: Any, candidates: Any) -> float:
+    """How long the candidate bursts can wait and then, one after the other, still be in time."""
+    end, spare = point.slot, np.inf
+    for column in range(FIRST_BURST, CANDIDATES):
+        if candidates[column] != IDLE:
+            end += buffers[candidates[column]].slots_left
+            spare = min(spare, due_slot(buffers[candidates[column]]) - end)
+    return spare
+
+
+@inner
+def exposed_packets(buffers: Any, point: Any, burst_slots: int) -> float:
+    """How many sensitive packets should both appear and expire during a burst that starts now."""
+    expected = 0.0
+    for device in range(point.first, point.stop):
+        buffer = buffers[device]
+        if not buffer.media and burst_slots > buffer.deadline_slots:
+            expected += _expected_packets(buffer, point.slot, burst_slots - buffer.deadline_slots)
+    return expected
 
 
 @inner
@@ -96,7 +124,7 @@ def _squashed(amount: float) -> float:
 
 
 @inner
-def expected_packets(buffer: Any, slot: int, ahead: int) -> float:
+def _expected_packets(buffer: Any, slot: int, ahead: int) -> float:
     """How many packets a device should yield in the `ahead` slots after this one."""
     period, chance = buffer.period_slots, buffer.probability
     openings, phase = period - buffer.deadline_slots + 1, slot % period

@@ -4,7 +4,15 @@ from typing import Any
 
 from cosim_network.kernel.compiling import inner
 from cosim_network.randomness import uniform
-from cosim_network.tdma.features import ACTIONS, CANDIDATES, FEATURES, FIRST_BURST, due_slot, expected_packets
+from cosim_network.tdma.features import (
+    ACTIONS,
+    CANDIDATES,
+    FEATURES,
+    FIRST_BURST,
+    due_slot,
+    exposed_packets,
+    spare_slots,
+)
 from cosim_network.tdma.state import IDLE, Scheduler
 
 
@@ -22,16 +30,9 @@ def quiet_gap(buffers: Any, point: Any, candidates: Any) -> int:
     """Earliest deadline first, but a burst with time to spare waits until it can make no packet expire."""
     if candidates[0] != IDLE:
         return earliest_deadline(buffers, candidates)
-    burst, end = candidates[FIRST_BURST], point.slot
-    for column in range(FIRST_BURST, CANDIDATES):
-        if candidates[column] != IDLE:
-            end += buffers[candidates[column]].slots_left
-            if due_slot(buffers[candidates[column]]) - end <= 1:
-                return burst
-    for device in range(point.first, point.stop):
-        exposed = buffers[burst].slots_left - buffers[device].deadline_slots
-        if exposed > 0 and not buffers[device].media and expected_packets(buffers[device], point.slot, exposed) > 0:
-            return IDLE
+    burst = candidates[FIRST_BURST]
+    if spare_slots(buffers, point, candidates) > 1 and exposed_packets(buffers, point, buffers[burst].slots_left) > 0:
+        return IDLE
     return burst
 
 
