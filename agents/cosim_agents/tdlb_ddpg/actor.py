@@ -7,9 +7,10 @@ import numpy as np
 from cosim_agents.agent import Arrays, Learner
 from cosim_agents.learning.policy import Policy
 from cosim_agents.learning.settings import DDPGSettings, DQNSettings
-from cosim_agents.tdlb_ddpg.classification import UNDECIDED, Classifier
+from cosim_agents.tdlb_ddpg.classification import UNDECIDED
 from cosim_agents.tdlb_ddpg.credit import WORST_COST, Ledger
-from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES, SAMPLE, Rules, decision_order, dispatch, stakes
+from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES, SAMPLE, dispatch
+from cosim_agents.tdlb_ddpg.lines import Lines, Rules, decision_order, no_rules, open_lines, stakes
 from cosim_agents.tdlb_ddpg.settings import ActorSettings
 from cosim_network.actions import LOCAL, Offloading
 from cosim_network.observations import Observation, StepResult
@@ -28,7 +29,7 @@ class Actor(Learner):
     def build(self, seed: int, device: str) -> None:
         if self.training:
             s = self.settings
-            shared = {"hidden": (s.hidden_units,), "batch_rows": s.batch_rows, "warmup_rows": 1}
+            shared = {"hidden": (s.hidden_units,), "batch_rows": s.batch_rows, "buffer_rows": 40_000, "warmup_rows": 1}
             self._learner = self._new_learner(shared, seed, device)
             self._act_on(self.save())
 
@@ -36,15 +37,14 @@ class Actor(Learner):
         return {"hidden_units": self.settings.hidden_units}
 
     def reset(self) -> None:
-        self._classify, self._stake = Classifier(self.system), stakes(self.system.graph)
+        self._stake = stakes(self.system.graph)
+        self._lines: Lines | None = None
         self._ledger = Ledger(self.system, self._stake, self.settings)
 
     def act(self, observation: Observation) -> Offloading:
-        tasks = observation.tasks
-        if not tasks.rows:
+        if not observation.tasks.rows:
             return Offloading(LOCAL)
-        order = decision_order(tasks, self.system.graph)
-        return Offloading(self._place(observation, order, self._no_rules(observation, self._classify(tasks).priority)))
+        return Offloading(self._place(observation, decision_order(observation), no_rules(observation)))
 
     def learn(self, result: StepResult) -> dict[str, float] | None:
         self._ledger.note_outcomes(result)
@@ -77,11 +77,6 @@ class Actor(Learner):
         self._learner.load_training_state(arrays)
         self._act_on(self.save())
 
-    def _no_rules(self, observation: Observation, priority: Any) -> Rules:
-        rows = observation.tasks.rows
-        bypass, none, chances = np.full(rows, UNDECIDED, np.int8), np.full(rows, -1, np.int32), observation.access.mask
-        return Rules(bypass, np.inf, np.arange(rows), none, none, priority, 1.0 * chances, np.empty((rows, 0), "f4"))
-
     def _place(self, observation: Observation, order: Any, rules: Rules) -> Any:
         sample_of, samples = np.full(len(order), -1), np.zeros(0, SAMPLE)
         if self.training:
@@ -92,7 +87,8 @@ class Actor(Learner):
             sample_of[self.rng.choice(deciding, len(samples), replace=False)] = np.arange(len(samples))
             sample = sample_of[rules.leader]
             self._ledger.note_decisions(samples, observation.tasks.task_id[sample >= 0], sample[sample >= 0])
-        return dispatch(observation, order, self._stake, rules, self._layers, sample_of, samples)
+        self._lines = open_lines(observation, self._lines)
+        return dispatch(observation, order, self._stake, rules, self._lines, self._layers, sample_of, samples)
 
     def _act_on(self, weights: Arrays) -> None:
         self._layers = Policy(weights, FEATURES, CHOICES).layers

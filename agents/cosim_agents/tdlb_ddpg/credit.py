@@ -72,7 +72,7 @@ class Ledger:
         run_end_s = ended["started_s"] + ended["run_s"]
         others_s = run_s * left_behind(cpu, ended["arrived_s"], run_end_s, stake, rows)
         radio = np.where(server == LOCAL, -1, ended["radio"])
-        others_s += bits * samples["bit_s"] * left_behind(radio, ready_s, sent_s, stake, rows)
+        others_s += samples["airtime_s"] * left_behind(radio, ready_s, sent_s, stake, rows)
         if cloud.shared_link:
             link, passed_s = np.where(server == CLOUD, 0, -1), sent_s + ended["backhaul_s"] - cloud.latency_s
             others_s += bits / cloud.rate_bps * left_behind(link, sent_s, passed_s, stake, rows)

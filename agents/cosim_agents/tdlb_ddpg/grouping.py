@@ -4,8 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from cosim_agents.tdlb_ddpg.classification import Classes
 from cosim_network.workload.dags import Graph
@@ -30,7 +28,7 @@ class Groups(NamedTuple):
     """A row per task."""
 
     group: Any
-    """The number of its cell and type; -1 if it stays alone."""
+    """A number for its cell and type; -1 if it stays alone."""
     batch: Any
     """The action's `group`. A server runs a batch as one whatever cells it came from, and a merged group by itself."""
     atom: Any
@@ -47,60 +45,61 @@ def unmerged(tasks: Tasks, graph: Graph) -> Groups:
 
 
 def merged(tasks: Tasks, graph: Graph, cell: Any, classes: Classes) -> Groups:
-    """The groups of tasks whose devices are in these cells. A united graph has a vertex for each subtype."""
-    types, subtypes = int(tasks.type.max()) + 1, int(graph.nodes["subtype"].max()) + 1
-    group, batch, vertex = _sort_into_groups(tasks, graph, cell, classes, types, subtypes)
-    union = united_graph(tasks.node, graph, vertex, (int(cell.max()) + 1) * types * subtypes)
-    component = connected_components(union, connection="strong")[1]
-    path = _longest_paths(union.indptr, union.indices, component).reshape(-1, subtypes).max(axis=1)
+    """The groups of tasks whose devices are in these cells."""
+    subtype = graph.nodes["subtype"].copy().take(tasks.node)
+    group, batch = _sort_into_groups(tasks.type, cell, classes.compute, classes.data)
+    cycle, path = condensed(united_graphs(tasks.node, graph, group, subtype))
     chain = _longest_chain(tasks.node, graph)
-    return Groups(group, batch, *_cycles_and_paths(group, vertex, component, classes.data, path, chain))
-
-
-def united_graph(node: Any, graph: Graph, vertex: Any, vertices: int) -> csr_array:
-    """Eq. 13: [parent, child] counts the dependencies between tasks at these vertices; -1 takes no part."""
-    parents, children = _dependencies(node, graph, vertex)
-    return csr_array((np.ones(len(parents)), (parents, children)), shape=(vertices, vertices))
+    return Groups(group, batch, *_by_task(group, subtype, classes.data, cycle, path, chain))
 
 
 @njit(cache=True)
-def _sort_into_groups(tasks: Tasks, graph: Graph, cell: Any, classes: Classes, types: int, subtypes: int) -> Any:
-    group, batch, vertex = np.full((3, len(cell)), -1, np.int32)
+def _sort_into_groups(task_type: Any, cell: Any, compute: Any, data: Any) -> Any:
+    group, batch = np.full(len(cell), -1, np.int32), np.full(len(cell), -1, np.int32)
+    number, groups = np.full((cell.max() + 1, task_type.max() + 1), -1, np.int32), 0
     for row in range(len(cell)):
-        mode = TABLE_2[classes.compute[row] - 1, classes.data[row] - 1]
+        mode = TABLE_2[compute[row] - 1, data[row] - 1]
         if mode != ALONE:
-            group[row] = cell[row] * types + tasks.type[row]
-            batch[row] = 0 if mode == BATCH else 1 + cell[row]
-            vertex[row] = group[row] * subtypes + graph.nodes[tasks.node[row]].subtype
-    return group, batch, vertex
+            if number[cell[row], task_type[row]] < 0:
+                number[cell[row], task_type[row]], groups = groups, groups + 1
+            group[row], batch[row] = number[cell[row], task_type[row]], 0 if mode == BATCH else 1 + cell[row]
+    return group, batch
 
 
 @njit(cache=True)
-def _dependencies(task_node: Any, graph: Graph, vertex: Any) -> Any:
-    room = 0
-    for index in task_node:
-        room += graph.nodes[index].parents
-    ends, count = np.empty((2, room), np.int32), 0
-    for row in range(len(vertex)):
+def united_graphs(task_node: Any, graph: Graph, group: Any, subtype: Any) -> Any:
+    """Eq. 13: [group, subtype, subtype] counts how often a task of the second waits for one of the first."""
+    repeats = np.zeros((group.max() + 1, subtype.max() + 1, subtype.max() + 1), np.int32)
+    for row in range(len(group)):
         node = graph.nodes[task_node[row]]
-        for index in range(node.first_parent, node.first_parent + node.parents):
-            ends[0, count], ends[1, count] = vertex[row - node.position + graph.edges[index].other], vertex[row]
-            count += min(ends[0, count], ends[1, count]) >= 0
-    return ends[0, :count], ends[1, :count]
+        for index in range(node.first_parent, node.first_parent + node.parents * (group[row] >= 0)):
+            parent = row - node.position + graph.edges[index].other
+            repeats[group[row], subtype[parent], subtype[row]] += group[parent] >= 0
+    return repeats
 
 
 @njit(cache=True)
-def _longest_paths(first_edge: Any, child: Any, component: Any) -> Any:
-    """For each vertex, the components on the longest path that ends there."""
-    length, growing = np.ones(len(component), np.int32), True
-    while growing:
-        growing = False
-        for parent in range(len(component)):
-            for edge in range(first_edge[parent], first_edge[parent + 1]):
-                before, after = component[parent], component[child[edge]]
-                if before != after and length[after] <= length[before]:
-                    length[after], growing = length[before] + 1, True
-    return length[component]
+def condensed(repeats: Any) -> tuple[Any, Any]:
+    """For each group and subtype the lowest subtype on its cycle, or -1; and each group's longest path."""
+    groups, size = repeats.shape[:2]
+    reaches, cycle, length = repeats > 0, np.full((groups, size), -1), np.ones((groups, size), np.int32)
+    path = np.ones(groups, np.int32)
+    for group in range(groups):
+        for via, start in np.ndindex(size, size):
+            for end in range(size * reaches[group, start, via]):
+                reaches[group, start, end] |= reaches[group, via, end]
+        for one, other in np.ndindex(size, size):
+            if one != other and cycle[group, one] < 0 and reaches[group, one, other] and reaches[group, other, one]:
+                cycle[group, one] = min(one, other)
+        growing = True
+        while growing:
+            growing = False
+            for start, end in np.ndindex(size, size):
+                leads_on = reaches[group, start, end] and start != end and not reaches[group, end, start]
+                if leads_on and length[group, end] <= length[group, start]:
+                    length[group, end], growing = length[group, start] + 1, True
+                    path[group] = max(path[group], length[group, end])
+    return cycle, path
 
 
 @njit(cache=True)
@@ -117,17 +116,18 @@ def _longest_chain(task_node: Any, graph: Graph) -> Any:
 
 
 @njit(cache=True)
-def _cycles_and_paths(group: Any, vertex: Any, component: Any, data: Any, group_path: Any, chain: Any) -> Any:
-    """A component of several subtypes is a cycle, and a large one if any of its tasks is."""
-    members, large = np.bincount(component), np.zeros(len(component), np.bool_)
+def _by_task(group: Any, subtype: Any, data: Any, cycle: Any, path: Any, chain: Any) -> Any:
+    """The last three columns of `Groups`. A cycle is large if any of its tasks is."""
+    atom, large = np.full(len(group), -1, np.int32), np.zeros(cycle.size + 1, np.bool_)
     for row in range(len(group)):
         if group[row] >= 0:
-            large[component[vertex[row]]] |= data[row] >= LARGE_DATA
-            group_path[group[row]] = max(group_path[group[row]], chain[row])
-    atom, on_large_cycle = np.full(len(group), -1, np.int32), np.zeros(len(group), np.bool_)
+            path[group[row]] = max(path[group[row]], chain[row])
+            if cycle[group[row], subtype[row]] >= 0:
+                atom[row] = group[row] * cycle.shape[1] + cycle[group[row], subtype[row]]
+                large[atom[row]] |= data[row] >= LARGE_DATA
+    on_large_cycle = np.empty(len(group), np.bool_)
     for row in range(len(group)):
-        if group[row] >= 0:
-            chain[row], cycle = group_path[group[row]], component[vertex[row]]
-            if members[cycle] > 1:
-                atom[row], on_large_cycle[row] = -1 if large[cycle] else cycle, large[cycle]
+        on_large_cycle[row] = large[atom[row]]
+        atom[row] = -1 if on_large_cycle[row] else atom[row]
+        chain[row] = chain[row] if group[row] < 0 else path[group[row]]
     return atom, on_large_cycle, chain

@@ -7,8 +7,10 @@ import numpy as np
 from cosim_agents.agent import Arrays
 from cosim_agents.tdlb_ddpg.actor import Ddpg
 from cosim_agents.tdlb_ddpg.balancing import blacklisted, rsu_chances, rsu_weight
-from cosim_agents.tdlb_ddpg.dispatch import decision_order
+from cosim_agents.tdlb_ddpg.classification import Classifier
 from cosim_agents.tdlb_ddpg.grouping import merged, unmerged
+from cosim_agents.tdlb_ddpg.lines import decision_order, no_rules
+from cosim_agents.tdlb_ddpg.ordering import levels, queue_rank
 from cosim_agents.tdlb_ddpg.settings import TdlbSettings
 from cosim_network.actions import LOCAL, Offloading
 from cosim_network.observations import Observation
@@ -19,13 +21,17 @@ class TdlbDdpg(Ddpg):
 
     Settings = TdlbSettings
 
+    def reset(self) -> None:
+        super().reset()
+        self._classify = Classifier(self.system)
+
     def act(self, observation: Observation) -> Offloading:
         s, tasks, graph = self.settings, observation.tasks, self.system.graph
         self._servers = observation.servers
         if not tasks.rows:
             return Offloading(LOCAL)
         classes = self._classify(tasks)
-        order, rules = decision_order(tasks, graph), self._no_rules(observation, classes.priority)
+        order, rules = decision_order(observation), no_rules(observation)
         if s.classify:
             rules = rules._replace(bypass=classes.bypass, bypass_limit=s.bypass_limit or np.inf)
 
@@ -39,14 +45,15 @@ class TdlbDdpg(Ddpg):
             draws = self.rng.random((tasks.rows, s.rsu_draws), np.float32)
             rules = rules._replace(chances=rsu_chances(observation), draws=draws)
 
-        action = Offloading(self._place(observation, order, rules))
-        if s.merge:
-            timeout_s = np.where(groups.on_large_cycle, s.cycle_timeout * (tasks.deadline_s - tasks.created_s), np.inf)
-            action = action._replace(group=groups.batch, timeout_s=timeout_s)
+        action = Offloading(LOCAL)
         if s.order:
             priority, urgency = queue_rank(classes.priority, groups.critical_path, s.gpi_weights)
             action = action._replace(priority=priority, urgency=urgency)
-        return action
+            rules = rules._replace(level=levels(priority, urgency, tasks.deadline_s - observation.time_s))
+        if s.merge:
+            timeout_s = np.where(groups.on_large_cycle, s.cycle_timeout * (tasks.deadline_s - tasks.created_s), np.inf)
+            action = action._replace(group=groups.batch, timeout_s=timeout_s)
+        return action._replace(target=self._place(observation, order, rules))
 
     def server_columns(self) -> Arrays:
         if not self.settings.balance:
@@ -60,12 +67,3 @@ def first_of_group(group: Any, order: Any) -> Any:
     leader = np.empty_like(order)
     leader[order] = np.where(group[order] < 0, order, order[first][member])
     return leader
-
-
-def queue_rank(priority: Any, critical_path: Any, weights: tuple[float, float, float]) -> tuple[Any, float]:
-    """Eq. 17 as an action's `priority` and `urgency`, where P1 to P3 count as 3 to 1.
-
-    Queues serve the smallest first, and work out Eq. 18 anew at each step.
-    """
-    by_priority, by_urgency, by_path = weights
-    return -(by_priority * (4.0 - priority) + by_path * critical_path), by_urgency

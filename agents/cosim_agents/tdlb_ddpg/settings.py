@@ -44,5 +44,5 @@ class TdlbSettings(ActorSettings):
     """RSUs drawn for a task, of which the one that would finish first is offered. The paper draws 1."""
     order: bool = True
     """Part 5: serve queues by descending GPI."""
-    gpi_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1, 1, 0.5)
+    gpi_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1, 2, 0.1)
     """Weights in the GPI of priority, urgency and the critical path's length."""
