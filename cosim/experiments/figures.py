@@ -9,7 +9,7 @@ from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator
 
 from cosim.experiments.panels import Panel
 from cosim.experiments.sweep_file import as_text
@@ -65,7 +65,7 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
 def _label_log_plainly(axis: Axis) -> None:
     """0.02 and not 2 x 10^-2, with labels between the decades if there are few of those."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.7 else range(1, 10)))
+    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5)) if decades > 1 else AutoLocator())
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
 

@@ -48,7 +48,9 @@ class Sample:
         Each variance component has its own t quantile (Banerjee's interval). With as few as three trainings,
         Satterthwaite's pooled degrees of freedom would give an interval that misses too often.
         """
-        by_seed: Any = sum(part.mean(axis=0) for part in self.parts.values())
+        terms = np.array([part.mean(axis=0) for part in self.parts.values()])
+        by_seed = terms.sum(axis=0)
+        by_seed[abs(by_seed) < 1e-12 * abs(terms).sum(axis=0)] = 0  # rounding must not turn a tie into a sure lead
         mean, seeds = by_seed.mean(axis=0), len(by_seed)
         if seeds < 2:
             return Estimate(mean, mean * math.nan, mean * math.nan)

@@ -82,6 +82,12 @@ def test_a_percentage_is_surely_positive_exactly_when_the_difference_is(seed, le
     assert (percent_of(change, base).low > 0) == (change.estimate().low > 0)
 
 
+def test_equal_results_are_a_tie_despite_rounding():
+    trained = Sample({(0, 1, 2): np.full((3, 5), 0.1)})
+    _, low, high = (trained - untrained([0.1] * 5)).estimate()
+    assert low <= 0 <= high
+
+
 def test_one_seed_gives_no_interval_and_a_missing_run_no_mean():
     assert untrained([3]).estimate() == pytest.approx((3, math.nan, math.nan), nan_ok=True)
     assert math.isnan(untrained([3, math.nan, 4]).estimate().value)
