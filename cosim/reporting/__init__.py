@@ -34,6 +34,9 @@ def plots(folder: str | Path | Run) -> dict[str, "Figure"]:
     """The report's plots as Matplotlib figures, by name."""
     from cosim.reporting.drawing import figures_of
 
+    if (_path(folder) / MANIFEST).exists():
+        experiment = load_experiment(_path(folder))
+        return {name: experiment.draw(name) for name in experiment.figures}
     return figures_of(_read(_path(folder)))
 
 

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from cosim.reporting.replay import Replay
 
 BLUE, ORANGE, GREEN, RED, VIOLET, GREY = "#2166c4", "#e08214", "#14917a", "#d6334f", "#8155c6", "#6b7787"
@@ -22,7 +20,7 @@ def colour(index: int) -> str:
 
 @dataclass
 class Series:
-    """Values `y` at `x`, which are labels in a chart of bars. `low` and `high` bound a band."""
+    """Values `y` at `x`, which are numbers or labels. `low` and `high` bound an interval."""
 
     name: str
     x: Sequence[Any]
@@ -35,15 +33,17 @@ class Series:
 
 @dataclass
 class Chart:
-    """Lines, or horizontal bars. `name` is its key among the Matplotlib figures, and `unit` is that of `y`."""
+    """One plot. `name` is its key among the Matplotlib figures, and `unit` is that of `y`."""
 
     name: str
     title: str
     unit: str
     series: list[Series]
     x_label: str = ""
-    bars: bool = False
+    kind: Literal["lines", "points", "bars", "columns"] = "lines"
+    """Lines show an interval as a band, and the others as whiskers. Bars lie, and columns stand."""
     log_x: bool = False
+    log_y: bool = False
     from_zero: bool = True
     caption: str = ""
 
@@ -74,8 +74,6 @@ class Section:
     text: str = ""
     table: Table | None = None
     charts: list[Chart] = field(default_factory=list)
-    figures: dict[str, "Figure"] = field(default_factory=dict)
-    """Drawn already, and shown as they are."""
     folded: bool = False
 
 

@@ -1,4 +1,4 @@
-"""A report's plots as Matplotlib figures, for papers."""
+"""The plots of a run or a training as Matplotlib figures. An experiment draws its own."""
 
 from typing import Any
 
@@ -16,8 +16,6 @@ from cosim.reporting.replay import Replay
 def figures_of(report: Report) -> dict[str, Figure]:
     """A figure for each chart that has data, and the map of misses if any task missed."""
     figures = {chart.name: _chart_figure(chart) for chart in report.charts if chart.series}
-    for section in report.sections:
-        figures |= section.figures
     if report.replay and report.replay.tracks.missed.any():
         figures["misses"] = _misses_figure(report.replay)
     return figures
@@ -27,19 +25,21 @@ def _chart_figure(chart: Chart) -> Figure:
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
+    bars = chart.kind == "bars"
     label = f"{chart.title} ({chart.unit})" if chart.unit else chart.title
-    axes.set_xlabel(label if chart.bars else chart.x_label, parse_math=False)
-    if chart.bars:
+    axes.set_xlabel(label if bars else chart.x_label, parse_math=False)
+    if bars:
         handles = _bars(axes, chart.series)
     else:
         handles = [_line(axes, series) for series in chart.series]
         axes.set_ylabel(label, parse_math=False)
         axes.set_xscale("log" if chart.log_x else "linear")
         if chart.from_zero:
-            axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
+            axes.set_ylim(min(0, axes.dataLim.ymin), 1.06 * axes.dataLim.ymax if axes.dataLim.ymax > 0 else None)
     named = {each.name: handle for each, handle in zip(chart.series, handles, strict=True) if not each.faint}
     if len(named) > 1:
-        for text in axes.legend(named.values(), named.keys(), frameon=False).get_texts():
+        legend = axes.legend(named.values(), named.keys(), loc="lower right" if bars else "best", frameon=False)
+        for text in legend.get_texts():
             text.set_parse_math(False)
     return figure
 
@@ -76,7 +76,8 @@ def _misses_figure(replay: Replay) -> Figure:
     circles.set(array=100 * cells["missed"] / cells["tasks"], clim=(0, 100 * cells["top_share"]), cmap="plasma")
     axes.add_collection(circles)
     rsus = replay.sites[replay.sites["kind"] == "rsu"]
-    axes.scatter(rsus["x_m"], rsus["y_m"], s=22, facecolors="none", edgecolors="black", linewidths=0.8)
+    axes.scatter(rsus["x_m"], rsus["y_m"], s=22, facecolors="none", edgecolors="black", linewidths=0.8, label="RSU")
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.05, 0.985), frameon=False, fontsize=8, handletextpad=0)
     label = "Share that missed (%); a circle's area is their number"
     figure.colorbar(circles, label=label, shrink=0.8, extend="max" if cells["top_share"] < 1 else "neither")
     return figure

@@ -41,7 +41,7 @@ def training_report(folder: Path) -> Report:
 def _curve(curves: pd.DataFrame, name: str, stride: int, colour: str) -> Chart:
     episodes = curves["episode"].iloc[::stride].tolist()
     series = [
-        Series("episode", episodes, curves[name].iloc[::stride].tolist(), colour, faint=True),
-        Series("moving mean", episodes, smoothed(curves[name]).iloc[::stride].tolist(), colour),
+        Series("This episode alone", episodes, curves[name].iloc[::stride].tolist(), colour, faint=True),
+        Series(default_label(name), episodes, smoothed(curves[name]).iloc[::stride].tolist(), colour),
     ]
     return Chart(name, default_label(name), "", series, "Episode", from_zero=False)

@@ -1,20 +1,16 @@
 """A report as one HTML file that needs nothing else."""
 
 import base64
-import io
 import math
 import zlib
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from cosim.reporting.content import Report
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 SIGNATURE = '<meta name="generator" content="cosim report">'
 """Near the top of every page, so that a new report replaces nothing but an old one."""
@@ -26,19 +22,12 @@ def page_html(report: Report) -> str:
         loader=PackageLoader("cosim.reporting", "web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["as_image"] = _as_image
     data = {
         "charts": {chart.name: asdict(chart) for chart in report.charts},
         "replay": report.replay.for_page() if report.replay else None,
     }
     template = environment.get_template("page.html")
-    plotly = get_plotlyjs() if report.charts or report.replay else ""
-    return template.render(report=report, data=_as_json(data), plotly=plotly, signature=SIGNATURE)
-
-
-def _as_image(figure: "Figure") -> str:
-    figure.savefig(picture := io.BytesIO(), format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return template.render(report=report, data=_as_json(data), plotly=get_plotlyjs(), signature=SIGNATURE)
 
 
 def _as_json(value: Any) -> Any:

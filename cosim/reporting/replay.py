@@ -52,6 +52,7 @@ class Replay:
             "start_s": timeline.start_s,
             "frame_s": timeline.step_s * timeline.stride,
             "frames": timeline.frames,
+            "sites_need_servers": self._radio["access"] == "direct",
             "bounds_m": self.bounds_m,
             "ground": _ground(self.geometry, not self.has_too_many_buildings) if self.geometry else None,
             "sites": sites[["name", "x_m", "y_m", "links"]]
@@ -89,7 +90,8 @@ def _ground(geometry: Geometry, with_buildings: bool) -> dict[str, Any]:
 
 def _servers(run: Run, timeline: Timeline) -> tuple[Array, dict[str, Array]]:
     """Each server's site at the start of each frame, and its means over the frame, agents' own columns included."""
-    site, steps, sums = np.empty((timeline.frames, 0), np.int32), np.empty(0), {}
+    site, steps = np.empty((timeline.frames, 0), np.int32), np.empty(0)
+    sums: dict[str, Array] = {}
     for piece in pieces(run, "servers"):
         if not sums:
             site = np.full((timeline.frames, piece["server"].max() + 1), -1, np.int32)

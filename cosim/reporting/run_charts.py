@@ -82,7 +82,8 @@ def breakdowns(summary: dict[str, Any]) -> list[Chart]:
     dropped = bars("dropped", {cause: count for cause, count in causes if cause not in STAGES}, RED)
     about_stages = "Means over the tasks that finished. They add up to the mean response time."
     about_causes = "A task that was too slow counts under the stage that took it longest."
+    title = "Time per stage"
     return [
-        Chart("stages", "Time per stage", "ms", bars("mean", stages, BLUE), bars=True, caption=about_stages),
-        Chart("causes", "Missed tasks by cause", "", slow + dropped, bars=True, caption=about_causes),
+        Chart("stages", title, "ms", bars(title, stages, BLUE), kind="bars", caption=about_stages),
+        Chart("causes", "Missed tasks by cause", "", slow + dropped, kind="bars", caption=about_causes),
     ]

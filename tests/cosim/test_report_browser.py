@@ -199,7 +199,10 @@ def test_a_comparison_shows_its_means_intervals_and_figures(browser, tmp_path):
         for row, true in zip(rows, experiment.means.query("metric == 'mean_response_s'").itertuples(), strict=True):
             mean, half = map(float, row[1].split(" ± "))
             assert (mean, half) == pytest.approx((true.mean, true.high - true.mean), abs=0.06 * half)
-        assert page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth > 0)") == [True]
+        plot = page.locator(".plot").first
+        assert sorted(plot.locator(".ytick text").all_text_contents()) == ["<i>near</i>", "local"]
+        bars = plot.evaluate("plot => plot.data.map(bar => [bar.x[0], bar.x[0] + bar.error_x.array[0]])")
+        np.testing.assert_allclose(bars, experiment.means.query("metric == 'mean_response_s'")[["mean", "high"]])
     assert plots(experiment.folder).keys() == experiment.figures.keys()
 
 

@@ -1,7 +1,9 @@
 // Draws a Chart of content.py with Plotly.
 
+const LOG_AXIS = { type: "log", dtick: "D2", tickformat: ",~r", minorloglabels: "complete" };
+const INK = "#17212f";
 const STRIP_MARGIN = { l: 44, r: 8, t: 4 };
-const AXIS = { gridcolor: "#edf0f4", linecolor: "#c9d1dc", zeroline: false, automargin: true, exponentformat: "SI" };
+const AXIS = { gridcolor: "#edf0f4", linecolor: "#c9d1dc", zeroline: false, automargin: true, exponentformat: "power" };
 
 /** A number to three digits, or in full if it has more before the point. */
 function figure(value, unit = "") {
@@ -15,21 +17,35 @@ function asText(label) {
   return label.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("$", "&#36;");
 }
 
+/** A series with whiskers, and its label under the pointer, whose value is on the axis `along`. */
+function withIntervals({ name, y, low, high }, along, colour) {
+  const reach = (ends, sign) => ends.map((end, index) => (end === null ? 0 : sign * (end - y[index])));
+  const interval = (index) =>
+    Number.isFinite(low?.[index]) ? `(${figure(low[index])} to ${figure(high[index])})` : "";
+  return {
+    name: asText(name),
+    [along]: y,
+    [`error_${along}`]: low && { array: reach(high, 1), arrayminus: reach(low, -1), color: colour, thickness: 1.3 },
+    customdata: y.map((_, index) => interval(index)),
+    hovertemplate: `%{${along}:,.6~r} %{customdata}`,
+  };
+}
+
+const positions = ({ x }) => x.map((each) => (typeof each === "string" ? asText(each) : each));
+
 function barTraces(series) {
-  return [
-    {
-      type: "bar",
-      orientation: "h",
-      name: asText(series.name),
-      y: series.x.map(asText),
-      x: series.y,
-      marker: { color: series.colour },
-      text: series.y.map((value) => figure(value)),
-      textposition: "outside",
-      cliponaxis: false,
-      hovertemplate: "%{y}: %{x:,.6~r}<extra></extra>",
-    },
-  ];
+  const text = series.low ? undefined : series.y.map((value) => figure(value));
+  const look = { marker: { color: series.colour }, text, textposition: "outside", cliponaxis: false };
+  return [{ type: "bar", orientation: "h", y: positions(series), ...withIntervals(series, "x", INK), ...look }];
+}
+
+function columnTraces(series) {
+  return [{ type: "bar", x: positions(series), ...withIntervals(series, "y", INK), marker: { color: series.colour } }];
+}
+
+function pointTraces(series) {
+  const look = { mode: "lines+markers", marker: { size: 7 }, line: { color: series.colour, width: 1.8 } };
+  return [{ x: positions(series), ...withIntervals(series, "y", series.colour), ...look }];
 }
 
 function lineTraces(series) {
@@ -56,32 +72,34 @@ function lineTraces(series) {
 }
 
 function chartLayout(chart) {
-  const values = { ...AXIS, rangemode: chart.from_zero ? "tozero" : "normal" };
-  const named = chart.series.filter((series) => !series.faint).length > 1;
+  const values = { ...AXIS, ...(chart.log_y && LOG_AXIS), rangemode: chart.from_zero ? "tozero" : "normal" };
+  const named = chart.series.some(({ name, faint }) => !faint && name !== chart.title);
   const common = {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#465366" },
     margin: { l: 10, r: 10, t: 10, b: 10 },
     showlegend: named,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", traceorder: "normal", x: 0, y: 1, yanchor: "bottom" },
   };
-  if (chart.bars) {
+  if (chart.kind === "bars") {
+    common.showlegend &&= chart.series.some(({ name, x }) => x[0] !== name);
     const labels = { type: "category", autorange: "reversed", automargin: true, ticklabelstandoff: 8, dtick: 1 };
     common.margin.r = 64; // for the figure at the end of the longest bar
     return { ...common, barmode: "overlay", bargap: 0.32, xaxis: values, yaxis: labels };
   }
   const xaxis = { ...AXIS, showline: true, title: { text: asText(chart.x_label), standoff: 8 } };
-  if (chart.log_x) Object.assign(xaxis, { type: "log", dtick: "D2", tickformat: ",~r", minorloglabels: "complete" });
+  if (typeof chart.series[0].x[0] === "string") xaxis.type = "category";
+  else if (chart.log_x) Object.assign(xaxis, LOG_AXIS);
   return { ...common, hovermode: "x unified", xaxis, yaxis: values };
 }
 
-/** A chart that can be hovered, zoomed and saved. */
+/** A chart that can be hovered and zoomed. */
 function drawChart(element, chart) {
-  const traces = chart.series.flatMap(chart.bars ? barTraces : lineTraces);
+  const tracesOf = { lines: lineTraces, points: pointTraces, bars: barTraces, columns: columnTraces };
+  const traces = chart.series.flatMap(tracesOf[chart.kind]);
   return Plotly.newPlot(element, traces, chartLayout(chart), {
     responsive: true,
     displaylogo: false,
-    modeBarButtons: [["toImage", "resetScale2d"]],
-    toImageButtonOptions: { format: "svg", filename: chart.name },
+    modeBarButtons: [["resetScale2d"]],
   });
 }
 

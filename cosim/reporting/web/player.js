@@ -42,6 +42,7 @@ class Player {
       backhaul: sites.some((site) => site.links.length),
     };
     for (const item of document.querySelectorAll("[data-for]")) item.hidden = !has[item.dataset.for];
+    byId("census").parentElement.open = byId("map").clientWidth > NARROW_PX;
     byId("measure").append(...this.measures.map(({ title }) => new Option(title)));
     const read = () => {
       for (const box of byId("map").querySelectorAll("[type=checkbox]")) this.shown.layers[box.name] = box.checked;
@@ -122,8 +123,9 @@ class Player {
     const decimals = Math.max(0, -Math.floor(Math.log10(recording.frame_s)));
     const digits = { minimumFractionDigits: decimals, maximumFractionDigits: Math.max(decimals, 3) };
     byId("clock").textContent = `${recording.seconds(Math.floor(time)).toLocaleString("en-US", digits)} s`;
-    const down = scene.down.size ? `\n${scene.down.size} ${scene.down.size > 1 ? "sites" : "site"} down` : "";
-    byId("census").textContent = recording.tracks.names.length ? `${figure(scene.devices.length)} devices${down}` : "";
+    const devices = recording.tracks.names.length ? `Devices: ${figure(scene.devices.length)}` : "";
+    const down = recording.outages.length ? `Sites down: ${scene.down.size}` : "";
+    byId("census").textContent = `${devices}\n${down}`.trim() || "Legend";
   }
 }
 

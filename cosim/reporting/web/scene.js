@@ -14,15 +14,14 @@ class Scene {
     this.down = recording.sitesDownAt(time);
     this.siteRadius = Math.max(4, Math.min(0.22 * view.scale * this.siteSpacing_m, 8 + view.scale * 2, 13));
 
-    const ground = [view.changes, shown.layers.coverage && [...this.down], shown.layers.backhaul].join();
+    const isOn = (_, site) =>
+      !this.down.has(site) && (!recording.sites_need_servers || this.serverSites.includes(site));
+    const ranged = shown.layers.coverage ? recording.sites.filter(isOn) : [];
+    const ground = [view.changes, shown.layers.backhaul, ...ranged.map(({ name }) => name)].join();
     if (ground !== this.ground) {
       this.ground = ground;
       drawGround(view, recording);
-      if (shown.layers.coverage)
-        drawRanges(
-          view,
-          recording.sites.filter((_, site) => !this.down.has(site)),
-        );
+      drawRanges(view, ranged);
       if (shown.layers.backhaul) drawBackhaul(view, recording.sites);
     }
     view.cleared(this.context);

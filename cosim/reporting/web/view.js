@@ -1,3 +1,5 @@
+const NARROW_PX = 560; // too little to leave room for the legend
+
 /** A map that can be dragged and zoomed: a canvas for what stands still, under one for what moves. */
 class View {
   /** `redraw()` follows each change of view. `describe(x, y)` names what is under a pixel, and `pick` takes clicks. */
@@ -49,7 +51,7 @@ class View {
 
   fit() {
     const [left, bottom, right, top] = this.bounds_m;
-    const legend = this.width > 560 ? this.element.querySelector(".legend").offsetWidth : 0;
+    const legend = this.width > NARROW_PX ? this.element.querySelector(".legend").offsetWidth : 0;
     this.scale = this.fittedScale = Math.min(
       (this.width - legend - 40) / (right - left),
       (this.height - 30) / (top - bottom),
