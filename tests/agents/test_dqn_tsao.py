@@ -1,0 +1,215 @@
+"""DQN-TSAO: its cost model against the simulator, its bound against brute force, and its weights against chance."""
+
+import itertools
+import math
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from safetensors.numpy import load_file
+
+import cosim
+from cosim.errors import CosimError
+from cosim.running import summary_of
+from cosim_agents.dqn_tsao.baselines import Defer, RandomAdmission
+from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE
+from cosim_agents.dqn_tsao.network import CHOICES, TrainedNetwork, q_module
+from cosim_agents.dqn_tsao.state import FEATURES, History
+
+PAPER = "dqn-tsao-paper"
+OPTIMUM = {"metrics.slot_energy_j": "cosim_agents.dqn_tsao.optimum:OfflineOptimum"}
+RULES = ("cloud-only", "edge-only", "one-slot", "defer", "largest-saving", "random-admission")
+
+
+def summary(agent, scenario=PAPER, seed=11, **changes):
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    return summary_of(cosim.load_scenario(scenario, seed=seed, set={"agents": {"it": {"use": str(agent)}}} | changes))
+
+
+def energy_j(agent, scenario=PAPER, **changes):
+    return summary(agent, scenario, **changes)["metrics"]["slot_energy_j"]
+
+
+def small(busy, quiet, channels, steps, size_scale=1):
+    return {
+        "workload.types.busy_slot.per_step": [busy, 0],
+        "workload.types.quiet_slot.per_step": [0, quiet],
+        "workload.size_scale": size_scale,
+        "traffic.vehicles": 60,
+        "radio.channels": channels,
+        "steps": steps,
+    }
+
+
+def watched(kind, tmp_path, **changes):
+    """A run's tasks by id, and each slot's pool with its decisions."""
+    slots = []
+
+    class Watched(kind):
+        def decide(self, pool):
+            slots.append((pool, super().decide(pool)))
+            return slots[-1][1]
+
+    run = cosim.run(PAPER, agent=Watched, set=changes, out=tmp_path / "run")
+    return run, slots
+
+
+def test_delay_and_energy_follow_the_papers_equations(tmp_path):
+    run, slots = watched(Defer, tmp_path, steps=1)
+    pool = slots[0][0]
+    device = run.devices.iloc[pool.apps.device_row[0]]
+    bits, cycles = pool.apps.size_bits[0], pool.apps.cycles[0]
+    loss_db = 38.46 + 20 * math.log10(math.hypot(device["x_m"] - 200, device["y_m"] - 200, 3.5))
+    noise_dbm = -174 + 5 + 10 * math.log10(2.5e6)
+    upload_s = bits / (2.5e6 * math.log2(1 + 10 ** ((30 - loss_db - noise_dbm) / 10)))
+    delays_s = [cycles / 1e9, upload_s + cycles / 10e9, upload_s + bits / 25e6 + cycles / 20e9]
+    energies_j = [cycles * 1e-9, upload_s + cycles * 0.4e-9, upload_s + bits / 25e6 + cycles * 0.1e-9]
+    assert pool.estimate.delay_s[0] == pytest.approx(delays_s, rel=1e-5)
+    assert pool.estimate.energy_j[0] == pytest.approx(energies_j, rel=1e-5)
+
+
+def test_the_cost_model_equals_the_simulator(tmp_path):
+    run, slots = watched(RandomAdmission, tmp_path, steps=6, **{"workload.size_scale": 2})
+    tasks = run.tasks.set_index("task_id")
+    tasks["energy_j"] += (tasks["target"] == "cloud") * tasks["backhaul_s"]  # the link to the cloud, at 1 W
+    assert run.steps["slot_energy_j"].sum() == pytest.approx(tasks["energy_j"].sum(), rel=1e-5)
+    for pool, (choice, *_) in slots:
+        rows = np.flatnonzero(choice != LATER)
+        ended = tasks.loc[pool.apps.task_id[rows]]
+        assert ended["target"].tolist() == np.array(["local", "edge", "cloud"])[choice[rows]].tolist()
+        assert ended["energy_j"].to_numpy() == pytest.approx(pool.estimate.energy_j[rows, choice[rows]], rel=1e-5)
+        delay_s = (ended["finished_s"] - ended["decided_s"]).to_numpy()
+        assert delay_s == pytest.approx(pool.estimate.delay_s[rows, choice[rows]], rel=1e-5)
+    assert set(tasks["target"]) == {"local", "edge", "cloud"}
+    assert tasks["decision_s"].max() >= 2
+    assert set(tasks["status"]) == {"done"}
+
+
+def test_a_winner_is_charged_the_saving_of_the_first_task_refused(tmp_path):
+    pool, (choice, allowed, displaced_j) = watched(Defer, tmp_path, steps=2)[1][0]
+    saving_j = pool.saving_j.max(axis=1)
+    line = [row for row in np.argsort(pool.priority, kind="stable") if saving_j[row] > 0]
+    winners, refused = line[:30], line[30:]
+    assert set(choice[winners]) == {TO_EDGE, TO_CLOUD}
+    assert set(choice[refused]) <= {ON_DEVICE, LATER}
+    assert not allowed[refused][:, [TO_EDGE, TO_CLOUD]].any()
+    assert displaced_j[winners].tolist() == [saving_j[refused[0]]] * 30
+    assert np.count_nonzero(displaced_j) == 30
+
+
+def test_the_optimum_equals_brute_force(tmp_path):
+    changes = small(busy=5, quiet=2, channels=2, steps=2, size_scale=0.5) | {"seed": 11}
+    slots = watched(Defer, tmp_path, **changes)[1]
+    costs_j = {}
+    for pool, _ in slots:
+        for task_id, created_s, cost_j in zip(pool.apps.task_id, pool.apps.created_s, pool.cost_j, strict=True):
+            costs_j[task_id] = [cost_j[0], cost_j[1:].min() if created_s == 0 else np.inf, cost_j[1:].min()]
+    plans = (plan for plan in itertools.product(range(3), repeat=7) if max(plan.count(1), plan.count(2)) <= 2)
+    best_j = min(sum(cost_j[slot] for cost_j, slot in zip(costs_j.values(), plan, strict=True)) for plan in plans)
+    assert 2 * energy_j("local", **changes, **OPTIMUM) == pytest.approx(best_j)
+    assert 2 * energy_j("local", **changes) > best_j
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 12), st.integers(0, 6), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0.3, 1, 4]))
+def test_no_policy_beats_the_optimum(busy, quiet, channels, steps, size_scale):
+    changes = small(busy, quiet, channels, steps, size_scale) | {"workload.types.busy_slot.deadline_s": [0.5, 5]}
+    bound_j = energy_j("local", **changes, **OPTIMUM)
+    for agent in ("defer", "largest-saving", "random-admission", "greedy", "dqn-tsao"):
+        assert energy_j(agent, **changes) >= bound_j * (1 - 1e-6)
+
+
+def test_the_optimum_refuses_dags():
+    with pytest.raises(CosimError, match="single tasks"):
+        summary("local", workload__types__busy_slot__dag={"tasks": 2}, **OPTIMUM)
+
+
+def test_dropping_tasks_saves_nothing():
+    dropping = summary("nearest", steps=2, compute__edge__memory_bits=1)
+    assert dropping["tasks_dropped"] > 50
+    assert dropping["metrics"]["slot_energy_j"] > energy_j("local", steps=2)
+
+
+@pytest.mark.parametrize("counts", [[6, 3], [5, 1, 2], [4], [3, 0]])
+def test_the_forecast_finds_the_period_from_the_past_alone(counts):
+    history = History(sites=1)
+    for step, count in enumerate(counts * 6):
+        if count:
+            history.add(step, np.zeros(count, int), np.ones(count), np.ones(count))
+            if step >= len(counts):
+                assert history.forecast().count[0] == counts[(step + 1) % len(counts)]
+
+
+def test_numpy_acts_as_torch_does():
+    from cosim_agents.learning.dqn import DQN
+    from cosim_agents.learning.settings import DQNSettings
+
+    dqn = DQN(FEATURES, CHOICES, DQNSettings(), seed=0, module=lambda: q_module([8, 8]))
+    rng = np.random.default_rng(0)
+    rows, mask = rng.normal(0, 30, (500, FEATURES)).astype(np.float32), rng.random((500, CHOICES)) < 0.7
+    mask[:, 0] |= ~mask.any(axis=1)
+    assert (TrainedNetwork(dqn.weights()).choose(rows, mask) == dqn.act(rows, mask, explore=False)).all()
+
+
+def test_trained_weights_run_without_torch():
+    code = f"import sys, cosim; from cosim.running import summary_of; summary_of(cosim.load_scenario({PAPER!r}))"
+    subprocess.run([sys.executable, "-c", code + "; assert 'torch' not in sys.modules"], check=True)
+
+
+@pytest.mark.parametrize(("scenario", "steps"), [(PAPER, 20), ("dqn-tsao-city", 20)])
+def test_shipped_weights_beat_chance_the_untrained_network_and_one_slot(scenario, steps, tmp_path):
+    cosim.train(scenario, agent="dqn-tsao", out=tmp_path / "untrained", episodes=0)
+    run = {"steps": steps, "traffic.backend": "replay"}
+    trained_j = energy_j("dqn-tsao", scenario, **run)
+    assert trained_j < 0.8 * energy_j("random-admission", scenario, **run)
+    assert trained_j < 0.9 * energy_j(tmp_path / "untrained", scenario, **run)
+    assert trained_j < 0.95 * energy_j("one-slot", scenario, **run)
+
+
+def test_resumed_training_is_exact(tmp_path, monkeypatch):
+    from cosim_agents.dqn_tsao.method import DqnTsao
+
+    training = {"agent": "dqn-tsao", "episodes": 3, "steps": 12, "set": {"agent.hidden": [8]}}
+    cosim.train(PAPER, out=tmp_path / "whole", **training)
+
+    reset = DqnTsao.reset
+    with monkeypatch.context() as patched, pytest.raises(CosimError):
+        patched.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 0)
+        patched.setattr(DqnTsao, "reset", lambda self: reset(self) if self.progress % 1 < 0.5 else 1 / 0)
+        cosim.train(PAPER, out=tmp_path / "parts", **training)
+    cosim.train(PAPER, out=tmp_path / "parts", resume=True, **training)
+    whole, parts = (load_file(tmp_path / name / "weights.safetensors") for name in ("whole", "parts"))
+    assert all(np.array_equal(whole[name], parts[name]) for name in whole)
+
+
+@pytest.mark.parametrize("agent", [*RULES, "dqn-tsao"])
+def test_it_works_for_one_class_among_dags_outages_and_few_servers(lab, agent):
+    dag = {"tasks": [1, 3], "edge_bits": 1e4}
+    everyone = ["vehicle", "field"]
+    kind = {"devices": everyone, "rate_hz": 0.3, "cycles": [0, 6e8], "result_bits": 1e4, "deadline_s": 4, "dag": dag}
+    run = lab(
+        (),
+        steps=15,
+        agents={"greedy": {}, agent: {"devices": ["field"]}},
+        sites__grid={"columns": 2, "rows": 2, "spacing_m": 300},
+        traffic={"mobility": "random_direction", "vehicles": 6, "speed_mps": 30, "area_m": [900, 900]},
+        field={"per_rsu": [12, 0, 2], "radius_m": 250},
+        placement__servers=2,
+        outages={"rsu_uptime_s": 10, "repair_s": 3},
+        radio={"channels": 2, "channel_devices": ["field"]},
+        compute__edge={"kappa": 2e-30},
+        compute__cloud={"kappa": 1e-31},
+        workload={"timing": "continuous", "types": {"a": kind}},
+    )
+    own = run.tasks[run.tasks["device_id"].str.startswith("field")]
+    assert len(run.tasks) == run.steps["tasks_created"].sum()
+    assert 0.2 < (own["target"] != "local").mean() < 1
+
+
+def test_without_a_limit_every_task_that_saves_energy_is_offloaded():
+    unlimited = {"steps": 4, "radio.channels": None}
+    assert energy_j("one-slot", **unlimited) == pytest.approx(energy_j("local", **unlimited, **OPTIMUM), rel=1e-6)
+    assert energy_j("dqn-tsao", **unlimited) < energy_j("dqn-tsao", steps=4)
