@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from cosim_agents.tdlb_ddpg.classification import AT_RSU, IN_CLOUD, ON_DEVICE, UNDECIDED
-from cosim_agents.tdlb_ddpg.lines import LEVELS, Lines, Rules
+from cosim_agents.tdlb_ddpg.lines import Lines, Rules
 from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.compiling import entry, inner
 from cosim_network.observations import Access, Observation
@@ -84,19 +84,18 @@ def _dispatch(
         weight = stake[tasks.node[row]]
         lines.devices[tasks.device_row[row]].left += weight
         lines.devices[tasks.device_row[row]].stakes += weight
-        step.left[rules.level[row]] += weight
+        step.left += weight
         step.stakes += weight
 
     for row in order:
-        device, weight, level = lines.devices[tasks.device_row[row]], stake[tasks.node[row]], rules.level[row]
+        device, weight = lines.devices[tasks.device_row[row]], stake[tasks.node[row]]
         kind = tasks.type[row] * step.subtypes + graph.nodes[tasks.node[row]].subtype
         device.left -= weight
-        step.left[level] -= weight
-        step.decided[level] += weight
+        step.left -= weight
 
         inputs = _inputs(tasks, graph, access, rules, step, placed, row)
         run_s = tasks.cycles[row] / access.cpu_hz[tasks.device_row[row]]
-        local = Option(max(inputs.device_s, device.free_s[level]) + run_s - inputs.ready_s, LOCAL, -1, 0.0, run_s)
+        local = Option(max(inputs.device_s, device.free_s) + run_s - inputs.ready_s, LOCAL, -1, 0.0, run_s)
         edge = _edge_option(tasks, access, rules, lines, inputs, row, kind)
         cloud = _cloud_option(tasks, access, lines, inputs, row)
         options, quickest_s = (local, edge, cloud), min(local.takes_s, edge.takes_s, cloud.takes_s)
@@ -113,7 +112,7 @@ def _dispatch(
             # A target that would miss the deadline is ruled out, if another would meet it.
             limit_s = slack_s if quickest_s <= slack_s else NEVER_S / 2
             allowed = local.takes_s <= limit_s, edge.takes_s <= limit_s, cloud.takes_s <= limit_s
-            unit_s = _describe(lines, device, options, weight, level, features)
+            unit_s = _describe(lines, device, options, weight, features)
             choice = _best_allowed(network, features, np.float32(unit_s), allowed)
             if sample >= 0:
                 choice = _keep(samples[sample], features, unit_s, options, allowed, choice, lines)
@@ -121,7 +120,7 @@ def _dispatch(
 
         option = options[choice]
         placed[row].target, placed[row].finish_s = option.target, inputs.ready_s + option.takes_s
-        _book(lines, device, option, weight, level)
+        _book(lines, device, option, weight)
         if choice == AT_RSU and rules.batch[row] >= 0:
             lines.batched[option.target, kind] = True
 
@@ -177,7 +176,7 @@ def _edge_option(tasks: Tasks, access: Access, rules: Rules, lines: Lines, input
             index, site = np.int64(access.candidates[device, column]), np.int64(access.candidate_site[device, column])
             server, airtime_s = lines.servers[index], bits / access.candidate_rate_bps[device, column]
             sent_s = max(may_send_s, lines.links[site].free_s) + airtime_s
-            start_s = max(sent_s + access.candidate_hops[device, column] * hop_s, server.free_s[rules.level[row]])
+            start_s = max(sent_s + access.candidate_hops[device, column] * hop_s, server.free_s)
             saves = lines.batched[index, kind] & (rules.batch[row] >= 0)
             run_s = (cycles * (1 - step.common_work) if saves else cycles + step.dispatch_cycles) * server.cycle_s
             takes_s = start_s + run_s + return_s - inputs.ready_s
@@ -201,32 +200,27 @@ def _cloud_option(tasks: Tasks, access: Access, lines: Lines, inputs: Inputs, ro
 
 
 @inner
-def _describe(lines: Lines, device: Any, options: Any, weight: float, level: int, features: Any) -> float:
+def _describe(lines: Lines, device: Any, options: Any, weight: float, features: Any) -> float:
     """Fill in the parts of each option's cost, and return a rough guess of the best one's, which is their unit.
 
     Being ratios of costs, the features mean the same in any scenario.
     """
     step, (local, edge, cloud) = lines.step[0], options
     server, cloud_link = lines.servers[max(edge.target, 0)], lines.links[-1]
-    # A task may hold up those still undecided and, on a CPU, those that it overtakes. The divisors only centre them.
-    later = overtaken = 0.0
-    for other in range(LEVELS):
-        later += step.left[other]
-        overtaken += step.decided[other] * (other > level)
-    later, overtaken = later / step.stakes, overtaken / step.stakes
-    on_radio, on_cpu = device.left / 2, (device.left + overtaken * device.stakes) / 2
+    # A task may hold up those still undecided, and those of the next step. Divisors only centre a part.
+    later, on_device = step.left / step.stakes, device.left / 2
     in_bands, on_server = later / 4 * step.band_is_shared, server.usual / 4 * step.servers_queue
     next_on_radio = _spill(device.radio_free_s, step) * device.stakes
     costs_s = (
         weight * local.takes_s, weight * edge.takes_s, weight * cloud.takes_s,
-        on_cpu * local.service_s, on_radio * edge.airtime_s, on_radio * cloud.airtime_s,
+        on_device * local.service_s, on_device * edge.airtime_s, on_device * cloud.airtime_s,
         in_bands * lines.links[edge.site].usual * edge.airtime_s,
         in_bands * lines.links[cloud.site].usual * cloud.airtime_s,
-        (later + overtaken) * on_server * edge.service_s,
+        later * on_server * edge.service_s,
         later / 4 * step.cloud_link_is_shared * cloud_link.usual * cloud.service_s,
-        _spill(device.free_s[LEVELS - 1], step) * device.stakes * local.service_s,
+        _spill(device.free_s, step) * device.stakes * local.service_s,
         next_on_radio * edge.airtime_s, next_on_radio * cloud.airtime_s,
-        _spill(server.free_s[LEVELS - 1], step) * on_server * edge.service_s,
+        _spill(server.free_s, step) * on_server * edge.service_s,
         _spill(cloud_link.free_s, step) * cloud_link.usual / 4 * cloud.service_s,
         16 * server.load * edge.service_s,
     )  # fmt: skip
@@ -280,12 +274,11 @@ def _keep(sample: Any, features: Any, unit_s: float, options: Any, allowed: Any,
 
 
 @inner
-def _book(lines: Lines, device: Any, option: Option, weight: float, level: int) -> None:
-    """Lengthen the lines that a task joins. On a CPU it delays its own level, and those served after it."""
+def _book(lines: Lines, device: Any, option: Option, weight: float) -> None:
+    """Lengthen the lines that a task joins."""
     step = lines.step[0]
     if option.target == LOCAL:
-        for other in range(LEVELS):
-            device.free_s[other] += option.service_s * (other >= level)
+        device.free_s += option.service_s
         return
     device.radio_free_s += option.airtime_s
     lines.links[option.site].free_s += option.airtime_s * step.band_is_shared
@@ -295,5 +288,4 @@ def _book(lines: Lines, device: Any, option: Option, weight: float, level: int) 
         lines.links[-1].demand += weight
         return
     lines.servers[option.target].demand += weight
-    for other in range(LEVELS):
-        lines.servers[option.target].free_s[other] += option.service_s * (other >= level) * step.servers_queue
+    lines.servers[option.target].free_s += option.service_s * step.servers_queue

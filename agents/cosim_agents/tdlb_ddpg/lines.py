@@ -10,8 +10,6 @@ from cosim_agents.tdlb_ddpg.classification import UNDECIDED
 from cosim_network.observations import Observation
 from cosim_network.workload.dags import Graph
 
-LEVELS = 4
-"""Waits are estimated for this many levels of priority."""
 MEMORY = 0.7
 """The part of a shared resource's usual demand that carries over from one step to the next."""
 
@@ -27,8 +25,6 @@ class Rules(NamedTuple):
     atom: Any
     """It shares an RSU with a parent that has the same number, unless that is -1."""
     batch: Any
-    level: Any
-    """Queues will serve the lower levels first."""
     chances: Any
     """For each device and candidate, the chance that the RSU is drawn."""
     draws: Any
@@ -36,21 +32,21 @@ class Rules(NamedTuple):
 
 
 def no_rules(observation: Observation) -> Rules:
-    """The actor decides every task, among all RSUs within reach, for FIFO queues."""
+    """The actor decides every task, among all RSUs within reach."""
     rows = observation.tasks.rows
-    bypass, none, level = np.full(rows, UNDECIDED, np.int8), np.full(rows, -1, np.int32), np.zeros(rows, np.int8)
+    bypass, none = np.full(rows, UNDECIDED, np.int8), np.full(rows, -1, np.int32)
     chances, draws = observation.access.mask.astype(float), np.empty((rows, 0), np.float32)
-    return Rules(bypass, np.inf, np.arange(rows), none, none, level, chances, draws)
+    return Rules(bypass, np.inf, np.arange(rows), none, none, chances, draws)
 
 
 def _record(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
-# A line ends at `free_s`, in seconds from now, for a task of each level. `demand` sums the stakes that joined it
+# A line ends at `free_s`, in seconds from now. `demand` sums the stakes that joined it
 # in this step, and `usual` is its mean over the last steps. `left` sums the stakes that are still undecided.
-DEVICE = _record(free_s=("f8", (LEVELS,)), radio_free_s="f8", stakes="f8", left="f8")
-SERVER = _record(free_s=("f8", (LEVELS,)), cycle_s="f8", load="f8", demand="f8", usual="f8")
+DEVICE = _record(free_s="f8", radio_free_s="f8", stakes="f8", left="f8")
+SERVER = _record(free_s="f8", cycle_s="f8", load="f8", demand="f8", usual="f8")
 LINK = _record(free_s="f8", demand="f8", usual="f8")
 STEP = _record(
     now_s="f8",
@@ -67,8 +63,7 @@ STEP = _record(
     cloud_link_is_shared="?",
     servers_queue="?",
     stakes="f8",
-    left=("f8", (LEVELS,)),
-    decided=("f8", (LEVELS,)),
+    left="f8",
 )
 
 
@@ -93,13 +88,13 @@ def open_lines(observation: Observation, before: Lines | None) -> Lines:
     wires = 1 / (backhaul.rate_bps or math.inf), backhaul.latency_s, 1 / cloud.rate_bps, cloud.latency_s
     work = 1 / cloud.cpu_hz, compute.dispatch_cycles, compute.common_work, subtypes
     flags = shared, cloud.shared_link, queueing
-    step = np.array([(observation.time_s, system.step_s, *wires, *work, *flags, 0, 0, 0)], STEP)
+    step = np.array([(observation.time_s, system.step_s, *wires, *work, *flags, 0, 0)], STEP)
 
     devices = np.zeros(len(access.cpu_hz), DEVICE)
-    devices["free_s"] = (access.backlog_cycles / access.cpu_hz)[:, None]
+    devices["free_s"] = access.backlog_cycles / access.cpu_hz
     devices["radio_free_s"] = access.upload_backlog_bits / np.maximum(access.rate_bps, 1.0)
     servers = np.zeros(system.servers, SERVER)
-    servers["free_s"] = (seen.offline_s + queueing * seen.backlog_cycles / seen.cpu_hz)[:, None]
+    servers["free_s"] = seen.offline_s + queueing * seen.backlog_cycles / seen.cpu_hz
     servers["cycle_s"], servers["load"] = 1 / seen.cpu_hz, seen.load
     links = np.zeros(len(system.site_xy_m) + 1, LINK)
     links["free_s"] = np.append(observation.cells.airtime_backlog_s * shared, observation.cloud_backlog_s)

@@ -10,7 +10,6 @@ from cosim_agents.tdlb_ddpg.balancing import blacklisted, rsu_chances, rsu_weigh
 from cosim_agents.tdlb_ddpg.classification import Classifier
 from cosim_agents.tdlb_ddpg.grouping import merged, unmerged
 from cosim_agents.tdlb_ddpg.lines import decision_order, no_rules
-from cosim_agents.tdlb_ddpg.ordering import levels, queue_rank
 from cosim_agents.tdlb_ddpg.settings import TdlbSettings
 from cosim_network.actions import LOCAL, Offloading
 from cosim_network.observations import Observation
@@ -45,15 +44,16 @@ class TdlbDdpg(Ddpg):
             draws = self.rng.random((tasks.rows, s.rsu_draws), np.float32)
             rules = rules._replace(chances=rsu_chances(observation), draws=draws)
 
-        action = Offloading(LOCAL)
-        if s.order:
-            priority, urgency = queue_rank(classes.priority, groups.critical_path, s.gpi_weights)
-            action = action._replace(priority=priority, urgency=urgency)
-            rules = rules._replace(level=levels(priority, urgency, tasks.deadline_s - observation.time_s))
+        target = self._place(observation, order, rules)
+        action = Offloading(target)
         if s.merge:
             timeout_s = np.where(groups.on_large_cycle, s.cycle_timeout * (tasks.deadline_s - tasks.created_s), np.inf)
             action = action._replace(group=groups.batch, timeout_s=timeout_s)
-        return action._replace(target=self._place(observation, order, rules))
+        if s.order:
+            priority, urgency = queue_rank(classes.priority, groups.critical_path, s.gpi_weights)
+            at_rsu = target >= 0  # equal ranks leave the devices' own queues FIFO
+            action = action._replace(priority=priority * at_rsu, urgency=urgency * at_rsu)
+        return action
 
     def server_columns(self) -> Arrays:
         if not self.settings.balance:
@@ -67,3 +67,12 @@ def first_of_group(group: Any, order: Any) -> Any:
     leader = np.empty_like(order)
     leader[order] = np.where(group[order] < 0, order, order[first][member])
     return leader
+
+
+def queue_rank(priority: Any, critical_path: Any, weights: tuple[float, float, float]) -> tuple[Any, float]:
+    """Eq. 17 as an action's `priority` and `urgency`, where P1 to P3 count as 3 to 1.
+
+    Queues serve the smallest first, and work out Eq. 18 anew at each step.
+    """
+    by_priority, by_urgency, by_path = weights
+    return float(by_priority) * (priority - 4) - by_path * critical_path, by_urgency

@@ -16,8 +16,9 @@ class ActorSettings(Settings):
     """Decisions per gradient step."""
     updates_per_step: PositiveInt = 8
     """Gradient steps for each simulated step."""
-    others_cost: NonNegativeFloat = 1
-    """Weight in a decision's cost of the time for which its task kept others waiting."""
+    others_cost: NonNegativeFloat = 2
+    """Weight in a decision's cost of the time for which its task kept others waiting. It is above 1
+    because those in turn hold up the tasks that come after them."""
     load_cost: NonNegativeFloat = 1
     """Weight of its time on an RSU, multiplied by that RSU's load."""
     lateness_cost: NonNegativeFloat = 0.5
@@ -43,6 +44,6 @@ class TdlbSettings(ActorSettings):
     rsu_draws: int = Field(4, ge=1, le=64)
     """RSUs drawn for a task, of which the one that would finish first is offered. The paper draws 1."""
     order: bool = True
-    """Part 5: serve queues by descending GPI."""
+    """Part 5: serve the RSUs' queues by descending GPI."""
     gpi_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1, 2, 0.1)
     """Weights in the GPI of priority, urgency and the critical path's length."""

@@ -1,0 +1,171 @@
+"""TDLB-DDPG and its baselines in the simulator."""
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import cosim
+from cosim.errors import CosimError
+from cosim.running import summary_of
+from cosim_agents.learning.policy import Policy
+from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES, _best_allowed
+
+# The paper's workload without a map, at the same number of vehicles for each RSU.
+SMALL = {
+    "map": None,
+    "traffic": {"mobility": "random_direction", "vehicles": 60, "speed_mps": 10, "area_m": [500, 500]},
+    "sites": {"rsus": None, "base_stations": None, "grid": {"columns": 2, "rows": 2, "spacing_m": 250}},
+}
+SLOW_DEVICES = {"compute.vehicle.cpu_hz": 1e6, "compute.cloud.latency_s": 100}
+
+
+def small(agent, **changes):
+    changes = {key.replace("__", ".").replace("agent.", f"agents.{agent}."): value for key, value in changes.items()}
+    return {"agent": agent, "steps": 10, "set": SMALL | changes}
+
+
+def summary(agent, **changes):
+    return summary_of(cosim.load_scenario("tdlb-ddpg-paper", seed=7, **small(agent, **changes)))
+
+
+def trained(out, agent="tdlb-ddpg", **options):
+    cosim.train("tdlb-ddpg-paper", out=out, **small(agent), **options)
+    return out
+
+
+def tasks_of(tmp_path, **changes):
+    return cosim.run("tdlb-ddpg-paper", out=tmp_path / "run", **small("tdlb-ddpg", **changes)).tasks
+
+
+@pytest.fixture(scope="module")
+def untrained_cost_s(tmp_path_factory):
+    return summary(trained(tmp_path_factory.mktemp("untrained") / "actor", episodes=0))["mean_cost_s"]
+
+
+@pytest.mark.parametrize("agent", ["tdlb-ddpg", "ddpg", "dqn"])
+def test_shipped_paper_weights_beat_random_greedy_and_the_untrained_actor(agent, untrained_cost_s):
+    cost_s = summary(agent)["mean_cost_s"]
+    assert cost_s < 0.7 * min(untrained_cost_s, summary("random")["mean_cost_s"])
+    assert cost_s < summary("greedy")["mean_cost_s"]
+
+
+def test_shipped_city_weights_beat_greedy_in_the_city():
+    method, greedy = (
+        summary_of(cosim.load_scenario("tdlb-ddpg-city", agent=agent, steps=15, seed=7))["mean_cost_s"]
+        for agent in ("tdlb-ddpg", "greedy")
+    )
+    assert method < 0.95 * greedy
+
+
+@pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn"])
+def test_a_short_training_learns(tmp_path, agent, untrained_cost_s):
+    cost_s = summary(trained(tmp_path / "actor", agent, episodes=8))["mean_cost_s"]
+    assert cost_s < min(0.7 * untrained_cost_s, summary("greedy")["mean_cost_s"])
+
+
+def test_resuming_gives_the_same_weights(tmp_path, monkeypatch):
+    whole = trained(tmp_path / "whole", episodes=2)
+    episode = cosim.training.Trainer._episode
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", -1)
+        patch.setattr("cosim.training.Trainer._episode", lambda self, number: 1 / (1 - number) and episode(self, 0))
+        trained(tmp_path / "parts", episodes=2)
+    parts = trained(tmp_path / "parts", episodes=2, resume=True)
+    np.testing.assert_equal(*(load_file(folder / "weights.safetensors") for folder in (whole, parts)))
+
+
+def test_the_compiled_network_chooses_as_the_policy_does():
+    rng = np.random.default_rng(0)
+    policy = Policy(load_file(cosim.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
+    (hidden, hidden_bias), (output, output_bias) = policy.layers
+    network = hidden, hidden_bias, output.T.copy(), output_bias, hidden_bias.copy()
+    features, allowed = rng.exponential(size=(300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7
+    allowed[~allowed.any(axis=1)] = True
+    rows = zip(features, allowed.tolist(), strict=True)
+    chosen = [_best_allowed(network, row, np.float32(1), tuple(mask)) for row, mask in rows]  # squashes in place
+    assert chosen == policy.choose(features, allowed).tolist()
+    assert set(chosen) == {0, 1, 2}
+
+
+def test_weights_of_another_width_are_refused():
+    with pytest.raises(CosimError, match="hidden_units was 32 in training and is 8 here"):
+        summary("tdlb-ddpg", agent__hidden_units=8)
+
+
+def test_a_strict_bypass_follows_table_1(tmp_path):
+    tasks = tasks_of(tmp_path, agent__bypass_limit=None, radio__rsu_range_m=1000)
+    targets = tasks.groupby("type", observed=True).target.agg(set)
+    assert targets["vehicle_control"] == {"local"}
+    assert targets["health_monitoring"] == targets["post_processing"] == targets["background"] == {"cloud"}
+    assert len(targets["autonomous_driving"]) > 1
+
+
+def test_an_outage_blacklists_an_rsu_until_it_is_back(tmp_path):
+    outage = {"outages__scheduled": [{"site": 1, "start_s": 3, "duration_s": 4}]}
+    run = cosim.run("tdlb-ddpg-paper", out=tmp_path / "run", **small("tdlb-ddpg", **outage))
+    servers, tasks = run.servers, run.tasks
+    assert servers[servers.blacklisted][["server", "step"]].values.tolist() == [[1, step] for step in range(3, 7)]
+    assert set(servers.weight) <= {1.5, 1, 0.3}
+    assert set(tasks[(tasks.target == "edge") & (tasks.server == 1)].decided_s) == {0, 1, 2, 7, 8, 9}
+
+
+def test_vehicles_under_an_overloaded_rsu_go_local_or_to_the_cloud(tmp_path):
+    changes = {"observation__load_weights": [1, 0, 0, 0], "sites__grid": {"columns": 1, "rows": 1, "spacing_m": 1}}
+    run = cosim.run("tdlb-ddpg-paper", out=tmp_path / "run", **small("tdlb-ddpg", **changes, **SLOW_DEVICES))
+    barred_s = set(run.servers.query("blacklisted").time_s)
+    assert barred_s
+    assert not barred_s & set(run.tasks.query("target == 'edge'").decided_s)
+
+
+@pytest.mark.parametrize(("order", "first"), [(True, "urgent"), (False, "relaxed")])
+def test_equation_18_lets_the_nearer_deadline_go_first(lab, tmp_path, order, first):
+    trace = tmp_path / "tasks.csv"
+    trace.write_text(
+        "time_s,type,size_bits,cycles,deadline_s\n0,a,1e3,2e8,9\n0,relaxed,1e3,2e8,9\n0,urgent,1e3,2e8,2\n"
+    )
+    changes = {"workload.trace": str(trace), "agents.tdlb-ddpg.order": order} | SLOW_DEVICES
+    tasks = lab("tdlb-ddpg", steps=2, **changes).tasks
+    assert tasks.sort_values("started_s").type.tolist()[:2] == ["a", first]
+
+
+def test_a_large_cycle_times_out_and_a_small_one_does_not(tmp_path):
+    tasks = tasks_of(tmp_path, agent__cycle_timeout=0.05)
+    timed_out = set(tasks.query("cause == 'timeout'").type)
+    assert timed_out == {"environment_perception", "health_monitoring"}
+
+
+def test_only_merged_tasks_take_less_than_their_cycles(tmp_path):
+    def saving_types(merge):
+        tasks = tasks_of(tmp_path / str(merge), agent__merge=merge).query("target == 'edge' and status == 'done'")
+        return set(tasks[tasks.run_s * 2.5e9 < 0.9 * tasks.cycles].type)
+
+    assert saving_types(False) == set()
+    saving = saving_types(True)
+    assert {"autonomous_driving", "environment_perception"} <= saving
+    assert not {"post_processing", "background"} & saving
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"traffic__vehicles": 0},
+        {"workload__rate_scale": 0.002},
+        {"placement__servers": 1, "radio__sharing": "shared", "compute__cloud__shared_link": True},
+        {"radio__access": "direct", "radio__rsu_range_m": 60, "observation__candidates": 7},
+        {"workload__timing": "continuous", "outages__rsu_uptime_s": 20, "observation__staleness_s": 2},
+        {"agent__per_task": False, "agent__rsu_draws": 1},
+        {"agent__classify": False, "agent__merge": False, "agent__balance": False, "agent__order": False},
+    ],
+)
+def test_it_trains_and_runs_in_other_worlds(tmp_path, changes):
+    options = small("tdlb-ddpg", agent__updates_per_step=1, **changes)
+    assert len(cosim.train("tdlb-ddpg-paper", out=tmp_path / "actor", episodes=1, **options)) == 1
+    figures = summary("tdlb-ddpg", **changes)
+    assert figures["tasks_done"] >= 0.7 * figures["tasks_created"]
+
+
+def test_without_its_four_other_parts_it_is_plain_ddpg(tmp_path):
+    off = {f"agent__{part}": False for part in ("classify", "merge", "balance", "order")}
+    for agent, changes in (("tdlb-ddpg", off), ("ddpg", {})):
+        cosim.train("tdlb-ddpg-paper", out=tmp_path / agent, episodes=1, **small(agent, **changes))
+    np.testing.assert_equal(*(load_file(tmp_path / agent / "weights.safetensors") for agent in ("tdlb-ddpg", "ddpg")))
