@@ -1,6 +1,5 @@
 """Learning curves: a table, a picture, and TensorBoard's log where that is installed."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +15,22 @@ PANELS = {
     "mean_response_s": "Mean response time (s)",
     "success_rate": "Success rate",
     "mean_energy_j": "Energy per task (J)",
+    "ltt": "LTT",
+    "delay_slots": "Delay (slots)",
+    "media_delivery_ratio": "Media delivery ratio",
 }
 
 
 class Curves:
     """A row per episode. It begins with the first `kept` rows of those in the folder."""
 
-    def __init__(self, folder: Path, kept: int) -> None:
+    def __init__(self, folder: Path, kept: int, tensorboard: bool) -> None:
         self._folder = folder
         self.rows: list[dict[Any, Any]] = read_curves(folder).head(kept).to_dict("records") if kept else []
         if len(self.rows) < kept:
             raise CosimError(f"{folder / CURVES} has lost rows, so this training cannot be resumed.")
         self._board: Any = None
-        if find_spec("tensorboard"):
+        if tensorboard:
             from tensorboard.summary import Writer
 
             self._board = Writer(str(folder / "tensorboard"))
@@ -51,11 +53,6 @@ class Curves:
         """Write the table."""
         write_atomically(self._folder / CURVES, self.table().to_csv(index=False))
 
-    def draw(self, title: str) -> None:
-        """Write the picture."""
-        if self.rows:
-            curves_figure(self.table(), title).savefig(self._folder / "curves.png", dpi=150)
-
     def close(self) -> None:
         """Finish TensorBoard's log."""
         if self._board:
@@ -65,9 +62,14 @@ class Curves:
 def read_curves(folder: Path) -> pd.DataFrame:
     """The curves in a training's folder."""
     try:
-        return pd.read_csv(folder / CURVES, float_precision="round_trip")
+        return pd.read_csv(folder / CURVES, engine="pyarrow")
     except (OSError, ValueError) as error:
         raise CosimError(f"Cannot read {folder / CURVES}: {error}") from None
+
+
+def panels_of(curves: pd.DataFrame) -> dict[str, str]:
+    """The four columns that are worth showing, with their labels."""
+    return dict([(name, label) for name, label in PANELS.items() if name in curves and curves[name].notna().any()][:4])
 
 
 def curves_figure(curves: pd.DataFrame, title: str) -> Any:
@@ -76,7 +78,7 @@ def curves_figure(curves: pd.DataFrame, title: str) -> Any:
 
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     figure.suptitle(f"Training of {title}, with exploration", parse_math=False)
-    for axes, (name, label) in zip(figure.subplots(2, 2).flat, PANELS.items(), strict=True):
+    for axes, (name, label) in zip(figure.subplots(2, 2).flat, panels_of(curves).items(), strict=False):
         smooth = curves[name].rolling(max(len(curves) // 20, 1), min_periods=1, center=True).mean()
         axes.plot(curves["episode"], curves[name], color="0.75", linewidth=0.7)
         axes.plot(curves["episode"], smooth, color="#0b4f8a", linewidth=1.8)

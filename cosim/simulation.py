@@ -122,7 +122,7 @@ class Simulation:
             access=self._access,
             links=self._links,
             servers=network.servers(network.load),
-            events=self._events,
+            events=self._events + self._desk.events,
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},

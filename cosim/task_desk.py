@@ -8,7 +8,7 @@ import numpy as np
 from cosim.population import Population
 from cosim.team import Asking, Team
 from cosim_network.actions import LOCAL, Admission, Offloading, checked_offloading, column, combine
-from cosim_network.admission import LimitedCells, applications, free_channels, refused
+from cosim_network.admission import applications, free_channels, refused
 from cosim_network.network import Network
 from cosim_network.observations import Events, Flags, Floats, Observation
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
@@ -81,9 +81,8 @@ class TaskDesk:
     def _with_channels(self, observation: Observation) -> Observation:
         if not observation.system.radio.channels:
             return observation
-        cells = LimitedCells(*observation.cells)
-        cells.free_channels = free_channels(self._network.kernel.state, observation)
-        return observation._replace(cells=cells)
+        free = free_channels(self._network.kernel.state, observation)
+        return observation._replace(cells=observation.cells._replace(free_channels=free))
 
     def _start(self, observation: Observation, action: Offloading, priority: Floats) -> None:
         """Start the observation's tasks, on their devices if they get no channel. `priority` is for the first."""

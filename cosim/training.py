@@ -6,6 +6,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from cosim import checkpoints
-from cosim.curves import Curves
+from cosim.curves import Curves, curves_figure
 from cosim.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically
@@ -33,6 +34,7 @@ from cosim_agents.catalogue import SHIPPED
 
 SECONDS_PER_CHECKPOINT = 10
 _CURVES = ("total_reward", "mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j", "mean_load")
+_SLOT_CURVES = ("ltt", "delay_slots", "jitter_slots", "media_delivery_ratio")
 
 
 def train(
@@ -61,9 +63,13 @@ def train(
     options["traffic-seeds"] = None if traffic_seeds == TRAFFIC_SEEDS else traffic_seeds
     words += [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
     words += [word for key, value in (set or {}).items() for word in ("--set", f"{key}={_short(value)}")]
-    trainer = Trainer(checked, label_and_use(agent)[0], episodes, device, traffic_seeds, shlex.join(words))
+    label, folder = label_and_use(agent)[0], Path(out).expanduser()
+    trainer = Trainer(checked, label, episodes, device, traffic_seeds, shlex.join(words))
     with progress_bar("Recording traffic", trainer.episodes, progress) as show:
-        return trainer.train(Path(out).expanduser(), resume, show)
+        curves = trainer.train(folder, resume, show, tensorboard=bool(find_spec("tensorboard")))
+    if len(curves):
+        curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
+    return curves
 
 
 def _short(value: Any) -> str:
@@ -99,7 +105,9 @@ class Trainer:
         self.episodes = learner.episodes if episodes is None else episodes
         self._team = Team(scenario, self._world.system, {label: learner})
 
-    def train(self, folder: Path, resume: bool, show: Callable[[int, str], None] = lambda *_: None) -> pd.DataFrame:
+    def train(
+        self, folder: Path, resume: bool, show: Callable[[int, str], None] = lambda *_: None, tensorboard: bool = False
+    ) -> pd.DataFrame:
         """Train up to `episodes`, with a checkpoint every few seconds, and return the curves."""
         resume = resume and (folder / SCENARIO).exists()
         if not resume:
@@ -113,7 +121,7 @@ class Trainer:
         folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(folder / ".lock", timeout=0):
-                curves = Curves(folder, self._restore(folder) if resume else self._begin(folder))
+                curves = Curves(folder, self._restore(folder) if resume else self._begin(folder), tensorboard)
                 try:
                     return self._train(folder, curves, show)
                 finally:
@@ -157,7 +165,6 @@ class Trainer:
             error.add_note("The same command with --resume goes on from the last checkpoint.")
             raise
         self._save(folder, curves)
-        curves.draw(self._label)
         return curves.table()
 
     def _episode(self, episode: int) -> dict[str, float]:
@@ -173,7 +180,7 @@ class Trainer:
                         figures[name].append(float(value))
         summary = simulation.scorer.summary()
         own = {name: float(np.mean(values)) for name, values in figures.items()}
-        measured = {name: summary[name] for name in _CURVES} | summary["metrics"]
+        measured = {name: summary[name] for name in (*_CURVES, *_SLOT_CURVES) if name in summary} | summary["metrics"]
         return {"episode": episode + 1, **measured, **own, "wall_s": time.perf_counter() - began_s}
 
     def _save(self, folder: Path, curves: Curves) -> None:

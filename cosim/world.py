@@ -46,6 +46,7 @@ class World:
             compute=scenario.compute,
             backhaul=scenario.backhaul,
             placement=scenario.placement,
+            slotted=scenario.workload.timing == "slotted",
             slots=scenario.slots,
         )
 

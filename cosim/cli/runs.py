@@ -32,7 +32,8 @@ def run(
     options.print_table(_results(summary), f"{title}: {summary['steps']:,} steps in {summary['wall_s']:.1f} s")
     if summary["gridlock"]:
         print("Warning: the traffic ended in gridlock, below 1 m/s on average. Use fewer traffic.vehicles.")
-    print(f"Traces are in {shlex.quote(str(result.folder))}")
+    folder = shlex.quote(str(result.folder))
+    print(f"Traces are in {folder}\nSee the run on its map: cosim report {folder}")
 
 
 def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:

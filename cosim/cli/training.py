@@ -24,7 +24,7 @@ def train(
 ) -> None:
     """Train a learner, while the scenario's other agents stay fixed."""
     from cosim import training
-    from cosim.curves import PANELS
+    from cosim.curves import panels_of
     from cosim.scenario.loading import parse_assignments
 
     curves = training.train(
@@ -45,7 +45,7 @@ def train(
         tenth = max(len(curves) // 10, 1)
         rows = [
             (label, *(f"{part[name].mean():.4g}" for part in (curves[:tenth], curves[-tenth:])))
-            for name, label in PANELS.items()
+            for name, label in panels_of(curves).items()
         ]
         title = f"Trained for {len(curves):,} episodes in {curves['wall_s'].sum():.0f} s; see {out / 'curves.png'}"
         options.print_table(rows, title, ("", "first tenth", "last tenth"))

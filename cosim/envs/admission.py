@@ -50,7 +50,7 @@ class AdmissionView(View):
         self._arrivals = np.vstack([by_site(new), self._arrivals[:-1]])
         return np.column_stack(
             [
-                observation.cells.free_channels / self._channels,  # type: ignore[attr-defined]
+                observation.cells.free_channels / self._channels,
                 squashed(wanting / self._channels),
                 by_site(pool.possible[:, LATER]) / each,
                 squashed(by_site(saving_j) / each / unit_j),

@@ -21,6 +21,7 @@ from cosim_network.workload.dags import family
 
 EVENT_KINDS = (
     "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
+    "no_channel",
 )  # fmt: skip
 _SERVER_COLUMNS = (
     "site", "up", "backlog_cycles", "waiting_tasks", "cpu_use", "queue_use", "memory_use", "bandwidth_use", "load",

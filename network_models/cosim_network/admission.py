@@ -9,18 +9,11 @@ from typing import Any, get_args
 import numpy as np
 
 from cosim_network.kernel.state import LOCAL, NONE, UPLOAD, State
-from cosim_network.observations import Cells, Flags, Floats, Ints, Observation
+from cosim_network.observations import Flags, Floats, Ints, Observation
 from cosim_network.radio.settings import RadioSettings
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.settings import DeviceKind
 from cosim_network.workload.tasks import Tasks
-
-
-class LimitedCells(Cells):
-    """The cells as admission and offloading see them under `radio.channels`."""
-
-    free_channels: Ints
-    """Those of each site's channels that no upload holds."""
 
 
 def applications(tasks: Tasks, graph: Graph) -> tuple[Any, Any]:
@@ -88,5 +81,5 @@ def refused(observation: Observation, target: Any, priority: Floats) -> Flags:
     site = observation.access.site[rows]
     rank = np.where(np.isnan(priority[first]), plain_priority(observation), priority[first])
     places = places_in_line(site, asks, np.maximum(tasks.created_s[first], observation.time_s), rank)
-    free = observation.cells.free_channels[site]  # type: ignore[attr-defined]
+    free = observation.cells.free_channels[site]
     return (asks & ((site < 0) | (places >= free)))[app]

@@ -20,9 +20,10 @@ from cosim_network.workload.tasks import Tasks
 
 
 class Load(NamedTuple):
-    """The last seven columns of `Servers`, as a step ends."""
+    """The last eight columns of `Servers`, as a step ends."""
 
     backlog_cycles: Floats
+    arrived_cycles: Floats
     waiting_tasks: Ints
     cpu_use: Floats
     queue_use: Floats
@@ -54,12 +55,12 @@ class Network:
         self._capacity[1], self._capacity[2] = edge.buffer_tasks or math.inf, edge.memory_bits or math.inf
         self._capacity *= system.step_s
         self._back_online_s = np.zeros(system.servers)
-        self.now_s = 0.0
+        self.now_s, self._admitted = 0.0, False
         self.set_outages(np.zeros(sites + len(backhaul), bool))
         self._index_servers()
 
         idle = np.zeros(sites + system.servers)
-        self.load, bandwidth_use = self._measure(StepRecord(None, None, idle, idle, idle))
+        self.load, bandwidth_use = self._measure(StepRecord(None, None, idle, idle, idle, idle))
         delay_steps = math.ceil(round(settings.staleness_s / system.step_s, 9))
         self._seen_load = deque([(self.load, bandwidth_use)], delay_steps + 1)
         self._seen_airtime_s = deque([np.zeros(sites)], delay_steps + 1)
@@ -112,6 +113,8 @@ class Network:
     def as_seen(self) -> tuple[Servers, Cells]:
         """The servers and cells as agents see them, with a load that may be stale."""
         load, bandwidth_use = self._seen_load[0]
+        if self._admitted:
+            load = load._replace(backlog_cycles=load.backlog_cycles + self.kernel.servers["offered"])
         return self.servers(load), Cells(self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0])
 
     def servers(self, load: Load) -> Servers:
@@ -123,6 +126,7 @@ class Network:
     def admit(self, tasks: Tasks, action: Offloading, step: int) -> None:
         """Start tasks on their way, by a checked action."""
         self.kernel.admit(tasks, action, step)
+        self._admitted = True
 
     def migrate(self, action: Any, step: int) -> None:
         """Let this step's tasks migrate by these shares."""
@@ -135,7 +139,7 @@ class Network:
     def advance(self, until_s: float) -> StepRecord:
         """Simulate the rest of the step."""
         record = self.kernel.advance(until_s)
-        self.now_s = until_s
+        self.now_s, self._admitted = until_s, False
         self.load, bandwidth_use = self._measure(record)
         self._seen_load.append((self.load, bandwidth_use))
         return record
@@ -164,7 +168,9 @@ class Network:
         use = use.clip(0, 1)
         waiting = servers["count"][:, WAITING].copy()
         backlog_cycles = np.maximum(servers["backlog"].round(), 0)
-        return Load(backlog_cycles, waiting, use[0], use[1], use[2], use[3], self._weights @ use), bandwidth_use
+        return Load._make(
+            [backlog_cycles, record.offered_cycles[sites:], waiting, *use, self._weights @ use]
+        ), bandwidth_use
 
 
 def spread(xy_m: Floats, count: int) -> Ints:

@@ -79,7 +79,9 @@ class Servers(NamedTuple):
     neighbours: Ints
     """The server itself and then those nearest to it; -1 where there are too few."""
     backlog_cycles: Floats
-    """Work assigned to it and not yet done, including tasks still on their way."""
+    """Work assigned to it and not yet done, including tasks on their way and, at migration, those just offloaded."""
+    arrived_cycles: Floats
+    """Work offloaded to it in the last step, before any migration."""
     waiting_tasks: Ints
     cpu_use: Floats
     queue_use: Floats
@@ -98,6 +100,8 @@ class Cells(NamedTuple):
     bandwidth_use: Floats
     airtime_backlog_s: Floats
     """Time that the whole band needs for the uploads now waiting in the cell."""
+    free_channels: Ints = np.empty(0, np.int32)
+    """Those of `radio.channels` that no upload holds; empty without that limit, and at placement and migration."""
 
 
 class System(NamedTuple):
@@ -119,6 +123,8 @@ class System(NamedTuple):
     compute: ComputeSettings
     backhaul: BackhaulSettings
     placement: PlacementSettings
+    slotted: bool
+    """Whether a step's tasks are all created at its start."""
     slots: SlotSettings | None = None
 
 

@@ -54,6 +54,7 @@ def watched(kind, tmp_path, **changes):
             return slots[-1][1]
 
     run = cosim.run(PAPER, agent=Watched, set=changes, out=tmp_path / "run")
+    assert not (run.events["kind"] == "no_channel").any()  # so the agent hands out channels as the simulator does
     return run, slots
 
 
@@ -74,8 +75,6 @@ def test_delay_and_energy_follow_the_papers_equations(tmp_path):
 def test_the_cost_model_equals_the_simulator(tmp_path):
     run, slots = watched(RandomAdmission, tmp_path, steps=6, **{"workload.size_scale": 2})
     tasks = run.tasks.set_index("task_id")
-    tasks["energy_j"] += (tasks["target"] == "cloud") * tasks["backhaul_s"]  # the link to the cloud, at 1 W
-    assert run.steps["slot_energy_j"].sum() == pytest.approx(tasks["energy_j"].sum(), rel=1e-5)
     for pool, (choice, *_) in slots:
         rows = np.flatnonzero(choice != LATER)
         ended = tasks.loc[pool.apps.task_id[rows]]

@@ -68,6 +68,8 @@ def test_the_important_win_and_the_rest_run_locally(lab, agent):
     types = {"routine": kind([3], priority=9), "safety": kind([2], priority=1)}
     run = lab(agent, steps=3, traffic__vehicles=15, radio__channels=2, workload__types=types, **CAPPED)
     assert offloaded(run)["type"].tolist() == ["safety"] * 6
+    refusals = run.events[run.events["kind"] == "no_channel"]
+    assert sorted(refusals["task_id"]) == sorted(run.tasks["task_id"][run.tasks["type"] == "routine"])
     assert run.summary["tasks_done"] == 15
 
 
@@ -127,4 +129,5 @@ def test_no_more_applications_are_on_the_air_than_channels(lab, agent, timing):
     sent = sent.assign(sent_s=sent["decided_s"] + sent["parents_s"] + sent["upload_s"] - 1e-4)
     held = sent.groupby("app_id").agg(from_s=("decided_s", "min"), to_s=("sent_s", "max"))
     assert max(((held["from_s"] <= now) & (now < held["to_s"])).sum() for now in held["from_s"]) == 3
+    assert (run.events["kind"] == "no_channel").any()
     assert run.summary["tasks_created"] == run.steps["tasks_created"].sum()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cosim_network.admission import applications, competes, plain_priority
-from cosim_network.kernel.state import CLOUD, DONE
+from cosim_network.kernel.state import DONE
 from cosim_network.observations import Flags, Floats, Observation, StepResult, System
 from cosim_network.workload.tasks import Tasks
 
@@ -68,11 +68,8 @@ def charged_j(energy_j: Floats, failed: Flags, cycles: Floats, system: System) -
 
 def outcomes_j(result: StepResult) -> Floats:
     """The charged energy of each task that ended in a step."""
-    ended, system = result.outcomes, result.system
-    in_cloud = (ended["server"] == CLOUD) & (ended["arrived_s"] >= 0)
-    link_s = in_cloud * ended["size_bits"] / system.compute.cloud.rate_bps
-    energy_j = ended["energy_j"] + system.radio.cloud_link_power_w * link_s
-    return charged_j(energy_j, ended["status"] != DONE, ended["cycles"], system)
+    ended = result.outcomes
+    return charged_j(ended["energy_j"].astype(float), ended["status"] != DONE, ended["cycles"], result.system)
 
 
 class Pool(NamedTuple):
@@ -114,7 +111,7 @@ def pool_of(observation: Observation) -> Pool:
     site = np.where(limited, access.site[rows], sites)
     free = np.full(apps.rows, np.inf)
     if system.radio.channels:
-        free[limited] = observation.cells.free_channels[site[limited]]  # type: ignore[attr-defined]
+        free[limited] = observation.cells.free_channels[site[limited]]
 
     queues = system.compute.edge.discipline != "parallel"
     guess = estimate(apps, observation, servers.offline_s + queues * servers.backlog_cycles / servers.cpu_hz)

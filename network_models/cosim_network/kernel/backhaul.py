@@ -34,6 +34,8 @@ def hop(state: State, task: Record, destination: int, bits: float) -> float:
         sent_s = clock.now_s + bits / clock.cloud_bps
         if destination == CLOUD and clock.cloud_link_shared:
             sent_s = clock.cloud_free_s = max(clock.now_s, clock.cloud_free_s) + bits / clock.cloud_bps
+        if destination == CLOUD:
+            task.energy_j += clock.cloud_power_w * bits / clock.cloud_bps
         task.site = destination
         return sent_s + clock.cloud_latency_s
     next_site = state.next_site[destination, task.site]

@@ -5,7 +5,7 @@ import math
 from cosim_network.kernel.agenda import drop, make_ready, proceed_at, schedule
 from cosim_network.kernel.backhaul import migrate
 from cosim_network.kernel.compiling import entry, inner
-from cosim_network.kernel.cpus import book, cpu_of, drop_all, rank
+from cosim_network.kernel.cpus import bring_to_life, drop_all, rank
 from cosim_network.kernel.lines import join, take_first
 from cosim_network.kernel.state import (
     DECISION,
@@ -36,7 +36,8 @@ def close_step(state: State, present: Array, radiated_j: Array, use: Array) -> N
         station = state.stations[index]
         settle(station, clock.now_s)
         use[0, index], use[1, index], use[2, index] = (station.served, station.waiting_area, station.memory_area)
-        station.served = station.waiting_area = station.memory_area = station.reserved = 0.0
+        use[3, index] = station.offered
+        station.offered = station.served = station.waiting_area = station.memory_area = station.reserved = 0.0
         if index < clock.first_server:
             while station.count[SERVED]:
                 stop_sending(state, station, False)
@@ -174,7 +175,7 @@ def admit(state: State, batch: Record, choices: Record, step: int) -> None:
             task.spent_s[stage] = 0.0
         task.spent_s[DECISION] = task.decided_s - task.created_s
 
-        task.server = choices.target[row]
+        task.server = task.first_server = choices.target[row]
         task.work_cycles = choices.work_cycles[row]
         priority = _optional(choices.priority, row, math.nan)
         task.ranked = not math.isnan(priority)
@@ -187,7 +188,9 @@ def admit(state: State, batch: Record, choices: Record, step: int) -> None:
         if clock.drop_late:
             task.expires_s = min(task.expires_s, task.deadline_s)
 
-        book(state.stations[cpu_of(clock, task)], task, +1)
+        task.unborn = True
+        if task.decided_s == clock.now_s:
+            bring_to_life(state, task)
         clock.live += 1
         if node.parents == 0:
             proceed_at(state, slot, task.decided_s)

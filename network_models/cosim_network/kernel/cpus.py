@@ -17,6 +17,7 @@ from cosim_network.kernel.state import (
     QUEUE,
     RUN,
     SERVED,
+    SPLIT,
     WAITING,
     Record,
     State,
@@ -40,6 +41,15 @@ def book(cpu: Record, task: Record, sign: int) -> None:
     """Count a task's remaining work in a CPU's backlog (+1), or no longer (-1)."""
     cpu.backlog += sign * task.work_cycles
     cpu.assigned_weight += sign * task.cpu_weight
+
+
+@inner
+def bring_to_life(state: State, task: Record) -> None:
+    """Count a task that has just come to exist."""
+    cpu = state.stations[cpu_of(state.clock[0], task)]
+    book(cpu, task, +1)
+    cpu.offered += task.work_cycles
+    task.unborn = False
 
 
 @inner
@@ -97,6 +107,8 @@ def fill_seats(state: State, index: int) -> None:
         enter_stage(task, RUN, clock.now_s)
         task.started_s = clock.now_s
         begin_service(clock, tasks, cpu, slot, task.work_cycles, share_weight(cpu, task.cpu_weight))
+    if cpu.sharing == SPLIT:
+        cpu.reserved = max(cpu.reserved, cpu.weight)
     plan_next_end(clock, tasks, state.agenda, cpu, index)
 
 

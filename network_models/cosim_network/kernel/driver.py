@@ -50,9 +50,10 @@ class StepRecord(NamedTuple):
     hops: Array
     """The hops of migrating tasks."""
     served: Array
-    """This and the next two have an entry per site and then per server: airtime or cycles."""
+    """This and the next three have an entry per site and then per server: airtime or cycles."""
     waiting_task_s: Array
     held_bit_s: Array
+    offered_cycles: Array
 
     def followed_by(self, later: "StepRecord") -> "StepRecord":
         """This step, with the outcomes and hops of a later one added."""
@@ -87,7 +88,7 @@ class Kernel:
         ints, reals = np.empty((0, 0), np.int32), np.empty((0, 0))
         self.state = State(
             clock=_clock(system, sites, servers),
-            tasks=np.empty(0, layout.TASK),
+            **_task_views(np.empty(16, layout.TASK)),
             stations=_joined(cells, edge, _cpus(1, cloud)),
             devices=np.empty(0, layout.DEVICE),
             sites=site_records,
@@ -95,7 +96,7 @@ class Kernel:
                 no_events, np.full(_BUCKETS + 1, NONE, np.int32), np.zeros(_BUCKETS // 64, np.int64), no_events
             ),
             free_blocks=np.full(system.graph.nodes["app_size"].max() + 1, NONE, np.int32),
-            outcomes=np.empty(0, layout.TASK),
+            outcomes=np.empty(0, layout.OUTCOME),
             hops=np.empty(0, layout.HOP),
             nodes=system.graph.nodes,
             edges=system.graph.edges,
@@ -193,16 +194,16 @@ class Kernel:
         most_hops = live * (int(self.state.hop_count.max()) + 1) if clock["migrating"] else 0
         clock["outcomes"] = clock["hops"] = 0
         self.state = state = self.state._replace(
-            outcomes=np.empty(live, layout.TASK), hops=np.empty(most_hops, layout.HOP)
+            outcomes=np.empty(live, layout.OUTCOME), hops=np.empty(most_hops, layout.HOP)
         )
         if self._any_urgency or len(self._waiting_shares):
             boundary.review_queues(state, self._waiting_shares)
             self._waiting_shares = _NO_SHARES
-        use = np.empty((3, self._first_device))
+        use = np.empty((4, self._first_device))
         loop.run_step(state, until_s, self._present, self.radiated_j, use)
         if last:
             endings.end_unfinished(state)
-        outcomes = state.outcomes[: clock["outcomes"]].view(layout.OUTCOME)
+        outcomes = state.outcomes[: clock["outcomes"]]
         return StepRecord(outcomes, state.hops[: clock["hops"]], *use[:, :-1])
 
     def _make_room(self, new_tasks: int) -> None:
@@ -211,7 +212,7 @@ class Kernel:
         if slots + new_tasks > len(state.tasks) or most_events > len(state.agenda.events):
             pool = _grown(state.agenda.events, events, most_events)
             agenda = state.agenda._replace(events=pool, heap=np.empty_like(pool))
-            self.state = state._replace(tasks=_grown(state.tasks, slots, slots + new_tasks), agenda=agenda)
+            self.state = state._replace(**_task_views(_grown(state.tasks, slots, slots + new_tasks)), agenda=agenda)
 
 
 _NEW_DEVICE = np.zeros((), layout.DEVICE)
@@ -225,6 +226,10 @@ def _grown(array: Array, used: int, needed: int) -> Array:
     larger = np.empty(needed + needed // 2, array.dtype)
     larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # as bytes, since records copy slowly
     return larger
+
+
+def _task_views(tasks: Array) -> dict[str, Array]:
+    return {"tasks": tasks, "task_outcomes": np.ndarray(len(tasks), layout.OUTCOME, tasks, strides=tasks.strides)}
 
 
 def _joined(*stations: Array) -> Array:
@@ -256,6 +261,7 @@ def _clock(system: System, sites: int, servers: int) -> Array:
         "max_efficiency": radio.max_spectral_efficiency_bps_hz or math.inf,
         "cloud_by_base_station": cloud.via == "base_station",
         "cloud_link_shared": cloud.shared_link,
+        "cloud_power_w": radio.cloud_link_power_w,
         "cloud_bps": cloud.rate_bps,
         "cloud_latency_s": cloud.latency_s,
         "backhaul_bps": backhaul.rate_bps or math.inf,

@@ -52,7 +52,7 @@ def end_task(state: State, slot: int) -> None:
         task.app_status = first.worst_status
         size = state.nodes[task.node].app_size
         first.right, state.free_blocks[size] = state.free_blocks[size], task.first
-    state.outcomes[clock.outcomes] = task
+    state.outcomes[clock.outcomes] = state.task_outcomes[slot]
     clock.outcomes += 1
     clock.live -= 1
 

@@ -10,7 +10,7 @@ from cosim_network.kernel.agenda import drop, enter_stage, make_ready, open_agen
 from cosim_network.kernel.backhaul import edge_delay_s, hop, log_hop, migrate, return_hop, site_of
 from cosim_network.kernel.boundary import close_step, replan_servers
 from cosim_network.kernel.compiling import entry, inner
-from cosim_network.kernel.cpus import arrive, book, cpu_of, fill_seats, finish_run
+from cosim_network.kernel.cpus import arrive, book, bring_to_life, cpu_of, fill_seats, finish_run
 from cosim_network.kernel.endings import end_task
 from cosim_network.kernel.state import (
     BACKHAUL,
@@ -89,6 +89,9 @@ def _proceed(state: State, slot: int) -> tuple[int, int]:
     clock, task = state.clock[0], state.tasks[slot]
     on_map = state.devices[task.device].row != NONE
     stage = task.stage
+    if task.unborn:
+        for sibling in range(task.first, task.first + state.nodes[task.node].app_size):
+            bring_to_life(state, state.tasks[sibling])
     if task.parked:
         task.spent_s[OFFLINE] += clock.now_s - task.since_s
         task.since_s = clock.now_s

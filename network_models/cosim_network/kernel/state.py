@@ -38,53 +38,62 @@ def _record(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
 
+_PUBLIC = {
+    "task_id": "i8",
+    "created_s": "f8",
+    "decided_s": "f8",
+    "deadline_s": "f8",
+    "finished_s": "f8",
+    "size_bits": "f8",
+    "cycles": "f8",
+    "step": "i4",
+    "type": "i4",
+    "first_server": "i4",  # its target before any migration
+    "cost_s": "f4",
+    "arrived_s": "f8",
+    "started_s": "f8",
+    "energy_j": "f4",
+    "device_energy_j": "f4",
+    "device": "i4",
+    "server": "i4",
+    "node": "i4",
+    "status": "i1",  # NONE while it lives
+    "cause": "i1",
+    "app_status": "i1",  # set on the task that ends its application
+    "migrated": "?",
+}
+
+OUTCOME = _record(**_PUBLIC, **{f"{stage}_s": "f4" for stage in STAGES})
+"""What agents, rewards and traces learn of an ended task: the first part of its record."""
+
 TASK = _record(
+    **_PUBLIC,
+    spent_s=("f4", (len(STAGES),)),
     key="f8",  # its place in the line it is in; `ticket` breaks ties by arrival
     ticket="i8",
     left="i4",
     right="i4",  # also links the ready, parked and free lists
-    device="i4",
-    server="i4",
     site="i4",  # where its data is: a site, CLOUD, or NONE while on the device
-    node="i4",
     first="i4",  # the slot of its application's first task; the others follow it
-    stage="i1",
-    status="i1",  # NONE while it lives
-    cause="i1",
-    ranked="?",
-    since_s="f8",
-    unsent_bits="f8",
-    work_cycles="f8",
-    expires_s="f8",
-    spent_s=("f4", (len(STAGES),)),
     pending_parents="i4",
     open_tasks="i4",  # this and the next are kept in the application's first task
     worst_status="i1",
-    app_status="i1",  # set on the task that ends its application
-    migrated="?",
+    stage="i1",
+    ranked="?",
     parked="?",
-    type="i4",
+    unborn="?",  # admitted ahead of its arrival, so that nothing may count it yet
+    since_s="f8",
+    work_cycles="f8",
+    expires_s="f8",
+    result_bits="f8",
+    unsent_bits="f8",
+    input_bits="f8",  # outputs of parents that ran on the device, uploaded with it
+    offline_mark_s="f8",
+    priority="f8",
     power_ratio="f4",  # its transmit power over the radio's default
     bandwidth_weight="f4",
     cpu_weight="f4",
     urgency="f4",
-    energy_j="f4",
-    device_energy_j="f4",
-    input_bits="f8",  # outputs of parents that ran on the device, uploaded with it
-    offline_mark_s="f8",
-    priority="f8",
-    result_bits="f8",
-    size_bits="f8",
-    cycles="f8",
-    created_s="f8",
-    decided_s="f8",
-    arrived_s="f8",
-    started_s="f8",
-    finished_s="f8",
-    deadline_s="f8",
-    task_id="i8",
-    step="i4",
-    cost_s="f4",
 )
 
 STATION = _record(
@@ -106,7 +115,8 @@ STATION = _record(
     assigned_weight="f8",
     energy_per_cycle_j="f8",
     held_bits="f8",
-    served="f8",  # this and the two areas are integrals over the current step
+    served="f8",  # this and the next three are sums over the current step
+    offered="f8",
     waiting_area="f8",
     memory_area="f8",
     buffer_tasks="f8",
@@ -164,6 +174,7 @@ CLOCK = _record(
     backhaul_bps="f8",
     backhaul_latency_s="f8",
     cloud_bps="f8",
+    cloud_power_w="f8",
     cloud_latency_s="f8",
     cloud_free_s="f8",
     failure_factor="f8",
@@ -186,6 +197,7 @@ class State(NamedTuple):
 
     clock: Array
     tasks: Array
+    task_outcomes: Array  # the same memory, seen as OUTCOME
     stations: Array
     devices: Array
     sites: Array
@@ -204,21 +216,3 @@ class State(NamedTuple):
     downlink_bps: Array
     neighbours: Array
     migration_shares: Array
-
-
-def _outcome_dtype() -> np.dtype:
-    public = (
-        "task_id", "step", "device", "type", "node", "server", "status", "cause", "app_status", "migrated",
-        "size_bits", "cycles", "created_s", "decided_s", "arrived_s", "started_s", "finished_s", "deadline_s",
-        "cost_s", "energy_j", "device_energy_j",
-    )  # fmt: skip
-    layout: Any = TASK.fields
-    fields = {name: layout[name] for name in public}
-    for index, stage in enumerate(STAGES):
-        fields[f"{stage}_s"] = (np.dtype("f4"), layout["spent_s"][1] + 4 * index)
-    formats, offsets = zip(*fields.values(), strict=True)
-    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": TASK.itemsize})
-
-
-OUTCOME = _outcome_dtype()
-"""The fields of an ended task that agents, rewards and traces read; a view of its record."""

@@ -36,7 +36,7 @@ class RadioSettings(Settings):
     site_power_w: float = Field(1.0, gt=0)
     """Transmit power of an RSU or base station."""
     cloud_link_power_w: float = Field(0.0, ge=0)
-    """Power at which a site sends a task on to the cloud. It counts in DQN-TSAO's `slot_energy_j`."""
+    """Power at which a site sends a task on to the cloud. It counts towards the task's energy."""
     antenna_gain_db: float = 0.0
     """Gain of both antennas of a link together."""
     noise_density_dbm_hz: float = Field(-174.0, lt=0)
