@@ -66,26 +66,30 @@ def sweep(
     file: Annotated[Path, Argument(metavar="FILE", help="A sweep file.")],
     out: Out = None,
     quick: Quick = False,
+    map: options.Map = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Run agents over a grid of settings, with training where needed."""
     from cosim.experiments import sweeping
 
-    _show(sweeping.sweep(file, out=out, quick=quick, workers=workers, scheduler=scheduler, progress=True))
+    _show(sweeping.sweep(file, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True))
 
 
 def reproduce(
     method: Annotated[str, Argument(metavar="METHOD", help="A published method, such as tdlb-ddpg.")],
     out: Out = None,
     quick: Quick = False,
+    map: options.Map = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Redo a paper's figures, and test its claims."""
     from cosim.experiments import sweeping
 
-    _show(sweeping.reproduce(method, out=out, quick=quick, workers=workers, scheduler=scheduler, progress=True))
+    _show(
+        sweeping.reproduce(method, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True)
+    )
 
 
 def _show(experiment: "Experiment") -> None:

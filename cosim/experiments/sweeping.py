@@ -18,6 +18,7 @@ from cosim.experiments.workers import DaskWorkers, LocalWorkers, Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
+from cosim.scenario.files import anchored
 from cosim.scenario.loading import Source, scenario_name
 from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
 
@@ -80,6 +81,7 @@ def sweep(
     *,
     out: str | Path | None = None,
     quick: bool = False,
+    map: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -87,6 +89,7 @@ def sweep(
     """Run a sweep file, or the same as a mapping, into `out`, keeping what is finished there.
 
     It runs on `workers` local processes (by default one a core), or on the Dask cluster at `scheduler`.
+    `map` replaces the map of every scenario.
     A run that fails raises nothing: it is reported on stderr, and is in the result's `failures`.
     """
     origins: Origins
@@ -95,6 +98,8 @@ def sweep(
     else:
         path = Path(file).expanduser()
         (data, origins), folder, name = read_mapping(path), path.resolve().parent, path.stem
+    if map is not None and isinstance(data.setdefault("set", {}), dict):
+        data["set"] |= anchored({"map": map}, Path.cwd())
     manifest = Manifest(command="sweep", name=name, quick=quick, sweep=checked_sweep(data, origins, quick))
     return _run(manifest, folder, out, workers, scheduler, progress)
 
@@ -104,6 +109,7 @@ def reproduce(
     *,
     out: str | Path | None = None,
     quick: bool = False,
+    map: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
@@ -111,7 +117,9 @@ def reproduce(
     """Run the shipped sweep that tests a published method's claims. The rest is as for `sweep`."""
     if method not in REPRODUCTIONS:
         raise CosimError(f"There is no reproduction called {method}. {did_you_mean(method, REPRODUCTIONS)}")
-    return sweep(REPRODUCTIONS[method], out=out, quick=quick, workers=workers, scheduler=scheduler, progress=progress)
+    return sweep(
+        REPRODUCTIONS[method], out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=progress
+    )
 
 
 def _run(
