@@ -38,6 +38,7 @@ class Search:
             and not (radio.shadowing or radio.interference or ":" in radio.path_loss),
             "every server among radio.links and observation.candidates": min(radio.links, system.candidates)
             >= system.servers,
+            "workload.timing: slotted": system.slotted,
             "independent tasks": not len(system.graph.edges),
             "no more placements than 4 servers have on 16 RSUs": self.rsus**system.servers <= MAX_ORDERED_PLACEMENTS,
         }
@@ -64,7 +65,7 @@ class ExhaustivePlacement(Agent):
 
     def reset(self) -> None:
         self._search = Search(self.system)
-        self._placements = np.stack(np.indices((self._search.rsus,) * self.system.servers), -1)
+        self._placements = np.moveaxis(np.indices((self._search.rsus,) * self.system.servers), 0, -1)
 
     def act(self, observation: Observation) -> Any:
         search, current = self._search, observation.servers.site

@@ -59,7 +59,8 @@ class Upper:
     def reset(self) -> None:
         """Begin an episode."""
         self._decisions: list[tuple[Any, ...]] = []
-        self._slot_cost, self._costs = SlotCost(), []
+        self._costs: list[float] = []
+        self._slot_cost = SlotCost()
 
     def act(self, pricer: Pricer, observation: Observation) -> Any:
         """The RSU of each server."""

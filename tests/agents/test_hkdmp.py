@@ -1,0 +1,129 @@
+"""HKDMP and its learning baselines: their weights, their training, and the worlds they must cope with."""
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import cosim
+from cosim.errors import CosimError
+from cosim.running import summary_of
+from cosim_agents.hkdmp.method import Hkdmp
+
+LEARNERS = ["hkdmp", "hdmp", "hkdmd", "hkdp"]
+
+
+@pytest.fixture(autouse=True)
+def no_pictures(monkeypatch):
+    """Drawing the curves takes longer than most of these trainings."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+
+
+def summary(agent, scenario="hkdmp-paper", steps=40, **changes):
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    return summary_of(cosim.load_scenario(scenario, agent=agent, steps=steps, seed=77, set=changes))
+
+
+def cost(*arguments, **changes):
+    return summary(*arguments, **changes)["metrics"]["slot_cost"]
+
+
+@pytest.mark.parametrize("agent", LEARNERS)
+def test_shipped_weights_beat_random_and_the_untrained_network(agent, tmp_path):
+    cosim.train("hkdmp-paper", agent=agent, out=tmp_path / "untrained", episodes=0)
+    trained = cost(agent)
+    assert trained < 0.5 * cost("random-placement")
+    assert trained < 0.8 * cost(tmp_path / "untrained")
+
+
+def test_the_shipped_upper_level_moves_when_that_is_cheap_and_not_when_it_is_dear():
+    upper = {"agents__hkdmp__points": ["placement"], "steps": 100}
+    team = ["static-placement", "hkdmp"]
+    cheap = {"placement__cost_per_m": 5e-5}
+    assert cost(team, **upper, **cheap) < 0.97 * cost("static-placement", steps=100, **cheap)
+    assert summary(team, **upper, placement__cost_per_m=2e-3)["server_moves"] == 0
+
+
+def test_city_weights_beat_random_and_the_untrained_network_among_sumos_traffic(tmp_path):
+    cosim.train("hkdmp-city", agent="hkdmp", out=tmp_path / "untrained", episodes=0)
+    city = {"scenario": "hkdmp-city", "steps": 20, "traffic__backend": "replay", "traffic__warmup_s": 10}
+    trained = summary("hkdmp", **city)
+    assert trained["mean_vehicles"] + trained["mean_pedestrians"] > 200
+    assert trained["metrics"]["slot_cost"] < 0.5 * cost("random-placement", **city)
+    assert trained["metrics"]["slot_cost"] < 0.8 * cost(tmp_path / "untrained", **city)
+
+
+def test_a_short_training_learns(tmp_path):
+    curves = cosim.train("hkdmp-paper", agent="hkdmp", out=tmp_path / "trained", episodes=6)
+    assert curves.slot_cost.iloc[-2:].mean() < 0.75 * curves.slot_cost.iloc[0]
+    assert cost(tmp_path / "trained") < 0.6 * cost("random-placement")
+
+
+@pytest.mark.parametrize(
+    ("agent", "steps", "devices", "level"), [("hkdmp", 255, 2, "upper"), ("hkdmd", 10, 30, "lower")]
+)
+def test_resuming_gives_the_weights_of_an_unbroken_training(agent, steps, devices, level, tmp_path):
+    # Two episodes take that level past its warm-up.
+    arguments = {"agent": agent, "steps": steps, "set": {"traffic.vehicles": devices, f"agents.{agent}.epochs": 1}}
+    cosim.train("hkdmp-paper", out=tmp_path / "whole", episodes=3, **arguments)
+    cosim.train("hkdmp-paper", out=tmp_path / "parts", episodes=2, **arguments)
+    cosim.train("hkdmp-paper", out=tmp_path / "parts", episodes=3, resume=True, **arguments)
+    whole, parts = (load_file(tmp_path / name / "training.safetensors") for name in ("whole", "parts"))
+    assert whole[f"{level}.progress.updates"] > 0 and whole["lower.progress.updates"] > 0
+    assert all(np.array_equal(whole[name], parts[name]) for name in whole)
+
+
+WORLDS = {
+    "no devices": {"traffic.vehicles": 0},
+    "one candidate": {"observation.candidates": 1, "placement.servers": 1},
+    "a server on every RSU": {"placement.servers": 16},
+    "out of range": {"radio.rsu_range_m": 60},
+    "empty tasks": {"workload.types.task.size_bits": 0},
+    "serving access with outages, queues and DAGs": {
+        "radio.access": "serving",
+        "radio.sharing": "shared",
+        "compute.edge.discipline": "fifo",
+        "outages": {"rsu_uptime_s": 20, "link_uptime_s": 20, "repair_s": 10},
+        "placement.downtime_s": 2,
+        "workload.timing": "continuous",
+        "workload.types.task.arrivals": "poisson",
+        "workload.types.task.dag": {"shape": "fork_join", "tasks": [2, 4]},
+    },
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("world", WORLDS)
+def test_every_agent_acts_and_trains_in_awkward_worlds(world, tmp_path):
+    changes = WORLDS[world]
+    created = summary("local", steps=8, **changes)["tasks_created"]
+    for agent in ("hkdmp", "hdmp", "kmeans-greedy", "random-placement"):
+        assert summary(agent, steps=8, **changes)["tasks_created"] == created
+    cosim.train("hkdmp-paper", agent="hkdmp", out=tmp_path / "trained", episodes=1, steps=8, set=changes)
+    assert summary(tmp_path / "trained", steps=8, **changes)["tasks_created"] == created
+
+
+def test_it_can_serve_one_class_of_devices(tmp_path):
+    changes = {
+        "field.per_rsu": 1,
+        "workload.types.task.devices": ["vehicle", "field"],
+        "agents.hkdmp.devices": ["field"],
+    }
+    run = cosim.run("hkdmp-paper", agent=["local", "hkdmp"], steps=5, set=changes, out=tmp_path / "run")
+    offloaded = run.tasks.query("target == 'edge'").device_id.astype(str)
+    assert len(offloaded) > 10 and offloaded.str.startswith("field").all()
+
+
+def test_charging_for_the_harm_to_others_keeps_more_tasks_on_their_devices(tmp_path):
+    local_share = {}
+    for externality in (False, True):
+        changes = {"agents.hkdmp.externality": externality, "agents.hkdmp.learning_rate": 2e-3, "traffic.vehicles": 30}
+        cosim.train("hkdmp-paper", agent="hkdmp", out=tmp_path / str(externality), episodes=6, steps=30, set=changes)
+        local_share[externality] = summary(tmp_path / str(externality), traffic__vehicles=30, steps=20)["local_share"]
+    assert local_share[True] > local_share[False] + 0.1
+
+
+@pytest.mark.parametrize("switch", ["kmeans", "normalise", "crowding"])
+def test_weights_are_refused_under_another_switch(switch):
+    assert Hkdmp.Settings.model_fields[switch].default
+    with pytest.raises(CosimError, match=f"{switch} was True in training"):
+        summary("hkdmp", **{f"agents.hkdmp.{switch}": False})
