@@ -1,0 +1,164 @@
+"""The decision process that MDDPG and its learning baselines share.
+
+Each server takes two decisions a step, on its arriving and on its waiting tasks, and each is a row for one shared
+network. A decision divides tasks among `CHOICES` places: the server, then its neighbours with the least backlog.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim_agents.agent import Arrays, Learner
+from cosim_agents.learning.policy import Policy
+from cosim_agents.mddpg.credit import ENDED, Credit, credit, edge_tasks, routed_tasks
+from cosim_agents.mddpg.outlook import Lookout, Outlook
+from cosim_network.actions import Migration
+from cosim_network.observations import Flags, Floats, Ints, Observation, StepResult
+
+CHOICES = 4
+FEATURES = 1 + 7 * CHOICES
+CONTEXT = CHOICES + 1
+
+
+class Decisions(NamedTuple):
+    """A step's decisions, a row each."""
+
+    state: Floats
+    mask: Flags
+    places: Ints
+    """The server behind each choice."""
+    action: NDArray[Any]
+    log_prob: Floats
+
+
+class Transitions(NamedTuple):
+    """The decisions of one step that had a task to route."""
+
+    number: NDArray[np.intp]
+    decided: Decisions
+    earned: Credit
+    following: Decisions
+    next_context: Floats
+    discount: float
+
+
+def state_of(outlook: Outlook, step_s: float) -> tuple[Floats, Flags, NDArray[np.intp]]:
+    """Each decision's features, the choices that it has, and each choice's column among the neighbours."""
+    delay_s = np.where(outlook.usable, outlook.backlog_s + outlook.transfer_s, np.inf)
+    delay_s[:, 0] = -1
+    order = delay_s.argsort(axis=1, kind="stable")[:, :CHOICES]
+    servers, width = order.shape
+    parts = (
+        3 * np.log1p(outlook.backlog_s / step_s) - 1.5,  # scaled to lie around 0 on a busy server
+        3 * np.log1p(outlook.demand) - 1.5,
+        6 * np.log1p(outlook.exposure_s / step_s) - 3,
+        np.log1p(outlook.waiting_tasks),
+        np.log(outlook.speed + ~outlook.usable),
+        np.log1p(outlook.transfer_s / step_s),
+        ~outlook.usable,
+    )
+    features = np.empty((servers, CHOICES, len(parts)), np.float32)
+    features[:] = -1.5, -1.5, -3, 0, 0, 0, 1  # a choice that does not exist looks like one that is down
+    features[:, :width] = np.stack(parts, axis=2)[np.arange(servers)[:, None], order]
+    state = np.zeros((2, servers, FEATURES), np.float32)
+    state[1, :, 0], state[:, :, 1:] = 2, features.reshape(servers, -1)
+    columns = np.zeros((2, servers, CHOICES), np.intp)
+    columns[:, :, :width] = order
+    mask = features[:, :, -1] == 0
+    return state.reshape(-1, FEATURES), np.concatenate([mask, mask]), columns.reshape(-1, CHOICES)
+
+
+class MigrationLearner(Learner):
+    """Learns from an episode's steps in turn, once it has ended and every delay is known."""
+
+    points = ("migration",)
+    episodes = 30
+    outputs = CHOICES
+    """The number of the network's outputs that acting needs."""
+
+    learner: Any
+    policy: Policy
+
+    def new_learner(self, seed: int, device: str) -> Any:
+        """The untrained DDPG, DQN or PPO."""
+        raise NotImplementedError
+
+    def exploit(self, state: Floats, mask: Flags) -> Floats:
+        """The shares that the trained `policy` gives."""
+        raise NotImplementedError
+
+    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, NDArray[Any], Floats]:
+        """Shares to try, the action behind them, and its log-probability where that matters."""
+        raise NotImplementedError
+
+    def remember(self, rows: Transitions) -> None:
+        """Hand one step's transitions to the learner."""
+        raise NotImplementedError
+
+    def build(self, seed: int, device: str) -> None:
+        if self.training:
+            self.learner = self.new_learner(seed, device)
+
+    def reset(self) -> None:
+        self._lookout = Lookout(self.system)
+        self._decisions: list[Decisions] = []
+        self._ended = bytearray()  # records join faster as bytes
+
+    def act(self, observation: Observation) -> Migration:
+        outlook, servers = self._lookout.look(observation), self.system.servers
+        state, mask, columns = state_of(outlook, self.system.step_s)
+        rows = np.arange(len(state))[:, None]
+        if self.training:
+            chosen, action, log_prob = self.explore(state, mask)
+            self._decisions.append(Decisions(state, mask, outlook.server[rows % servers, columns], action, log_prob))
+        else:
+            chosen = self.exploit(state, mask)
+        shares = np.zeros((len(state), self.system.candidates))
+        np.add.at(shares, (rows, columns), chosen)
+        return Migration(arriving=shares[:servers], waiting=shares[servers:])
+
+    def learn(self, result: StepResult) -> dict[str, float] | None:
+        step_s, cpu_hz = self.system.step_s, result.servers.cpu_hz
+        if result.step == 0:
+            self._start_s = result.time_s
+        self._ended += edge_tasks(result.outcomes).tobytes()
+        if not result.last:
+            return None
+
+        routed = routed_tasks(np.frombuffer(self._ended, ENDED), self._start_s, step_s, cpu_hz)
+        earned = credit(routed, np.stack([each.places for each in self._decisions]), step_s, cpu_hz)
+        figures = defaultdict(list)
+        for rows in self._transitions(earned):
+            self.remember(rows)
+            for name, value in self.learner.update().items():
+                figures[name].append(value)
+        return {name: float(np.mean(values)) for name, values in figures.items()}
+
+    def save(self) -> Arrays:
+        return self.learner.weights()
+
+    def load(self, arrays: Arrays) -> None:
+        self.policy = Policy(arrays, FEATURES, self.outputs)
+        if self.training:
+            self.learner.load_weights(arrays)
+
+    def save_training(self) -> Arrays:
+        return self.learner.training_state()
+
+    def load_training(self, arrays: Arrays) -> None:
+        self.learner.load_training_state(arrays)
+
+    def _transitions(self, earned: Credit) -> Iterator[Transitions]:
+        for step, decided in enumerate(self._decisions):
+            busy, then = np.flatnonzero(earned.tasks[step]), min(step + 1, len(self._decisions) - 1)
+            yield Transitions(
+                number=busy,
+                decided=Decisions(*(part[busy] for part in decided)),
+                earned=Credit(*(part[step, busy] for part in earned)),
+                following=Decisions(*(part[busy] for part in self._decisions[then])),
+                next_context=earned.context[then, busy],
+                discount=self.settings.discount,  # a time limit ends nothing: the last state follows itself
+            )
