@@ -107,7 +107,7 @@ class DqnTsao(Scheduler, Learner):
 
     def _remember(self) -> None:
         """Turn the run's decisions into transitions, now that each application's energy is known."""
-        visits = Visits._make(map(np.concatenate, zip(*self._visits, strict=True)))
+        visits: Any = Visits._make(map(np.concatenate, zip(*self._visits, strict=True)))
         order = np.argsort(visits.app_id, kind="stable")
         app_id, features, allowed, choice, break_even_j, unit_j = (column[order] for column in visits)
         spent_j = np.bincount(*map(np.concatenate, zip(*self._charges, strict=True)))[app_id]
