@@ -48,6 +48,7 @@ class Episodes:
     """Runs a scenario again and again, pausing wherever one of `points` needs an action.
 
     With `online`, the caller promises what `Agent.online` does. `reward` replaces the scenario's.
+    A caller that never writes into an observation can save its `copy`.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Episodes:
         devices: Sequence[DeviceKind] | None = None,
         online: bool = False,
         reward: Callable[[StepResult], float] | None = None,
+        copy: bool = True,
     ) -> None:
         entries = scenario.agents | {
             _CALLER: AgentEntry(points=list(points), devices=list(devices) if devices else None)
@@ -68,7 +70,7 @@ class Episodes:
         self._team = Team(
             scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside(online)}
         )
-        self._reward = reward
+        self._reward, self._copy = reward, copy
         self.simulation: Simulation | None = None
         self._requests: Generator[Observation, Any, None] | None = None
 
@@ -83,8 +85,8 @@ class Episodes:
         observation = next(self._requests, None)
         if observation is None:
             raise CosimError("This scenario never asks for the decision that you want to take.")
-        self._observation = observation
-        return observation
+        self._observation = observation.copied() if self._copy else observation
+        return self._observation
 
     def step(self, action: Any) -> Turn:
         """Answer the latest request."""
@@ -92,7 +94,8 @@ class Episodes:
             raise CosimError("No episode is under way. Call reset first.")
         requests, self._requests = self._requests, None  # an episode that raises cannot go on
         try:
-            self._observation = requests.send(action)
+            observation = requests.send(action)
+            self._observation = observation.copied() if self._copy else observation
             self._requests = requests
         except StopIteration:
             self.close()

@@ -1,5 +1,5 @@
-"""The errors that the command line shows as one message, without a traceback."""
+"""The error that the command line shows as one message, without a traceback."""
 
+from cosim_maps.errors import CosimError
 
-class CosimError(Exception):
-    """Something the user can put right; the message says what."""
+__all__ = ["CosimError"]

@@ -20,6 +20,7 @@ from cosim.traces import run_folder
 from cosim.traces.recorder import Recorder
 from cosim.traces.run_folder import Run, load_run
 from cosim.world import World
+from cosim_agents.catalogue import SHIPPED
 from cosim_network.tally import ratio
 
 GRIDLOCK_MPS = 1.0
@@ -95,7 +96,10 @@ def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
     return {
         "format_version": run_folder.FORMAT_VERSION,
         "complete": simulation.finished,
-        "agents": list(scenario.agents),
+        "agents": [
+            f"{label}={Path(str(entry.use)).name}" if label in SHIPPED and entry.use != label else label
+            for label, entry in scenario.agents.items()
+        ],
         "seed": scenario.seed,
         **figures,
         "trips_finished": trips.finished,

@@ -69,6 +69,8 @@ class Team:
         if isinstance(agent, Outside):
             action = yield observation
         else:
+            if not type(agent).__module__.startswith("cosim_agents."):
+                observation = observation.copied()
             start_s = time.perf_counter()
             with blaming(f"At step {observation.step}, the agent {label}"):
                 action = agent.act(observation)

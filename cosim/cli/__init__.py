@@ -8,7 +8,6 @@ import typer
 
 from cosim.cli import experiments, maps, report, runs, scenarios, training
 from cosim.errors import CosimError
-from cosim_maps.errors import MapError
 
 app = typer.Typer(
     help="Vehicular and mobile edge computing on real maps, coupled to SUMO. Start with: cosim run",
@@ -36,7 +35,7 @@ def main() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
         app()
-    except (CosimError, MapError, OSError) as error:
+    except (CosimError, OSError) as error:
         if os.environ.get("COSIM_DEBUG"):
             raise
         sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))

@@ -60,8 +60,13 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "radio": f"{shown('coverage', '.1%')} coverage, {shown('handovers')} handovers",
         "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleports",
         "trips": trips if summary["trips_finished"] else "",
-        **{name: f"{value:.4g}" for name, value in summary["metrics"].items() if value is not None},
     }
+    if not summary["tasks_created"]:
+        rows = {"tasks": "none"} | {label: rows[label] for label in ("radio", "traffic", "trips")}
+    if "ltt" in summary:
+        rows["slots"] = f"LTT {shown('ltt', '.3f')}, {shown('media_delivery_ratio', '.1%')} of media delivered"
+        rows["packets"] = each("{}_slots", "delay jitter", ".2f", " slots")
+    rows |= {name: f"{value:.4g}" for name, value in summary["metrics"].items() if value is not None}
     return [(label, text) for label, text in rows.items() if text]
 
 

@@ -83,7 +83,7 @@ class Session:
         checked = load_scenario(
             scenario or kind.default_scenario, map=map, agent=agent, seed=seed, steps=steps, set=set
         )
-        self.episodes = Episodes(checked, kind.points, devices=devices, online=kind.online, reward=reward)
+        self.episodes = Episodes(checked, kind.points, devices=devices, online=kind.online, reward=reward, copy=False)
         self.view = kind(self.episodes.world)
         self._evaluation, self._traffic_seeds = evaluation, traffic_seeds
         self._seed, self._episode = checked.seed, 0

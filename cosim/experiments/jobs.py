@@ -24,7 +24,6 @@ from cosim.scenario.agent_entries import agent_class
 from cosim.scenario.files import with_files
 from cosim.scenario.schema import Scenario
 from cosim_agents.agent import Learner
-from cosim_maps.errors import MapError
 from cosim_maps.files import content_hash
 
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they share modules and would skew timings
@@ -83,7 +82,7 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
     except (Exception, SystemExit) as error:
         if os.environ.get("COSIM_DEBUG"):
             traceback.print_exc()
-        return Failure(str(error) if isinstance(error, CosimError | MapError) else f"{type(error).__name__}: {error}")
+        return Failure(str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}")
 
 
 def _under(root: Path | None, path: str) -> str:

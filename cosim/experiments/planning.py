@@ -20,7 +20,6 @@ from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_na
 from cosim.scenario.schema import AgentEntry
 from cosim.scenario.yaml_files import did_you_mean, dump
 from cosim_agents.agent import Agent, Learner
-from cosim_maps.errors import MapError
 from cosim_maps.files import content_hash
 
 MAX_CELLS = 200_000
@@ -50,7 +49,7 @@ def plan(sweep: Sweep, folder: Path) -> list[Cell]:
             raise CosimError(f"This sweep has more than the limit of {MAX_CELLS:,} runs. Split it.")
         try:
             cells += planner.cells(name, point, label)
-        except (CosimError, MapError) as error:
+        except CosimError as error:
             where = ", ".join(filter(None, [label, f"study {name}" if len(sweep.studies) > 1 else "", point.name]))
             raise CosimError(f"{where}: {error}") from error
     for key, (taken, settings) in planner.shared_keys.items():

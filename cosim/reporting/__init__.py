@@ -13,7 +13,6 @@ from cosim.reporting.of_run import run_report
 from cosim.reporting.of_training import training_report
 from cosim.reporting.page import SIGNATURE, page_html
 from cosim.traces.run_folder import SUMMARY, Run, load_run
-from cosim_maps.errors import MapError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,6 +55,4 @@ def _read(folder: Path) -> Report:
             return training_report(folder)
     except KeyError as error:
         raise CosimError(f"The results in {folder} are damaged: they lack {error}.") from None
-    except MapError as error:
-        raise CosimError(str(error)) from None
     raise CosimError(f"{folder} holds no run, comparison, sweep or training.")

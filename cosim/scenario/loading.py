@@ -1,6 +1,7 @@
 """From a name or a file, plus what was asked for on top of it, to a checked scenario."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def load_scenario(
             keys = [("agents", label, *key.split(".")[1:]) for label in labels or data["agents"]]
         for each in keys:
             place = tuple(each.split(".")) if isinstance(each, str) else each
-            _assign(data, place, value.item() if isinstance(value, np.generic) else value)
+            _assign(data, place, value.tolist() if isinstance(value, np.generic | np.ndarray) else deepcopy(value))
             origins = {at: line for at, line in origins.items() if at[: len(place)] != place} | {place: ""}
 
     data = anchored(data, Path.cwd())

@@ -97,6 +97,8 @@ def _lines(node: yaml.Node, place: Place, source: str) -> Iterator[tuple[Place, 
     for name, key, value in children:
         if name in seen:
             raise CosimError(f"{source}, line {key.start_mark.line + 1}: `{name}` is given twice.")
+        if isinstance(name, str) and name[:1].isdigit() and value.value == "" and node.flow_style:  # type: ignore[attr-defined]
+            raise CosimError(f"{source}, line {key.start_mark.line + 1}: write numbers with a decimal point, no comma.")
         seen.add(name)
         yield (*place, name), key.start_mark.line + 1
         yield from _lines(value, (*place, name), source)

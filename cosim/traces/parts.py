@@ -1,8 +1,8 @@
 """A table as a folder of Parquet parts, of which every visible one is finished."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,14 @@ class PartWriter:
         self._pending: list[Columns] = []
         self._pending_rows = self._part_rows = self._parts = 0
         self._writer: pq.ParquetWriter | None = None
+        self._failed = False
         self._part_began_s = time.monotonic()
         folder.mkdir()
 
     def add(self, columns: Columns) -> None:
         """Append rows."""
+        if self._failed:
+            return
         rows = len(next(iter(columns.values())))
         if rows or not (self._pending or self._writer or self._parts):  # an empty table still has its columns
             self._pending.append(columns)
@@ -44,19 +47,25 @@ class PartWriter:
         """Finish the current part, so that all rows so far can be read."""
         self._write_group()
         if self._writer:
-            writer, self._writer = self._writer, None
-            writer.close()
+            with self._giving_up_on_failure():
+                self._writer.close()
+            self._writer = None
             self._draft.rename(self._folder / f"part-{self._parts:06d}.parquet")
             self._parts += 1
         self._part_rows, self._part_began_s = 0, time.monotonic()
 
-    def discard(self) -> None:
-        """Give up the current part, after a failure to write."""
-        if self._writer:
-            with suppress(OSError):
-                self._writer.close()
-        self._pending, self._writer = [], None
-        self._draft.unlink(missing_ok=True)
+    @contextmanager
+    def _giving_up_on_failure(self) -> Iterator[None]:
+        """A part that cannot be written is removed, which makes room to finish the other tables."""
+        try:
+            yield
+        except OSError:
+            if self._writer:
+                with suppress(OSError, pa.ArrowInvalid):
+                    self._writer.close()
+            self._failed, self._writer = True, None
+            self._draft.unlink(missing_ok=True)
+            raise
 
     def _write_group(self) -> None:
         if not self._pending:
@@ -69,8 +78,9 @@ class PartWriter:
         columns = {name: pa.array(values) for name, values in self._to_arrow(joined).items()}
         fields = [pa.field(name, values.type, nullable=False) for name, values in columns.items()]
         table = pa.table(list(columns.values()), pa.schema(fields))
-        self._writer = self._writer or _open(self._draft, table.schema)
-        self._writer.write_table(table)
+        with self._giving_up_on_failure():
+            self._writer = self._writer or _open(self._draft, table.schema)
+            self._writer.write_table(table)
 
 
 def _open(file: Path, schema: pa.Schema) -> pq.ParquetWriter:

@@ -62,7 +62,6 @@ class Recorder:
             try:
                 writer.flush()
             except OSError as error:
-                writer.discard()
                 failure = error
         if failure:
             raise failure

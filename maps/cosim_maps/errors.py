@@ -1,5 +1,9 @@
-"""The one error that this package raises for anything a user can put right."""
+"""The errors that a user can put right. Their base is here, in the package that depends on no other."""
 
 
-class MapError(Exception):
-    """A map, a site file or the SUMO installation cannot be used; the message says why."""
+class CosimError(Exception):
+    """Something the user can put right; the message says what."""
+
+
+class MapError(CosimError):
+    """A map, a user's table or the SUMO installation cannot be used."""

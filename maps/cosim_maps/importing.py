@@ -16,13 +16,13 @@ from cosim_maps.study_area import checked_box, format_box
 
 
 def import_map(
-    out: Path,
+    out: str | Path,
     *,
-    file: Path | None = None,
+    file: str | Path | None = None,
     bbox: Sequence[float] | None = None,
     place: str | None = None,
     left_hand: bool | None = None,
-    rsus: int | Path | None = None,
+    rsus: int | str | Path | None = None,
     base_stations: int | None = None,
 ) -> RoadMap:
     """Build the network, buildings, sites and a preview in `out`, which must be absent or empty.
@@ -31,6 +31,7 @@ def import_map(
     `left_hand=None` follows the country. `rsus` and `base_stations` are as in `place_sites`.
     """
     out = Path(out).absolute()
+    rsus = Path(rsus) if isinstance(rsus, str) else rsus
     require_empty(out)
     if bbox is not None and place is not None:
         raise MapError("Give a box or a place, not both.")

@@ -149,6 +149,11 @@ class Observation(NamedTuple):
     slots: SlotChoice | None = None
     """The choices that are due, at the slots point."""
 
+    def copied(self) -> "Observation":
+        """With columns of its own, so that changing them does not change the simulation."""
+        tables = {name: getattr(self, name) for name in ("tasks", "devices", "access", "servers", "cells")}
+        return self._replace(**{name: table._make(map(np.ndarray.copy, table)) for name, table in tables.items()})
+
 
 class Events(NamedTuple):
     """Events of one kind, a row each. A part that does not apply is -1."""

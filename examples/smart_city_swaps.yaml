@@ -1,0 +1,12 @@
+title: Smart city, with each method swapped for its best heuristic
+scenario: smart-city
+set: {steps: 60}
+seeds: 5
+agents:  # LABEL=NAME puts NAME in the place of the scenario's agent LABEL
+  All five: rb-dqn
+  Greedy for TDLB-DDPG: tdlb-ddpg=greedy
+  K-means for HKDMP: hkdmp=kmeans-greedy
+  Largest saving for DQN-TSAO: dqn-tsao=largest-saving
+  Shortest delay for MDDPG: mddpg=shortest-delay
+  Quiet gap for RB-DQN: rb-dqn=quiet-gap
+metrics: {ltt: LTT}

@@ -1,0 +1,113 @@
+import gc
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import psutil
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+
+import cosim
+
+NAME = "cosim/Offloading-v0"
+SHORT = {"steps": 6, "traffic_seeds": 1}
+
+
+def rewards(env, action, seed):
+    env.reset(seed=seed)
+    return [env.step(action)[1] for _ in range(6)]
+
+
+def all_to(env, column):
+    action = np.full((env.action_space.shape[0] // 6, 6), -1, np.float32)
+    action[:, column] = 1
+    return action.ravel()
+
+
+@pytest.mark.filterwarnings("error")
+def test_both_libraries_checkers_pass():
+    check_env(gymnasium.make(NAME, **SHORT).unwrapped)
+    parallel_api_test(cosim.ParallelEnv(NAME, **SHORT))
+    parallel_seed_test(lambda: cosim.ParallelEnv(NAME, **SHORT))
+
+
+@pytest.mark.parametrize("modules", ["cosim, gymnasium", "gymnasium, cosim"])
+def test_importing_cosim_registers_in_either_order(modules):
+    code = f"import {modules}; print(gymnasium.spec('{NAME}').id)"
+    assert subprocess.check_output([sys.executable, "-W", "error", "-c", code], text=True) == f"{NAME}\n"
+
+
+@pytest.mark.parametrize(("column", "agent"), [(0, "local"), (1, "cloud"), (2, "nearest")])
+def test_an_evaluation_episode_is_the_run_with_that_seed(tmp_path, column, agent):
+    env = gymnasium.make(NAME, steps=6, evaluation=True)
+    run = cosim.run("starter", agent=agent, steps=6, seed=2, set={"traffic.backend": "replay"}, out=tmp_path)
+    assert rewards(env, all_to(env, column), 2) == run.steps.reward.tolist()
+
+
+def test_a_live_and_a_replayed_environment_agree_in_one_process():
+    live = gymnasium.make(NAME, set={"traffic.backend": "libsumo"}, **SHORT)
+    replayed, evaluation = gymnasium.make(NAME, **SHORT), gymnasium.make(NAME, steps=6, evaluation=True)
+    action = all_to(live, 2)
+    assert rewards(live, action, 2) == rewards(replayed, action, 2) != rewards(evaluation, action, 2)
+    live.close()
+
+
+def test_the_reward_can_be_replaced():
+    env = gymnasium.make(NAME, reward=lambda result: result.step, **SHORT)
+    assert rewards(env, all_to(env, 0), 0) == [0, 1, 2, 3, 4, 5]
+
+
+def test_features_hold_no_task_of_the_future():
+    env = cosim.ParallelEnv(NAME, set={"workload.timing": "continuous"}, **SHORT)
+    assert not any(row[:2].any() for row in env.reset(seed=0)[0].values())
+    features = env.step({agent: env.action_space(agent).sample() for agent in env.agents})[0]
+    assert any(row[:2].all() for row in features.values())
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_vector_environments_match_single_ones_and_reset_themselves(mode):
+    single, vector = gymnasium.make(NAME, **SHORT), gymnasium.make_vec(NAME, 2, mode, **SHORT)
+    action = all_to(single, 2)
+    expected = [rewards(single, action, seed) for seed in (5, 6)]
+    vector.reset(seed=5)
+    steps = [vector.step(np.array([action, action])) for _ in range(8)]
+    vector.close()
+    assert np.transpose([step[1] for step in steps[:6]]).tolist() == expected
+    assert [step[3].all() for step in steps] == [False] * 5 + [True, False, False]
+
+
+@pytest.mark.parametrize("action", [np.full(48, np.nan), np.zeros(5)])
+def test_a_wrong_action_is_refused(action):
+    env = gymnasium.make(NAME, **SHORT).unwrapped
+    env.reset()
+    with pytest.raises(cosim.CosimError, match="48 finite numbers"):
+        env.step(action)
+
+
+def test_a_thousand_resets_leak_nothing():
+    env, process = gymnasium.make(NAME, **SHORT), psutil.Process()
+
+    def use_after(resets):
+        for _ in range(resets):
+            env.reset()
+            env.step(all_to(env, 2))
+        gc.collect()
+        return np.array(
+            [process.memory_info().rss / 1e6, sys.getallocatedblocks(), process.num_fds(), len(process.children())]
+        )
+
+    before = use_after(300)
+    assert (use_after(1000) - before <= [25, 900, 0, 0]).all()  # the allocator alone moves some 10 MB
+
+
+def test_the_native_interface_returns_outcomes_by_task_and_deciding_step():
+    decided, ended = {}, {}
+    with cosim.Episodes(cosim.load_scenario("starter", steps=6)) as episodes:
+        observation, finished = episodes.reset(seed=2), False
+        while not finished:
+            decided |= dict.fromkeys(observation.tasks.task_id.tolist(), observation.step)
+            observation, results, finished = episodes.step(cosim.LOCAL)
+            ended |= dict(results[0].outcomes[["task_id", "step"]].tolist())
+    assert ended == decided and len(ended) > 200

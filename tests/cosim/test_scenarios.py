@@ -1,0 +1,92 @@
+import pytest
+
+import cosim
+from cosim.scenario.loading import SHIPPED_SCENARIOS, parse_assignments
+from cosim.scenario.template import commented
+from make_scenario_reference import PAGE, reference
+
+CLEAN = "steps: 010\nradio:\n  bandwidth_hz: 20e6\ncompute: {edge: {kappa: 1e-27}}\ntraffic: {vehicles: 1e3}\n"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **arguments):
+        (tmp_path / "s.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return cosim.load_scenario(tmp_path / "s.yaml", **arguments)
+
+    return load
+
+
+@pytest.mark.parametrize("text", [CLEAN, "\ufeff" + CLEAN.replace("\n", "\r\n"), CLEAN.encode("utf-16")])
+def test_numbers_are_read_as_people_mean_them(load, text):
+    s = load(text)
+    assert (s.steps, s.radio.bandwidth_hz, s.compute.edge.kappa, s.traffic.vehicles) == (10, 20e6, 1e-27, 1000)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("radio:\n  bandwith_hz: 1", r"line 2: unknown key `radio.bandwith_hz`. Did you mean `bandwidth_hz`"),
+        ("workload:\n  types:\n    a: {deadline: 1}", r"line 3: .*`workload.types.a.deadline`.*`deadline_s`"),
+        ("agents:\n  greedy: {merg: true}", r"line 2: .*`agents.greedy.merg`.*`merge`"),
+        ("agents: {gredy: {}}", "Did you mean `greedy`"),
+        ("agents: [greedy]", "maps labels"),
+        ("step_s: 0,5", "decimal point"),
+        ("radio: {device_power_w: 0,5}", "decimal point"),
+        ("steps: 0", "line 1: `steps` is 0, but should be greater"),
+        ("steps: 1\nsteps: 2", "line 2: `steps` is given twice"),
+        ("workload: {types: {a: {size_bits: [5, 1]}}}", r"write \[1, 5\]"),
+        ("radio:\n\tlinks: 2", "not tabs"),
+        ("", "is empty"),
+        ("extends: s.yaml", "extends itself"),
+        ("a: " + "[" * 5000, "nested more than"),
+        ("a: &a [*a]", "expands"),
+        ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("description: é".encode("latin-1"), "UTF-8"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(load, text, message):
+    with pytest.raises(cosim.CosimError, match=message):
+        load(text)
+
+
+def test_paths_are_relative_to_the_file_and_set_to_the_working_folder(load, tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "北京, 2").mkdir()
+    monkeypatch.chdir(elsewhere)
+    s = load("map: maps/a.osm\nreward: mine.py:f", set={"sites.rsus": "b.csv"})
+    assert (s.map, s.reward) == (str(tmp_path / "maps/a.osm"), f"{tmp_path / 'mine.py'}:f")
+    assert s.sites.rsus == elsewhere / "b.csv"
+
+
+def test_extends_merges_sections_but_replaces_task_types(load):
+    s = load("extends: city\nradio: {fading: none}\nworkload: {types: {mine: {}}}")
+    assert (s.radio.fading, s.radio.shadowing, list(s.workload.types)) == ("none", True, ["mine"])
+
+
+def test_set_changes_one_key_and_refuses_a_mistyped_name():
+    changes = parse_assignments(["workload.types.detection.size_bits=[1e3, 2e3]", "agent.merge=true"])
+    s = cosim.load_scenario("starter", set=changes)
+    assert (s.workload.types["detection"].size_bits, s.workload.types["detection"].rate_hz) == ((1e3, 2e3), 3)
+    assert s.agents["greedy"].merge
+    with pytest.raises(cosim.CosimError, match="Did you mean `detection`"):
+        cosim.load_scenario("starter", set={"workload.types.detectoin.rate_hz": 1})
+
+
+def test_loading_leaves_the_callers_data_alone():
+    data, changes = {"radio": {}}, {"traffic": {"vehicles": 3}, "traffic.pedestrians": 1, "radio.links": 2}
+    cosim.load_scenario(data, agent="local", set=changes)
+    assert data == {"radio": {}} and changes["traffic"] == {"vehicles": 3}
+
+
+def test_an_agent_replaces_only_the_decisions_that_it_takes():
+    assert list(cosim.load_scenario("safety-feedback", agent="heft").agents) == ["cautious-driving", "heft"]
+
+
+@pytest.mark.parametrize("name", SHIPPED_SCENARIOS)
+def test_init_writes_the_same_scenario(load, name):
+    scenario = cosim.load_scenario(name)
+    assert load(commented(scenario)).model_dump() == scenario.model_dump()
+
+
+def test_the_reference_is_up_to_date():
+    assert PAGE.read_text(encoding="utf-8") == reference(), "run tools/make_scenario_reference.py"

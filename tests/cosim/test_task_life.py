@@ -1,0 +1,280 @@
+"""What happens to a task, worked out by hand. The radio is capped at 20 Mbit/s and the server has 1 GHz."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cosim
+from cosim.simulation import Simulation
+from cosim.team import Team
+from cosim.world import World
+from cosim_network.kernel.state import STAGES
+
+CAPPED = {"radio__max_spectral_efficiency_bps_hz": 1}
+
+
+def answering(action):
+    class Fixed(cosim.Agent):
+        def act(self, observation):
+            return action if observation.tasks.rows else cosim.LOCAL
+
+    return Fixed
+
+
+def once(count=1, **kind):
+    """`count` applications at step 0, and none later."""
+    return {"per_step": [count] + [0] * 99, "size_bits": 2e6, "cycles": 1e8, "deadline_s": 100, **kind}
+
+
+def by_id(run):
+    return run.tasks.sort_values("task_id")
+
+
+@pytest.fixture
+def drive(tmp_path, lab):
+    """One vehicle at these x_m, a step each (None is off the map), by RSUs at x = 0 and 300."""
+
+    def run(places_m, agent="nearest", **changes):
+        rows = [
+            f'<timestep time="{57600 + step}">'
+            + ("" if x_m is None else f'<vehicle id="car" x="{x_m}" y="10" speed="5" angle="90"/>')
+            + "</timestep>"
+            for step, x_m in enumerate(places_m)
+        ]
+        (tmp_path / "fcd.xml").write_text(f"<fcd-export>{''.join(rows)}</fcd-export>")
+        (tmp_path / "sites.csv").write_text("x_m,y_m\n0,0\n300,0\n")
+        place = {"map": "helsinki", "traffic": {"fcd_file": tmp_path / "fcd.xml"}}
+        place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0}
+        return lab(agent, steps=len(places_m), **place | CAPPED | changes)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("target", "stages_s", "energy_j"),
+    [
+        (cosim.LOCAL, {"run": 0.1}, 1e-27 * 1e18 * 1e8),
+        (0, {"upload": 0.1, "run": 0.1, "return": 0.05}, 0.2 * 0.1 + 1e-29 * 1e18 * 1e8),
+        (cosim.CLOUD, {"upload": 0.1, "backhaul": 0.12, "run": 0.005, "return": 0.16}, 0.2 * 0.1 + 1e-29 * 4e20 * 1e8),
+    ],
+)
+def test_time_and_energy_at_each_target(lab, target, stages_s, energy_j):
+    task = lab(answering(target), workload__types={"a": once(result_bits=1e6)}, **CAPPED).tasks.iloc[0]
+    assert {stage: task[f"{stage}_s"] for stage in STAGES} == pytest.approx(dict.fromkeys(STAGES, 0) | stages_s)
+    assert task.energy_j == pytest.approx(energy_j)
+
+
+@pytest.mark.parametrize(
+    ("discipline", "finished_s"),
+    [("fifo", [0.3, 0.4]), ("processor_sharing", [0.4, 0.2]), ("equal_split", [0.6, 0.2]), ("parallel", [0.3, 0.1])],
+)
+def test_two_tasks_under_each_way_of_sharing_a_cpu(lab, discipline, finished_s):
+    types = {"long": once(size_bits=0, cycles=3e8), "short": once(size_bits=0)}
+    run = lab(workload__types=types, compute__edge__discipline=discipline)
+    assert by_id(run).finished_s.tolist() == pytest.approx(finished_s)
+
+
+@pytest.mark.parametrize(
+    ("sharing", "upload_s"), [("dedicated", [0.3, 0.1]), ("shared", [0.4, 0.2]), ("split", [0.6, 0.2])]
+)
+def test_two_uploads_under_each_way_of_sharing_a_band(lab, sharing, upload_s):
+    types = {"large": once(size_bits=6e6), "small": once()}
+    run = lab(workload__types=types, traffic__vehicles=2, radio__sharing=sharing, **CAPPED)
+    assert by_id(run).upload_s.tolist() == pytest.approx(upload_s)
+
+
+def test_an_actions_weights_divide_band_and_cpu(lab):
+    two = {"traffic__vehicles": 2, "compute__edge__discipline": "processor_sharing", **CAPPED}
+    sent = lab(answering(cosim.Offloading(0, bandwidth_weight=[3, 1])), workload__types={"a": once(2)}, **two)
+    assert by_id(sent).upload_s.tolist() == pytest.approx([0.1 / 0.75, 0.2])
+    ran = lab(answering(cosim.Offloading(0, cpu_weight=[1, 3])), workload__types={"a": once(2, size_bits=0)}, **two)
+    assert by_id(ran).run_s.tolist() == pytest.approx([0.2, 0.1 / 0.75])
+
+
+def test_an_actions_power_sets_shannons_rate_and_the_energy(lab):
+    run = lab(answering(cosim.Offloading(0, power_w=0.002)), workload__types={"a": once()})
+    upload_s = 2e6 / (20e6 * np.log2(1 + 10 ** (run.devices.snr_db[0] / 10) / 100))
+    assert run.tasks.upload_s[0] == pytest.approx(upload_s)
+    assert run.tasks.device_energy_j[0] == pytest.approx(0.002 * upload_s)
+
+
+def test_an_actions_priorities_order_tasks_that_arrive_together(lab):
+    run = lab(answering(cosim.Offloading(cosim.LOCAL, priority=[3, 1, 2])), workload__types={"a": once(3)})
+    assert run.tasks.task_id.tolist() == [1, 2, 0]
+
+
+def test_a_group_pays_the_dispatch_and_the_common_work_once(lab):
+    costs = {"compute__dispatch_cycles": 5e7, "compute__common_work": 0.2, "workload__types": {"a": once(3)}}
+    run = lab(answering(cosim.Offloading(0, group=[7, 7, -1])), **costs)
+    assert by_id(run).run_s.tolist() == pytest.approx([0.15, 0.08, 0.15])
+
+
+def test_a_handover_interrupts_an_upload_which_then_goes_on(drive):
+    run = drive([50, 250, 250], workload__types={"a": once(size_bits=30e6)}, radio__handover_interruption_s=0.25)
+    task = run.tasks.iloc[0]
+    assert (task.created_s, task.server) == (57600, 0)
+    assert [task.upload_s, task.offline_s, task.backhaul_s] == pytest.approx([1.5, 0.25, 0.031])
+    assert run.events[["time_s", "kind", "device_id", "from_site", "to_site"]].values.tolist() == [
+        [57601, "handover", "car", 0, 1]
+    ]
+
+
+def test_a_result_follows_its_device_into_the_next_cell(drive):
+    task = drive([50, 250, 250], workload__types={"a": once(cycles=1.2e9, result_bits=2e6)}).tasks.iloc[0]
+    assert task.return_s == pytest.approx(0.002 + 0.001 + 0.1)
+
+
+@pytest.mark.parametrize("kind", [{"size_bits": 30e6}, {"cycles": 0.9e9, "size_bits": 4e6, "result_bits": 1e6}])
+def test_uploads_and_results_wait_for_coverage(drive, kind):
+    run = drive([50, 900, 900, 50, 50], workload__types={"a": once(deadline_s=2, **kind)})
+    task = run.tasks.iloc[0]
+    assert (task.status, task.cause) == ("late", "offline")
+    assert task.offline_s == pytest.approx(1.9 if "result_bits" in kind else 2)
+    assert run.events.kind.tolist() == ["coverage_lost"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "kind", "ending"),
+    [
+        ("local", {"cycles": 5e9}, ("dropped", "left_map")),
+        ("nearest", {"size_bits": 50e6}, ("dropped", "left_map")),
+        ("nearest", {"cycles": 2e9, "result_bits": 1}, ("dropped", "left_map")),
+        ("nearest", {"cycles": 2e9}, ("done", "")),
+    ],
+)
+def test_the_work_of_a_device_that_leaves(drive, agent, kind, ending):
+    task = drive([50, None, None], agent, workload__types={"a": once(**kind)}).tasks.iloc[0]
+    assert (task.status, task.cause) == ending
+
+
+def test_an_outage_loses_the_servers_work_and_its_children(drive):
+    outage = [{"site": "rsu0", "start_s": 1, "duration_s": 1}]
+    run = drive([50] * 3, workload__types={"a": once(cycles=2e9, dag={"tasks": 2})}, outages__scheduled=outage)
+    assert by_id(run).cause.tolist() == ["outage", "parent_failed"]
+    assert by_id(run).cost_s.tolist() == [200, 200]
+    assert run.servers.query("server == 0").up.tolist() == [True, False, True]
+    assert run.events.kind.tolist() == ["site_down", "coverage_lost", "site_up"]
+
+
+@pytest.mark.parametrize(("rows", "backhaul_s"), [(2, 3 * 0.003), (1, None)])
+def test_a_broken_link_means_a_detour_or_no_route(lab, rows, backhaul_s):
+    class ToTheNeighbour(cosim.Agent):
+        def act(self, observation):
+            return observation.access.site[0] ^ 1
+
+    broken = [{"link": ends, "start_s": 0, "duration_s": 99} for ends in ([0, 1], [2, 3])[:rows]]
+    grid = {"sites__grid": {"columns": 2, "rows": rows, "spacing_m": 100}, "workload__types": {"a": once()}}
+    home = lab(**grid).devices.site[0] // 2
+    task = lab(ToTheNeighbour, outages__scheduled=broken[home : home + 1], **grid).tasks.iloc[0]
+    assert task.backhaul_s == pytest.approx(backhaul_s) if backhaul_s else task.cause == "no_route"
+
+
+def test_random_outages_have_their_mean_lengths():
+    from cosim_network.outages import Outages, OutageSettings
+
+    settings = OutageSettings(rsu_uptime_s=300, repair_s=100)
+    outages = Outages(settings, ["site"] * 200, np.zeros(200, bool), np.empty((0, 2)), 1, np.random.default_rng(0))
+    down = np.array([outages.down_at(step) for step in range(5000)])
+    assert down.mean() == pytest.approx(0.25, rel=0.06)
+    assert down.sum() / (down[1:] & ~down[:-1]).sum() == pytest.approx(100, rel=0.06)
+
+
+def test_giving_up_never_costs_less_than_finishing_late(lab):
+    overload = {"workload__types": {"a": once(20, cycles=1e9, deadline_s=2.5)}, "steps": 3}
+    late, dropped = lab(**overload), lab(compute__drop_late=True, **overload)
+    cut_short = lab(drain_s=0, **overload)
+    assert late.summary["causes"] == {"queue": 18} and dropped.summary["causes"].keys() == {"queue", "expired"}
+    assert cut_short.summary["tasks_unfinished"] == 18
+    assert dropped.summary["mean_response_s"] < late.summary["mean_response_s"]
+    for run in (dropped, cut_short):
+        assert run.summary["mean_cost_s"] >= late.summary["mean_cost_s"]
+        assert run.summary["total_reward"] <= late.summary["total_reward"]
+
+
+def test_stale_load_is_the_load_of_earlier_steps(lab):
+    seen = []
+
+    class Watching(cosim.Agent):
+        def act(self, observation):
+            seen.append(observation.servers.cpu_use[0])
+            return 0
+
+    run = lab(Watching, observation__staleness_s=2.5, workload__types={"task": {"rate_hz": 4}})
+    assert run.servers.cpu_use.nunique() > 3
+    assert seen == [0] * 4 + run.servers.cpu_use[:6].tolist()
+
+
+def test_nobody_decides_on_a_task_before_it_exists(lab):
+    class Watching(cosim.Agent):
+        def act(self, observation):
+            assert observation.step == 9 or (observation.tasks.created_s <= observation.time_s).all()
+            return 0
+
+    arriving = {"workload__timing": "continuous", "workload__types": {"a": {"rate_hz": 5}}}
+    held, online = by_id(lab(Watching, **arriving)), by_id(lab("nearest", **arriving))
+    assert held.created_s.tolist() == online.created_s.tolist() == online.decided_s.tolist()
+    assert held.decided_s.tolist() == np.ceil(held.created_s).tolist()
+    assert set(held.target) == {"edge"}
+
+
+class Chaos(cosim.Agent):
+    points = ("placement", "admission", "offloading", "migration")
+
+    def act(self, observation):
+        rng, rows, servers = self.rng, observation.tasks.rows, self.system.servers
+        if observation.point == "placement":
+            return rng.permutation(6)[:servers] if rng.random() < 0.3 else observation.servers.site
+        if observation.point == "admission":
+            return rng.random(rows) < 0.3
+        if observation.point == "migration":
+            return cosim.Migration(*rng.random((2, *observation.servers.neighbours.shape)))
+        extras = {name: rng.uniform(0.1, 3, rows) for name in cosim.Offloading._fields[1:] if rng.random() < 0.5}
+        return cosim.Offloading(rng.integers(-2, servers, rows), **extras)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    discipline=st.sampled_from(["fifo", "priority", "earliest_deadline", "equal_split", "processor_sharing"]),
+    sharing=st.sampled_from(["dedicated", "shared", "split"]),
+    access=st.sampled_from(["serving", "direct"]),
+    timing=st.sampled_from(["slotted", "continuous"]),
+    drain_s=st.sampled_from([0, 1000]),
+)
+def test_every_task_ends_once_and_its_time_adds_up(seed, discipline, sharing, access, timing, drain_s):
+    kind = {"rate_hz": 1, "size_bits": [0, 8e6], "result_bits": [0, 1e6], "deadline_s": [0.5, 4]}
+    scenario = {
+        "map": None,
+        "steps": 15,
+        "drain_s": drain_s,
+        "traffic": {"mobility": "random_direction", "vehicles": 12, "speed_mps": 80, "area_m": [900, 600]},
+        "sites": {"grid": {"columns": 3, "rows": 2, "spacing_m": 250}},
+        "placement": {"servers": 4, "downtime_s": 1.3},
+        "radio": {"sharing": sharing, "access": access, "handover_interruption_s": 0.2},
+        "compute": {"edge": {"cpu_hz": 2e9, "discipline": discipline, "buffer_tasks": 4}, "drop_late": seed % 2},
+        "outages": {"rsu_uptime_s": 15, "link_uptime_s": 8, "repair_s": 3},
+        "workload": {
+            "timing": timing,
+            "types": {"a": kind | {"dag": {"shape": "random", "tasks": [1, 5], "edge_bits": 1e5}}},
+        },
+    }
+    scenario = cosim.load_scenario(scenario, agent=Chaos)
+    world = World(scenario)
+    with Simulation(world, Team(scenario, world.system), seed) as simulation:
+        results = [simulation.run_step() for _ in range(15)]
+    ended = np.concatenate([result.outcomes for result in results])
+    ended = ended[ended["task_id"].argsort()]
+    assert ended["task_id"].tolist() == list(range(sum(result.created.rows for result in results)))
+
+    stages_s = np.array([ended[f"{stage}_s"] for stage in STAGES])
+    assert stages_s.min() > -1e-4
+    np.testing.assert_allclose(stages_s.sum(axis=0), ended["finished_s"] - ended["created_s"], rtol=1e-5, atol=1e-4)
+    assert ((ended["status"] == 0) == (ended["cause"] < 0)).all()
+    assert (ended["finished_s"] <= ended["deadline_s"])[ended["status"] == 0].all()
+    graph = world.system.graph
+    for task in ended[ended["started_s"] >= 0]:
+        node = graph.nodes[task["node"]]
+        parents = ended[
+            task["task_id"] - node["position"] + graph.edges["other"][node["first_parent"] :][: node["parents"]]
+        ]
+        assert (parents["status"] <= 1).all() and (parents["finished_s"] <= task["started_s"]).all()

@@ -1,0 +1,111 @@
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cosim
+from cosim.checkpoints import read_checkpoint
+from cosim.episodes import training_seeds
+from cosim.running import summary_of
+from cosim.scenario.schema import MAX_SEED
+
+EXAMPLE = f"{Path(__file__).parents[2] / 'examples' / 'own_learner.py'}:CostModel"
+COUNTER = """
+import time
+import numpy as np
+import cosim, cosim.training
+
+cosim.training.SECONDS_PER_CHECKPOINT = 0.05
+
+class Counter(cosim.Learner):
+    def build(self, seed, device):
+        self.total = np.zeros(1)
+    def act(self, observation):
+        return self.rng.integers(-2, 1, observation.tasks.rows)
+    def learn(self, result):
+        self.total = 0.9 * self.total + result.totals["reward"]
+        time.sleep(0.002)
+    def save(self):
+        return {"total": self.total}
+    def load(self, arrays):
+        self.total = arrays["total"]
+"""
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training") / "mine"
+    cosim.train("starter", agent=EXAMPLE, out=folder, traffic_seeds=1)
+    return folder
+
+
+def cost_s(agent, **arguments):
+    return summary_of(cosim.load_scenario("starter", agent=agent, steps=30, **arguments))["mean_cost_s"]
+
+
+def test_a_users_learner_learns_and_its_folder_is_an_agent(trained, tmp_path):
+    cosim.train("starter", agent=EXAMPLE, out=tmp_path, episodes=0)
+    assert cost_s(trained) < min(0.95 * cost_s("random"), 0.8 * cost_s(tmp_path))
+    assert pd.read_csv(trained / "curves.csv").loss.notna().sum() == 20
+    assert (trained / "curves.png").exists() and any((trained / "tensorboard").iterdir())
+
+
+def test_an_untrained_or_unfit_learner_is_refused(trained):
+    with pytest.raises(cosim.CosimError, match="has no trained weights"):
+        cost_s(EXAMPLE)
+    with pytest.raises(cosim.CosimError, match=r"observation\.candidates was 4 in training and is 2 here"):
+        cost_s(trained, set={"observation.candidates": 2})
+    with pytest.raises(cosim.CosimError, match="does not learn"):
+        cosim.train("starter", agent="greedy", out=trained.parent / "greedy")
+
+
+def test_a_checkpoint_from_elsewhere_chooses_no_code_to_run(trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("COSIM_CACHE", str(tmp_path))
+    with pytest.raises(cosim.CosimError, match=r"--agent own_learner\.py:CostModel@"):
+        cosim.load_scenario("starter", agent=trained)
+    assert cosim.load_scenario("starter", agent=f"{EXAMPLE}@{trained}").agents["mine"].weights == trained
+
+
+def test_a_damaged_checkpoint_is_named(trained, tmp_path):
+    file = shutil.copytree(trained, tmp_path / "copy") / "weights.safetensors"
+    file.write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(cosim.CosimError, match="is damaged"):
+        cost_s(file.parent)
+
+
+def test_a_training_is_neither_overwritten_nor_resumed_with_other_settings(trained):
+    with pytest.raises(cosim.CosimError, match="Add --resume"):
+        cosim.train("starter", agent=EXAMPLE, out=trained)
+    with pytest.raises(cosim.CosimError, match="other settings for steps"):
+        cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, steps=5)
+
+
+def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    (tmp_path / "counter.py").write_text(COUNTER)
+    agent, killed = f"{tmp_path / 'counter.py'}:Counter", tmp_path / "killed"
+    words = ["train", "starter", "--agent", agent, "--steps", "6", "--episodes", "60", "--traffic-seeds", "1"]
+    process = subprocess.Popen([sys.executable, "-m", "cosim", *words, "--out", killed])
+    while not (killed / "training.safetensors").exists():
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+    assert 0 < read_checkpoint(killed / "training.safetensors")[1].episodes < 60
+
+    same = {"agent": agent, "steps": 6, "episodes": 60, "traffic_seeds": 1}
+    resumed = cosim.train("starter", out=killed, resume=True, **same)
+    whole = cosim.train("starter", out=tmp_path / "whole", **same)
+    pd.testing.assert_frame_equal(resumed.drop(columns="wall_s"), whole.drop(columns="wall_s"), check_exact=True)
+    totals = [read_checkpoint(tmp_path / name / "weights.safetensors")[0]["total"] for name in ("killed", "whole")]
+    assert totals[0] == totals[1] != 0
+
+
+def test_training_seeds_are_many_and_never_evaluation_seeds():
+    seeds = np.array([training_seeds(0, episode, 8) for episode in range(200)])
+    assert seeds.min() > MAX_SEED and len(set(seeds[:, 0])) == 200 and len(set(seeds[:, 1])) == 8

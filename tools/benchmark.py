@@ -1,0 +1,151 @@
+"""The simulator's speed on the reference workload, as ratios to peers that are timed in the same run.
+
+python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only coupled network twin memory city env]
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import psutil
+
+import cosim
+from cosim.simulation import Simulation
+from cosim.team import Team
+from cosim.traffic import sumo_command
+from cosim.world import World
+from cosim_maps.sumo_tools import environment
+from simpy_twin import Twin
+
+REPLAY = {"traffic.backend": "replay"}
+
+
+def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """Each measure's median, over rounds in which they take turns."""
+    taken = [[measure() for measure in measures] for _ in range(rounds)]
+    return [statistics.median(values) for values in zip(*taken, strict=True)]
+
+
+def sumo_s_per_step(map: str, steps: int) -> float:
+    """The `sumo` binary on the same traffic, less the time of a run that ends after the warm-up."""
+    scenario = cosim.load_scenario("benchmark", map=map)
+    road_map, wall_s = World(scenario).road_map, []
+    for count in (1, steps):
+        command = sumo_command(scenario.traffic, road_map, seed=0, step_s=1, steps=count).arguments
+        began_s = time.perf_counter()
+        subprocess.run(command, env=environment(), check=True, capture_output=True)
+        wall_s.append(time.perf_counter() - began_s)
+    return (wall_s[1] - wall_s[0]) / (steps - 1)
+
+
+def command_line_run(map: str, steps: int) -> tuple[dict[str, Any], list[float]]:
+    """The summary of `cosim run` with live SUMO and all tables, and the memory of it and SUMO over time, in MB."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "cosim", "run", "benchmark", "--map", map, "--steps", str(steps)]
+        process, memory_mb = psutil.Popen([*command, "--out", folder], stdout=subprocess.DEVNULL), []
+        while process.poll() is None:
+            try:
+                memory_mb.append(sum(p.memory_info().rss for p in [process, *process.children(True)]) / 1e6)
+            except psutil.Error:
+                continue
+            finally:
+                time.sleep(0.5)
+        return cosim.load_run(folder).summary, memory_mb
+
+
+def network_s_per_task(map: str, steps: int, changes: dict[str, Any] | None = None) -> float:
+    """CPU time of everything but SUMO, with tables off."""
+    scenario = cosim.load_scenario("benchmark", map=map, steps=steps, set=REPLAY | (changes or {}))
+    world = World(scenario)
+    with Simulation(world, Team(scenario, world.system), 0) as simulation:
+        simulation.run_step()
+        began_s = time.process_time()
+        tasks = sum(simulation.run_step().created.rows for _ in range(steps - 1))
+        return (time.process_time() - began_s) / tasks
+
+
+def coupled(map: str, steps: int, rounds: int) -> None:
+    summaries = []
+
+    def ours() -> float:
+        summaries.append(command_line_run(map, steps)[0])
+        return summaries[-1]["wall_s_per_step"]
+
+    ours_s, sumo_s = medians(rounds, ours, lambda: sumo_s_per_step(map, steps))
+    load = summaries[0]
+    print(f"load: {load['tasks_created'] / steps:,.0f} tasks a step, {load['edge_share']:.0%} at the edge, ", end="")
+    print(f"servers {load['mean_cpu_use']:.0%} busy")
+    print(f"coupled: {ours_s * 1e3:.1f} ms a step, SUMO alone {sumo_s * 1e3:.1f} ms: {ours_s / sumo_s:.2f}x")
+
+
+def network(map: str, steps: int, rounds: int) -> None:
+    (task_s,) = medians(rounds, lambda: network_s_per_task(map, steps))
+    print(f"network: {1e-6 / task_s:.2f} million tasks per CPU second")
+
+
+def twin(map: str, steps: int, rounds: int) -> None:
+    """The twin is given the tasks, decisions and links, while our time includes making them."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = cosim.run("benchmark", map=map, steps=5, set=REPLAY, out=folder)
+
+        def simpy_s_per_task() -> float:
+            model = Twin(run, edge_bits=10e3)
+            began_s = time.process_time()
+            return 1 / len(model.simulate()) * (time.process_time() - began_s)
+
+        ours_s, simpy_s = medians(rounds, lambda: network_s_per_task(map, min(steps, 100)), simpy_s_per_task)
+    print(f"twin: SimPy takes {simpy_s * 1e6:.1f} us a task and we take {ours_s * 1e6:.2f}: {simpy_s / ours_s:.0f}x")
+
+
+def memory(map: str, steps: int, rounds: int) -> None:
+    peaks_mb = [max(command_line_run(map, count)[1]) for count in (steps // 2, 2 * steps)]
+    print(f"memory with SUMO: {peaks_mb[0]:.0f} MB in {steps // 2} steps, {peaks_mb[1]:.0f} MB in {2 * steps}")
+
+
+def city(map: str, steps: int, rounds: int) -> None:
+    """Always on the bundled map, for its buildings."""
+    realistic = cosim.load_scenario("city").model_dump(mode="json", include={"radio", "outages"})
+    realistic |= {"observation.staleness_s": 1, "workload.types.perception.result_bits": 10e3}
+    count = min(steps, 100)
+    rich_s, simple_s = medians(
+        rounds, lambda: network_s_per_task("helsinki", count, realistic), lambda: network_s_per_task("helsinki", count)
+    )
+    print(f"city models: {rich_s * 1e6:.2f} us a task, simple ones {simple_s * 1e6:.2f}: {rich_s / simple_s:.2f}x")
+
+
+def env(map: str, steps: int, rounds: int) -> None:
+    made = gymnasium.make("cosim/Offloading-v0", scenario="benchmark", map=map, steps=steps, evaluation=True)
+    action = [0, -0.9, -0.6, -0.6, -0.6, -0.6] * 40  # about greedy's shares
+    made.reset(seed=0)
+    made.step(action)
+
+    def reset_s() -> float:
+        began_s = time.perf_counter()
+        made.reset(seed=0)
+        return time.perf_counter() - began_s
+
+    def task_s() -> float:
+        began_s = time.process_time()
+        return 1 / sum(made.step(action)[4]["tasks_created"] for _ in range(steps)) * (time.process_time() - began_s)
+
+    one_reset_s, one_task_s = medians(rounds, reset_s, task_s)
+    print(f"Gymnasium: {1e-6 / one_task_s:.2f} million tasks per CPU second, reset in {one_reset_s * 1e3:.0f} ms")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (network, coupled, twin, memory, city, env)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("map", type=lambda name: str(Path(name).absolute()) if Path(name).exists() else name)
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](arguments.map, arguments.steps, arguments.rounds)
