@@ -1,6 +1,6 @@
 """The simulator's speed on the reference workload, as ratios to peers that are timed in the same run.
 
-python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only coupled network twin memory city env]
+python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only coupled network twin memory city env scaling]
 """
 
 import argparse
@@ -17,6 +17,7 @@ import gymnasium
 import psutil
 
 import cosim
+from cosim.running import summary_of
 from cosim.simulation import Simulation
 from cosim.team import Team
 from cosim.traffic import sumo_command
@@ -139,8 +140,38 @@ def env(map: str, steps: int, rounds: int) -> None:
     print(f"Gymnasium: {1e-6 / one_task_s:.2f} million tasks per CPU second, reset in {one_reset_s * 1e3:.0f} ms")
 
 
+def scaling(map: str, steps: int, rounds: int) -> None:
+    """CPU time at ten times the size, with the same density. Devices roam at random, so that SUMO plays no part."""
+
+    def cpu_s(vehicles: int = 1000, rows: int = 4, steps: int = 30, **changes: Any) -> Callable[[], float]:
+        side_m = 250 * (vehicles / 25 / (10 * rows)) ** 0.5
+        traffic = {"mobility": "random_direction", "vehicles": vehicles, "speed_mps": 10}
+        place = {"map": None, "traffic": traffic | {"area_m": [10 * side_m, rows * side_m]}}
+        place["sites"] = {"grid": {"columns": 10, "rows": rows, "spacing_m": side_m}}
+        scenario = cosim.load_scenario("benchmark", steps=steps, set=place | changes)
+
+        def measure() -> float:
+            began_s = time.process_time()
+            summary_of(scenario)
+            return time.process_time() - began_s
+
+        return measure
+
+    outages = {"outages": cosim.load_scenario("city").outages.model_dump()}
+    overload = {"agents": {"nearest": {}}, "compute.edge": {"cpu_hz": 2e9, "buffer_tasks": None, "memory_bits": None}}
+    cpu_s(steps=2)()
+    for name, small, large in [
+        ("vehicles and sites", cpu_s(), cpu_s(10_000, 40)),
+        ("sites, with outages", cpu_s(2500, 10, **outages), cpu_s(2500, 100, **outages)),
+        ("steps", cpu_s(200, steps=360), cpu_s(200, steps=3600)),
+        ("steps, overloaded", cpu_s(**overload), cpu_s(steps=300, **overload)),
+    ]:
+        small_s, large_s = medians(rounds, small, large)
+        print(f"ten times the {name}: {large_s / small_s:.1f}x")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (network, coupled, twin, memory, city, env)}
+    parts = {part.__name__: part for part in (network, coupled, twin, memory, city, env, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", type=lambda name: str(Path(name).absolute()) if Path(name).exists() else name)
     parser.add_argument("--steps", type=int, default=600)
