@@ -1,4 +1,5 @@
 # Each learner is trained at 800 vehicles, and those trainings serve every point of every study.
+# The published results come from `--map` with a map of the paper's size; adlershof is congested at these counts.
 title: TDLB-DDPG, offloading dependent vehicle tasks
 scenario: tdlb-ddpg-paper
 set: {traffic.vehicles: 800}

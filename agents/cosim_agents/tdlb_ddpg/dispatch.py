@@ -19,6 +19,7 @@ from cosim_network.workload.tasks import Tasks
 FEATURES, CHOICES = 16, 3
 NEVER_S = 1e15
 _BARRED = np.float32(-1e30)
+_int64: Any = np.int64
 
 SAMPLE = np.dtype(
     [
@@ -101,12 +102,12 @@ def _dispatch(
         options, quickest_s = (local, edge, cloud), min(local.takes_s, edge.takes_s, cloud.takes_s)
         reachable = True, edge.site >= 0, cloud.site >= 0
 
-        choice, sample, led = np.int64(rules.bypass[row]), sample_of[row], placed[rules.leader[row]].choice
+        choice, sample, led = _int64(rules.bypass[row]), sample_of[row], placed[rules.leader[row]].choice
         if choice != UNDECIDED and reachable[choice] and options[choice].takes_s <= rules.bypass_limit * quickest_s:
             if sample >= 0:
                 samples[sample].choice = UNDECIDED
         elif led != UNDECIDED and reachable[led]:
-            choice = np.int64(led)
+            choice = _int64(led)
         else:
             slack_s = max(tasks.deadline_s[row] - step.now_s - inputs.ready_s, 0.0)
             # A target that would miss the deadline is ruled out, if another would meet it.
@@ -173,7 +174,7 @@ def _edge_option(tasks: Tasks, access: Access, rules: Rules, lines: Lines, input
     best = Option(NEVER_S, LOCAL, -1, 0.0, 0.0)
     for column in range(rules.chances.shape[1]):
         if competing >> column & (rules.chances[device, column] > 0):
-            index, site = np.int64(access.candidates[device, column]), np.int64(access.candidate_site[device, column])
+            index, site = _int64(access.candidates[device, column]), _int64(access.candidate_site[device, column])
             server, airtime_s = lines.servers[index], bits / access.candidate_rate_bps[device, column]
             sent_s = max(may_send_s, lines.links[site].free_s) + airtime_s
             start_s = max(sent_s + access.candidate_hops[device, column] * hop_s, server.free_s)
@@ -188,7 +189,7 @@ def _edge_option(tasks: Tasks, access: Access, rules: Rules, lines: Lines, input
 @inner
 def _cloud_option(tasks: Tasks, access: Access, lines: Lines, inputs: Inputs, row: int) -> Option:
     step, device = lines.step[0], tasks.device_row[row]
-    site = np.int64(access.cloud_site[device])
+    site = _int64(access.cloud_site[device])
     if site < 0:
         return Option(NEVER_S, CLOUD, site, 0.0, 0.0)
     airtime_s, link_s = inputs.upload_bits / access.cloud_rate_bps[device], inputs.upload_bits * step.cloud_bit_s
@@ -235,7 +236,7 @@ def _spill(free_s: float, step: Any) -> float:
     return min(free_s / step.step_s, 1.0) ** 2
 
 
-@njit(_nrt=False, error_model="numpy", fastmath=True)
+@njit(error_model="numpy", fastmath=True)
 def _best_allowed(network: Any, features: Any, unit_s: Any, allowed: Any) -> int:
     """Squash costs into features between -1 and 3, and return the choice that the network scores highest."""
     hidden, hidden_bias, output, output_bias, units = network
@@ -263,7 +264,7 @@ def _best_allowed(network: Any, features: Any, unit_s: Any, allowed: Any) -> int
 def _keep(sample: Any, features: Any, unit_s: float, options: Any, allowed: Any, choice: int, lines: Lines) -> int:
     """Fill in a sample, and return the choice that it explores or else the actor's."""
     if sample.choice != UNDECIDED and allowed[sample.choice]:
-        choice = np.int64(sample.choice)
+        choice = _int64(sample.choice)
     for index in range(FEATURES):
         sample.features[index] = features[index]
     for index in range(CHOICES):
