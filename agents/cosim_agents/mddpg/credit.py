@@ -71,7 +71,7 @@ def routed_tasks(task: NDArray[np.void], start_s: float, step_s: float, cpu_hz: 
 def credit(routed: Routed, places: Ints, step_s: float, cpu_hz: Floats) -> Credit:
     """What each decision led to. `places` holds the server behind each [step, decision, choice]."""
     steps, servers = len(places), len(cpu_hz)
-    routed = Routed(*(part[routed.step < steps] for part in routed))  # nobody decides while the run drains
+    routed = Routed._make(part[routed.step < steps] for part in routed)  # nobody decides while the run drains
     decision = routed.step, routed.origin + servers * routed.waiting
     choice = *decision, (places[decision] == routed.destination[:, None]).argmax(axis=1)
     run_steps = routed.cycles / cpu_hz[routed.destination] / step_s

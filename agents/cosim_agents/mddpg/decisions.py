@@ -45,7 +45,7 @@ class Transitions(NamedTuple):
     discount: float
 
 
-def state_of(outlook: Outlook, step_s: float) -> tuple[Floats, Flags, NDArray[np.intp]]:
+def state_of(outlook: Outlook, step_s: float) -> tuple[NDArray[Any], Flags, NDArray[np.intp]]:
     """Each decision's features, the choices that it has, and each choice's column among the neighbours."""
     delay_s = np.where(outlook.usable, outlook.backlog_s + outlook.transfer_s, np.inf)
     delay_s[:, 0] = -1
@@ -156,9 +156,9 @@ class MigrationLearner(Learner):
             busy, then = np.flatnonzero(earned.tasks[step]), min(step + 1, len(self._decisions) - 1)
             yield Transitions(
                 number=busy,
-                decided=Decisions(*(part[busy] for part in decided)),
-                earned=Credit(*(part[step, busy] for part in earned)),
-                following=Decisions(*(part[busy] for part in self._decisions[then])),
+                decided=Decisions._make(part[busy] for part in decided),
+                earned=Credit._make(part[step, busy] for part in earned),
+                following=Decisions._make(part[busy] for part in self._decisions[then]),
                 next_context=earned.context[then, busy],
                 discount=self.settings.discount,  # a time limit ends nothing: the last state follows itself
             )

@@ -75,7 +75,7 @@ def best_static_split(arrival_hz: Floats, cpu_hz: Floats, outlook: Outlook) -> F
     same (load - cpu) / sqrt(cpu). Transfers count as free, but work stays at home in a near tie.
     """
     root = np.sqrt(cpu_hz / cpu_hz.mean())
-    ties = outlook._replace(transfer_s=_NEAR_TIE * (np.arange(outlook.usable.shape[1]) > 0))
+    ties = outlook._replace(transfer_s=np.where(np.arange(outlook.usable.shape[1]), _NEAR_TIE, 0.0))
     return water_fill(arrival_hz / cpu_hz.mean(), -root, 1 / root, ties)[0]
 
 
