@@ -1,11 +1,15 @@
 """The native batch interface: the caller takes some decisions, and the scenario's agents take the rest."""
 
+import weakref
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, Self
 
 from cosim.errors import CosimError
+from cosim.plugins import guarded
 from cosim.scenario.agent_entries import agent_class, duties, steers
+from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
+from cosim.scenario.yaml_files import validated
 from cosim.simulation import Simulation
 from cosim.team import Outside, Team
 from cosim.world import World
@@ -22,6 +26,8 @@ def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, in
 
     Tasks and fading are new in each episode, while traffic comes from a pool that is recorded once.
     """
+    if traffic_seeds < 1:
+        raise CosimError("Training needs at least one traffic seed.")
     rng = generator(seed, "training episode", episode)
     return int(rng.integers(MAX_SEED + 1, 2**62)), MAX_SEED + 1 + int(rng.integers(traffic_seeds))
 
@@ -53,7 +59,7 @@ class Episodes:
 
     def __init__(
         self,
-        scenario: Scenario,
+        scenario: Source,
         points: Sequence[Point] = ("offloading",),
         *,
         devices: Sequence[DeviceKind] | None = None,
@@ -61,9 +67,11 @@ class Episodes:
         reward: Callable[[StepResult], float] | None = None,
         copy: bool = True,
     ) -> None:
-        entries = scenario.agents | {
-            _CALLER: AgentEntry(points=list(points), devices=list(devices) if devices else None)
-        }
+        scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+        caller = validated(AgentEntry, {"points": points, "devices": devices}, {})
+        if reward is not None and not callable(reward):
+            raise CosimError("`reward` must be a function. Name a file.py:function with set={'reward': ...}.")
+        entries = scenario.agents | {_CALLER: caller}
         deciding = set(duties(entries).values())
         entries = {k: v for k, v in entries.items() if k in deciding or steers(agent_class(str(v.use)))}
         self.world = World(preferring_replay(scenario))
@@ -78,8 +86,9 @@ class Episodes:
         """Begin the world of `cosim run --seed SEED`, and return its first request."""
         self.close()
         self.simulation = Simulation(self.world, self._team, seed, traffic_seed)
+        self._stop_traffic = weakref.finalize(self, self.simulation.close)  # also if nobody calls `close`
         if self._reward:
-            self.simulation.scorer.reward = self._reward
+            self.simulation.scorer.reward = guarded(self._reward, "The reward")
         self._results: list[StepResult] = []
         self._requests = self._play(self.simulation)
         observation = next(self._requests, None)
@@ -99,14 +108,14 @@ class Episodes:
             self._requests = requests
         except StopIteration:
             self.close()
-        results, self._results = self._results, []
+        results, self._results = [result.copied() if self._copy else result for result in self._results], []
         return Turn(self._observation, results, self._requests is None)
 
     def close(self) -> None:
         """Stop the traffic of the current episode."""
         self._requests = None
         if self.simulation:
-            self.simulation.close()
+            self._stop_traffic()
 
     def __enter__(self) -> Self:
         return self

@@ -70,11 +70,24 @@ def load_function(reference: str) -> Callable[..., Any]:
     with blaming(name):
         function: Any = found() if inspect.isclass(found) else found
 
-    def call(*arguments: Any, **named: Any) -> Any:
-        with blaming(name):
-            return function(*arguments, **named)
+    return guarded(function, name)
 
+
+def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """The function with its exceptions blamed on `name`, and with copies of the simulator's arrays."""
+
+    def call(*arguments: Any) -> Any:
+        with blaming(name):
+            return function(*(handed_to(function, argument) for argument in arguments))
+
+    call.__name__ = name
     return call
+
+
+def handed_to(code: Any, data: Any) -> Any:
+    """An observation or result for this agent or function. Users' code gets a copy, which it may change."""
+    shipped = getattr(code, "__module__", "").startswith("cosim_agents.")
+    return data if shipped or not hasattr(data, "copied") else data.copied()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 
 from cosim.errors import CosimError
 from cosim.feedback import Steering
-from cosim.plugins import blaming
+from cosim.plugins import blaming, handed_to
 from cosim.population import Population
 from cosim.scoring import Scorer
 from cosim.slots import SlotDesk
@@ -137,7 +137,8 @@ class Simulation:
         self.scorer.judge(result)
         for label in self.team.steering:
             with blaming(f"At step {result.step}, the agent {label}"):
-                self.team.agents[label].steer(result, Steering(self.traffic, self.population))
+                agent = self.team.agents[label]
+                agent.steer(handed_to(agent, result), Steering(self.traffic, self.population))
 
     def abandon(self) -> Any:
         """End every task in flight as unfinished, when a run is cut short, and return their outcomes."""
@@ -193,7 +194,10 @@ class Simulation:
 
     def _connect(self) -> None:
         devices, network = self._devices, self.network
-        self._links = links = network.connect(self.step, devices, self.population.key[devices.device])
+        try:
+            self._links = links = network.connect(self.step, devices, self.population.key[devices.device])
+        except ValueError as error:  # from checking a user's path loss
+            raise CosimError(f"At step {self.step}, {error}.") from None
         self._access = network.access()
         if len(rows := np.flatnonzero(network.handed_over)):
             covered = links.serving_site[rows] >= 0

@@ -1,5 +1,6 @@
 """Getting tasks decided: admission, offloading, channels, and the pool of those that wait for a later step."""
 
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -63,6 +64,7 @@ class TaskDesk:
         observation = observation._replace(point="offloading", tasks=tasks)
         action = yield from self._offload(observation)
         if last and late.rows:  # they will start as the run ends, and no later step is there to decide them
+            action = deepcopy(action)  # the agent may reuse its arrays
             closing = observation._replace(tasks=late)
             self._closing = closing, (yield from self._offload(closing))
         self._start(observation, action, priority)

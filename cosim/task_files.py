@@ -32,7 +32,7 @@ class _DagFile(Settings):
     tasks: dict[str | int, _DagTask | None] = Field(min_length=1, max_length=MAX_APP_TASKS)
 
 
-def read_dag(path: Path, edge_bits: float) -> Dag:
+def read_dag(path: Path, edge_bits: float, size_scale: float = 1) -> Dag:
     """The DAG in a YAML or JSON file. A parent that is listed without its bits passes `edge_bits`."""
     tasks = {str(name): task or _DagTask() for name, task in validated(_DagFile, *read_mapping(path)).tasks.items()}
     parents = {
@@ -47,7 +47,7 @@ def read_dag(path: Path, edge_bits: float) -> Dag:
         [math.nan if (value := getattr(tasks[name], key)) is None else value for name in order]
         for key in ("size_bits", "cycles")
     )
-    return Dag(len(order), edges, None, size_bits, cycles)
+    return Dag(len(order), edges, None, [bits * size_scale for bits in size_bits], cycles)
 
 
 def _ordered(parents: dict[str, dict[str, float]], where: str) -> tuple[list[str], list[tuple[int, int, float]]]:
@@ -72,7 +72,14 @@ class Trace(NamedTuple):
 def read_trace(path: Path) -> Trace:
     """The tasks in a CSV file. Rows with the same `app` form one application."""
     spellings: dict[str, tuple[str, ...]] = {name: (letters(name),) for name in (*_NEEDED, *_DEFAULTS, *_LABELS)}
-    spellings |= {"device_id": ("deviceid", "device"), "app": ("app", "appid"), "task": ("task", "taskid")}
+    spellings |= {
+        "device_id": ("deviceid", "device", "vehicleid", "vehicle"),
+        "app": ("app", "appid", "application"),
+        "task": ("task", "taskid"),
+        "parents": ("parents", "parent", "parentid", "parentids"),
+        "type": ("type", "tasktype"),
+        "result_bits": ("resultbits", "resultsizebits"),
+    }
     apps: dict[object, list[dict[str, Any]]] = {}
     for line, cells in csv_records(path, read_text(path, MAX_TRACE_MB), spellings, [_NEEDED]):
         row = _trace_row(f"{path}, {line}", cells)
@@ -117,8 +124,10 @@ def _application(rows: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Dag]
     """An application's rows with parents first, and its DAG."""
     by_name: dict[str, dict[str, Any]] = {}
     for row in rows:
-        if row["time_s"] != rows[0]["time_s"]:
-            raise CosimError(f"{row['where']}: the tasks of application {row['app']} must share one time_s.")
+        if row["parents"] and not row["app"]:
+            raise CosimError(f"{row['where']}: a task with parents needs an `app` that it shares with them.")
+        if (row["time_s"], row["deadline_s"]) != (rows[0]["time_s"], rows[0]["deadline_s"]):
+            raise CosimError(f"{row['where']}: the tasks of application {row['app']} must share time_s and deadline_s.")
         if by_name.setdefault(row["task"] or row["where"], row) is not row:
             raise CosimError(f"{row['where']}: application {row['app']} has two tasks called {row['task']}.")
     if len(rows) > MAX_APP_TASKS:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cosim.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim.errors import CosimError
-from cosim.plugins import blaming
+from cosim.plugins import blaming, handed_to
 from cosim.scenario.agent_entries import KINDS, agent_class, duties, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim_agents.agent import Agent, Learner
@@ -69,8 +69,7 @@ class Team:
         if isinstance(agent, Outside):
             action = yield observation
         else:
-            if not type(agent).__module__.startswith("cosim_agents."):
-                observation = observation.copied()
+            observation = handed_to(agent, observation)
             start_s = time.perf_counter()
             with blaming(f"At step {observation.step}, the agent {label}"):
                 action = agent.act(observation)
@@ -108,10 +107,15 @@ def trained_agent(label: str, entry: AgentEntry, system: System, variant: str) -
     if card.agent.rpartition(":")[2] != name.rpartition(":")[2]:
         raise CosimError(f"{file} holds weights for {Path(card.agent).name}, not for {name}.")
     with blaming(f"Loading {file} into the agent {label}"):
-        check_fit(label, card.fit, agent.fit())
+        check_fit(label, card.fit, fit_of(agent))
         agent.build(0, "cpu")
         agent.load(arrays)
     return agent
+
+
+def fit_of(learner: Learner) -> dict[str, Any]:
+    """What a learner's weights depend on, in the plain form that a checkpoint keeps."""
+    return json.loads(json.dumps(learner.fit(), default=lambda value: value.tolist()))
 
 
 def check_fit(label: str, trained: dict[str, Any], wanted: dict[str, Any]) -> None:
@@ -119,7 +123,7 @@ def check_fit(label: str, trained: dict[str, Any], wanted: dict[str, Any]) -> No
     differences = [
         f"{key} was {trained.get(key)} in training and is {value} here"
         for key, value in wanted.items()
-        if trained.get(key) != json.loads(json.dumps(value))
+        if trained.get(key) != value
     ]
     if differences:
         raise CosimError(f"The weights of {label} do not fit this scenario: {'; '.join(differences)}. Train it anew.")

@@ -19,14 +19,14 @@ from cosim.curves import Curves, curves_figure
 from cosim.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically
-from cosim.plugins import blaming
+from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump, read_mapping
 from cosim.simulation import Simulation
-from cosim.team import Team, check_fit, new_agent
+from cosim.team import Team, check_fit, fit_of, new_agent
 from cosim.traces.run_folder import SCENARIO
 from cosim.world import World
 from cosim_agents.agent import Learner
@@ -148,7 +148,7 @@ class Trainer:
     def _load(self, file: Path, load: Callable[[Any], None]) -> checkpoints.Card:
         arrays, card = checkpoints.read_checkpoint(file)
         with blaming(f"Loading {file} into the agent {self._label}"):
-            check_fit(self._label, card.fit, self._learner.fit())
+            check_fit(self._label, card.fit, fit_of(self._learner))
             load(arrays)
         return card
 
@@ -176,17 +176,19 @@ class Trainer:
             while not simulation.finished:
                 result = simulation.run_step()
                 with blaming(f"In episode {episode + 1}, the agent {self._label}"):
-                    for name, value in (learner.learn(result) or {}).items():
+                    for name, value in (learner.learn(handed_to(learner, result)) or {}).items():
                         figures[name].append(float(value))
         summary = simulation.scorer.summary()
         own = {name: float(np.mean(values)) for name, values in figures.items()}
         measured = {name: summary[name] for name in (*_CURVES, *_SLOT_CURVES) if name in summary} | summary["metrics"]
+        if taken := own.keys() & {"episode", "wall_s", *measured}:
+            raise CosimError(f"The curves already have a column `{taken.pop()}`. Let `learn` give it another name.")
         return {"episode": episode + 1, **measured, **own, "wall_s": time.perf_counter() - began_s}
 
     def _save(self, folder: Path, curves: Curves) -> None:
         learner = self._learner
         with blaming(f"Saving the agent {self._label}"):
-            weights, state, fit = learner.save(), learner.save_training(), learner.fit()
+            weights, state, fit = learner.save(), learner.save_training(), fit_of(learner)
             if broken := [name for name, array in weights.items() if not np.isfinite(array).all()]:
                 raise CosimError(f"Training diverged: `{broken[0]}` is not finite. Try a lower learning rate.")
         settings, episodes = self._entry.model_extra or {}, len(curves.rows)

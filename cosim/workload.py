@@ -1,6 +1,7 @@
 """A scenario's tasks, step by step: from its types, the user's trace and the user's function."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from itertools import islice
 
 import numpy as np
@@ -30,7 +31,7 @@ class Workload:
     def __init__(self, settings: WorkloadSettings, other_types: Sequence[str] = ()) -> None:
         self.settings = settings
         pools = [
-            [read_dag(kind.dag.file, kind.dag.edge_bits)]
+            [read_dag(kind.dag.file, kind.dag.edge_bits, settings.size_scale)]
             if kind.dag.file
             else generated_dags(kind.dag, kind.subtypes, generator("dags", name))
             for name, kind in settings.types.items()
@@ -98,7 +99,7 @@ class TaskStream:
     def _called(self, step: int, time_s: float, devices: Devices) -> Tasks:
         if self._function is None:
             return NO_TASKS
-        given = self._function(step, devices, generator(self._seed, "workload function", step))
+        given = self._function(step, deepcopy(devices), generator(self._seed, "workload function", step))
         try:
             if not isinstance(given, Mapping) or not {*_NEEDED} <= given.keys() <= {*_NEEDED, *_OPTIONAL}:
                 raise ActionError(f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}")

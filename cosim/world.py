@@ -23,6 +23,12 @@ class World:
         self.scenario = scenario
         streams = scenario.slots.streams if scenario.slots else {}
         self.workload = Workload(scenario.workload, [name for name, stream in streams.items() if stream.task])
+        first_s, duration_s = self.workload.trace.created_s[:1], scenario.steps * scenario.step_s
+        if (first_s >= duration_s).any():
+            raise CosimError(
+                f"The first task of {scenario.workload.trace} comes at {first_s[0]:g} s, but the run lasts "
+                f"{duration_s:g} s. Count time_s from step 0, or add steps."
+            )
         self.road_map = open_map(scenario.map, cache_dir()) if scenario.map else None
         bounds_m = self.road_map.bounds_m if self.road_map else (0.0, 0.0, *scenario.traffic.area_m)
         self.sites = self._sites(bounds_m)
@@ -36,8 +42,8 @@ class World:
             steps=scenario.steps,
             servers=servers,
             candidates=scenario.observation.candidates,
-            site_xy_m=self.sites.xy_m,
-            is_base_station=self.sites.is_base_station,
+            site_xy_m=_read_only(self.sites.xy_m),
+            is_base_station=_read_only(self.sites.is_base_station),
             bounds_m=bounds_m,
             type_names=self.workload.type_names,
             types=scenario.workload.types,
@@ -81,3 +87,9 @@ class World:
         area, turn = generator("field devices").random((len(site), 2)).T
         offset_m = settings.radius_m * np.sqrt(area) * np.exp(2j * np.pi * turn)
         return self.sites.xy_m[site] + np.column_stack([offset_m.real, offset_m.imag]), site
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -172,10 +172,12 @@ class Twin:
                 priority = self.scenario.workload.types[task.type].priority
                 key = {"fifo": 0, "priority": priority, "earliest_deadline": task.deadline_s}[compute.edge.discipline]
                 yield from self.hold(("server", place), task.cycles / compute.edge.cpu_hz, key)
-            if self.result_bits and task.task_id not in self.senders:
+            undelivered = self.result_bits and task.task_id not in self.senders
+            while undelivered:
                 while site != self.links[device].site:
                     site = yield from self.travel(site, self.links[device].site, self.result_bits)
                 yield from self.hold(("downlink", site), self.result_bits / self.links[device].downlink_bps)
+                undelivered = site != self.links[device].site
         self.finished_s[task.task_id] = env.now
 
 

@@ -53,6 +53,7 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "success rate": shown("success_rate", ".1%"),
         "missed because of": ", ".join(f"{cause} {count:,}" for cause, count in causes),
         "response time": each("{}_response_s", "mean p95 p99", ",.1f", " ms", 1e3),
+        "cost per task": shown("mean_cost_s", ",.1f", " ms, with failures charged", 1e3),
         "energy per task": energy,
         "sent to": each("{}_share", "local edge cloud", ".0%"),
         "offered load": load,

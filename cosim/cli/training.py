@@ -50,4 +50,5 @@ def train(
         title = f"Trained for {len(curves):,} episodes in {curves['wall_s'].sum():.0f} s; see {out / 'curves.png'}"
         options.print_table(rows, title, ("", "first tenth", "last tenth"))
     where = ["--map", map] if map else []
+    where += [word for each in set or () if not each.startswith("agent") for word in ("--set", each)]
     print(f"Use it with: {shlex.join(['cosim', 'run', scenario, *where, '--agent', str(out)])}")

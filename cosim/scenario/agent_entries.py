@@ -14,6 +14,7 @@ from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Point
+from cosim_network.settings import Settings
 from cosim_network.workload.settings import DeviceKind
 
 AgentChoice = str | Path | type[Agent]
@@ -63,6 +64,12 @@ def agent_class(use: str) -> type[Agent]:
     found = load_object(use)
     if not (inspect.isclass(found) and issubclass(found, Agent)):
         raise CosimError(f"{use} must be a subclass of cosim.Agent or cosim.Learner.")
+    if isinstance(found.points, str) or not set(found.points) <= set(get_args(Point)):
+        raise CosimError(f"The points of {use} must be a tuple of: {', '.join(get_args(Point))}.")
+    if not issubclass(found.Settings, Settings):
+        raise CosimError(f"The Settings of {use} must be a subclass of cosim.Settings.")
+    if taken := found.Settings.model_fields.keys() & AgentEntry.model_fields.keys():
+        raise CosimError(f"The setting `{taken.pop()}` of {use} needs another name, as scenarios use this one.")
     return found
 
 

@@ -37,6 +37,10 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
                 data[name] = rewritten(key, str(data[name]))
 
     scenario = deepcopy(scenario)
+    agents = scenario.get("agents")
+    for label, entry in agents.items() if isinstance(agents, dict) else ():
+        if split_code(str(label)) and not (entry and "use" in entry) and isinstance(entry or {}, dict):
+            agents[label] = {"use": label, **(entry or {})}  # type: ignore[index]
     for key in (*_FILES, *_CODE, "agents.*.use"):
         visit(scenario, key, key.split("."))
     return scenario

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from cosim.errors import CosimError
 from cosim.scenario.agent_entries import AgentChoice, add_agent, resolve_agents
@@ -38,9 +39,9 @@ def load_scenario(
     """
     data, origins = _read(scenario, Path.cwd(), ())
     data.setdefault("agents", {"greedy": {}})
-    if not isinstance(data["agents"], dict):
+    if not isinstance(data["agents"], dict) or any(not isinstance(a or {}, dict) for a in data["agents"].values()):
         where = origins.get(("agents",), "scenario")
-        raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{greedy: {{}}}}`.")
+        raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{mine: {{use: greedy}}}}`.")
     choices: Any = agent if isinstance(agent, list | tuple) else [agent]
     labels = [add_agent(data["agents"], choice) for choice in choices]
 
@@ -84,6 +85,8 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
         data = dict(source)
     else:
         path = SHIPPED_SCENARIOS.get(str(source)) or (folder / Path(source).expanduser()).resolve()
+        if (path / "scenario.yaml").is_file():
+            raise CosimError(f"{source} is a folder. Its scenario is {Path(source) / 'scenario.yaml'}.")
         if not path.is_file():
             raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
         if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg"):
@@ -93,7 +96,9 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
         data, origins = read_mapping(path)
         folder, extended_by = path.parent, (*extended_by, path)
     base = data.pop("extends", None)
-    data = anchored(data, folder)
+    # A section whose keys are all commented out says nothing.
+    empty = [key for key, field in Scenario.model_fields.items() if isinstance(field.default, BaseModel)]
+    data = anchored({key: value for key, value in data.items() if value is not None or key not in empty}, folder)
     if base is None:
         return data, origins
     base_data, base_origins = _read(str(base), folder, extended_by)
@@ -101,7 +106,7 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
 
 
 def _merged(base: Any, data: Any, place: Place) -> Any:
-    if not isinstance(base, dict) or not isinstance(data, dict) or place in _NAMED or "exponential" in data:
+    if not isinstance(base, dict) or not isinstance(data, dict) or place in _NAMED:
         return data
     return base | {key: _merged(base.get(key), value, (*place, key)) for key, value in data.items()}
 
@@ -115,4 +120,4 @@ def _assign(data: dict[str, Any], place: Place, value: Any) -> None:
         if not isinstance(parent.get(key), dict):
             parent[key] = {}
         parent = parent[key]
-    parent[place[-1]] = value
+    parent[place[-1]] = _merged(parent.get(place[-1]), value, place)

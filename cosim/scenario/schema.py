@@ -131,10 +131,14 @@ class Scenario(Settings):
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
         if self.traffic.mobility == "random_direction":
-            if self.map is not None or self.sites.grid is None:
-                raise ValueError("random_direction traffic has no roads, so it needs `map: null` and `sites.grid`")
+            if self.map is not None:
+                raise ValueError("random_direction traffic takes no map; use a -city scenario, or set `map: null`")
+            if self.sites.grid is None:
+                raise ValueError("random_direction traffic has no roads, so it needs `sites.grid`")
         elif self.map is None:
             raise ValueError("SUMO traffic needs a map")
+        elif any(getattr(self.traffic, key) != getattr(TrafficSettings(), key) for key in ("speed_mps", "area_m")):
+            raise ValueError("traffic.speed_mps and traffic.area_m are for random_direction; SUMO's follow the map")
         if self.sites.grid and (self.sites.rsus or self.sites.base_stations):
             raise ValueError("sites.grid takes the place of sites.rsus and sites.base_stations; set one to null")
         return self

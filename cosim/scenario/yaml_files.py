@@ -14,6 +14,7 @@ from cosim.errors import CosimError
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 1_000_000
+_PLAIN_FAULTS = ("extra_forbidden", "value_error")
 
 Model = TypeVar("Model", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -132,13 +133,16 @@ def validated(model: type[Model], data: Any, origins: Origins, within: Place = (
         return model.model_validate(data)
     except ValidationError as error:
         faults = error.errors()
-    fault = next((each for each in faults if each["type"] in ("extra_forbidden", "value_error")), faults[0])
+    # Of a union's branches, those that want another type altogether have least to say.
+    fault = min(faults, key=lambda each: (each["type"] not in _PLAIN_FAULTS, each["type"].endswith("_type")))
     place = _written_part(data, fault["loc"])
     full = (*within, *place)
     origin = next((origins[full[:n]] for n in range(len(full), 0, -1) if full[:n] in origins), "")
     key = f"`{'.'.join(map(str, full))}`" if full else "the scenario"
     if fault["type"] == "extra_forbidden":
         message = f"unknown key {key}. {did_you_mean(place[-1], _keys_at(model, place[:-1]))}"
+    elif fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
+        message = f"{key} needs two values."
     elif fault["type"] == "missing":
         message = f"{key} lacks `{fault['loc'][-1]}`."
     elif fault["type"] == "value_error":

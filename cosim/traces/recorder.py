@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
-from cosim.errors import CosimError
+from cosim.plugins import blaming
 from cosim.scenario.agent_entries import KINDS
 from cosim.simulation import Simulation
 from cosim.traces.parts import Columns, PartWriter
@@ -38,9 +38,11 @@ class Recorder:
         self._simulation, self._world = simulation, simulation.world
         self._writers = {
             name: PartWriter(folder / name, getattr(self, f"_named_{name}", dict))
-            for name in dict.fromkeys(self._world.scenario.tables)
+            # The servers table calls agents, which may fail, so it comes last.
+            for name in sorted(set(self._world.scenario.tables), key=lambda name: (name == "servers", name))
         }
         self._device_ids = pa.array([""])
+        self._own_columns: dict[str, dict[str, str]] = {}
 
     def add(self, result: StepResult) -> None:
         """Record a step."""
@@ -93,10 +95,15 @@ class Recorder:
         columns = _when(result, count) | {"server": np.arange(count, dtype=np.int32)}
         columns |= {name: getattr(result.servers, name) for name in _SERVER_COLUMNS}
         for label, agent in self._simulation.team.agents.items():
-            for name, values in agent.server_columns().items():
-                if np.shape(values) != (count,):
-                    raise CosimError(f"The server column `{name}` of {label} must have {count} entries.")
-                columns[f"{label}.{name}" if name in columns else name] = np.array(values)
+            with blaming(f"At step {result.step}, server_columns of the agent {label}"):
+                own = {name: np.array(values) for name, values in agent.server_columns().items()}
+                own |= {name: values.astype(float) for name, values in own.items() if values.dtype.kind not in "bU"}
+                layout = {name: values.dtype.type.__name__ for name, values in own.items()}
+                if any(values.shape != (count,) for values in own.values()):
+                    raise ValueError(f"each column needs {count} values")
+                if self._own_columns.setdefault(label, layout) != layout:
+                    raise ValueError(f"it gave {self._own_columns[label]} before, and now {layout}")
+            columns |= {f"{label}.{name}" if name in columns else name: values for name, values in own.items()}
         return columns
 
     def _events(self, result: StepResult) -> Columns:

@@ -36,7 +36,9 @@ class Run:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        wanted = None if steps is None else [("step", ">=", steps.start), ("step", "<", steps.stop)]
+        wanted: Any = None if steps is None else [("step", ">=", steps.start), ("step", "<", steps.stop)]
+        if wanted and steps and steps.step != 1:
+            wanted = [("step", "in", list(steps))]
         try:
             return pq.read_table(self.parts(name), columns=columns, filters=wanted, partitioning=None).to_pandas()
         except (pa.ArrowInvalid, OSError) as error:

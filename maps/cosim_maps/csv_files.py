@@ -53,6 +53,9 @@ def csv_records(
                 columns = find_columns(header, spellings)
                 if not any(columns.keys() >= set(names) for names in needed):
                     continue
+                names = [letters(cell) for cell in header]
+                if twice := [header[at] for at in columns.values() if names.count(names[at]) > 1]:
+                    raise MapError(f"{path} has two columns called {twice[0]}.")
                 for cells in reader:
                     if not "".join(cells).strip() or cells == header:
                         continue

@@ -73,6 +73,8 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
             raise TypeError
     except (TypeError, ValueError):
         raise ActionError(f"`{name}` must hold numbers, not {values!r:.60}") from None
+    if array.dtype.kind == "b" and whole and name != "wait":
+        raise ActionError(f"`{name}` must hold numbers, not True and False")
     if array.shape != shape:
         if array.ndim:
             raise ActionError(f"`{name}` has the shape {array.shape}, and must have {shape}")

@@ -1,7 +1,7 @@
 """What an agent sees: named arrays, with a row per task, device, server or site."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -151,8 +151,7 @@ class Observation(NamedTuple):
 
     def copied(self) -> "Observation":
         """With columns of its own, so that changing them does not change the simulation."""
-        tables = {name: getattr(self, name) for name in ("tasks", "devices", "access", "servers", "cells")}
-        return self._replace(**{name: table._make(map(np.ndarray.copy, table)) for name, table in tables.items()})
+        return self._replace(**_copies(self, "tasks", "devices", "access", "servers", "cells"))
 
 
 class Events(NamedTuple):
@@ -189,3 +188,13 @@ class StepResult(NamedTuple):
     totals: dict[str, float]
     """The step's row of the `steps` table, including its `reward`."""
     slots: SlotResult | None = None
+
+    def copied(self) -> "StepResult":
+        """With columns of its own, so that changing them changes neither the simulation nor its traces."""
+        tables = _copies(self, "created", "devices", "access", "links", "servers")
+        return self._replace(outcomes=self.outcomes.copy(), totals=dict(self.totals), **tables)
+
+
+def _copies(holder: tuple[Any, ...], *names: str) -> dict[str, Any]:
+    tables = {name: getattr(holder, name) for name in names}
+    return {name: table._make(map(np.ndarray.copy, table)) for name, table in tables.items()}

@@ -103,7 +103,6 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(publishing, "_write_figures", lambda _: None)
-    monkeypatch.setattr("cosim.curves.find_spec", lambda _: None)
     monkeypatch.setattr("cosim.curves.Curves.draw", lambda *_: None, raising=False)
     return folder
 
@@ -271,7 +270,7 @@ def test_other_folders_are_never_overwritten(home):
         ("set: {seed: 3}", "seeds are in `seeds`"),
         ("set: {agent.cloud_shar: 1}", "No agent has the setting.*cloud_share"),
         ("set: {agents.C.cloud_share: 1}", "has no `C`"),
-        ("set: {map: missing.osm}", "A: .*needs `map: null`"),
+        ("set: {map: missing.osm}", "A: .*takes no map"),
         ("set: {workload.trace: missing.csv}", "Cannot read .*missing.csv"),
         ("studies: {a: {grid: {traffic.vehicle: [1]}}}", "A, traffic.vehicle=1: .* Did you mean `vehicles`"),
         ("studies: {a: {grid: {steps: [1, 1.0]}}}", "given twice"),

@@ -85,6 +85,7 @@ def test_a_folder_is_never_overwritten(city):
         ([0] * 99, r"shape \(99,\)"),
         (7, "target 7 is not"),
         (0.5, "whole numbers"),
+        (True, "not True and False"),
         (None, "must hold numbers"),
         (cosim.Offloading(0, power_w=0), "`power_w` must be above 0"),
         (ZeroDivisionError("oops"), r"agent Faulty failed with ZeroDivisionError: oops \(.*test_runs.py, line"),
@@ -104,13 +105,36 @@ def test_a_faulty_policy_gets_a_message_and_loses_nothing(lab, tmp_path, action,
     assert len(run.tasks) == run.summary["tasks_created"] >= 3 and run.summary["tasks_unfinished"] >= 2
 
 
-def test_a_policy_cannot_change_the_world_through_its_observation(lab):
+def test_users_code_cannot_change_the_world_through_what_it_is_shown(lab, tmp_path):
     class Careless(cosim.Agent):
         def act(self, observation):
             observation.tasks.cycles[:] /= 1e9
             return 0
 
-    assert_same_tables(lab(Careless), lab("nearest"))
+    (tmp_path / "careless.py").write_text(
+        "def reward(result):\n"
+        "    result.outcomes['cost_s'] /= 10\n"
+        "    result.servers.load[:] = 9\n"
+        "    return 0\n"
+        "def careful(result):\n"
+        "    return 0\n"
+    )
+    rewards = [f"{tmp_path / 'careless.py'}:{name}" for name in ("reward", "careful")]
+    assert_same_tables(lab(Careless, reward=rewards[0]), lab("nearest", reward=rewards[1]))
+
+
+def test_server_columns_that_change_are_refused_and_lose_nothing(lab, tmp_path):
+    class Fickle(cosim.Agent):
+        def act(self, observation):
+            self.step = observation.step
+            return 0
+
+        def server_columns(self):
+            return {"mood": [1]} if self.step < 2 else {}
+
+    with pytest.raises(cosim.CosimError, match=r"At step 2.*gave {'mood': 'float64'} before"):
+        lab(Fickle)
+    assert cosim.load_run(tmp_path / "run0").servers.mood.tolist() == [1, 1]
 
 
 @pytest.mark.parametrize("victim", ["cosim", "sumo"])

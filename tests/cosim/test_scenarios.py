@@ -36,6 +36,10 @@ def test_numbers_are_read_as_people_mean_them(load, text):
         ("steps: 0", "line 1: `steps` is 0, but should be greater"),
         ("steps: 1\nsteps: 2", "line 2: `steps` is given twice"),
         ("workload: {types: {a: {size_bits: [5, 1]}}}", r"write \[1, 5\]"),
+        ("workload: {types: {a: {size_bits: [-1, 1]}}}", "is -1, but should be greater"),
+        ("workload: {types: {a: {size_bits: [1]}}}", "needs two values"),
+        ("agents: {greedy: local}", "maps labels"),
+        ("traffic: {speed_mps: 30}", "for random_direction"),
         ("radio:\n\tlinks: 2", "not tabs"),
         ("", "is empty"),
         ("extends: s.yaml", "extends itself"),
@@ -61,6 +65,11 @@ def test_paths_are_relative_to_the_file_and_set_to_the_working_folder(load, tmp_
 def test_extends_merges_sections_but_replaces_task_types(load):
     s = load("extends: city\nradio: {fading: none}\nworkload: {types: {mine: {}}}")
     assert (s.radio.fading, s.radio.shadowing, list(s.workload.types)) == ("none", True, ["mine"])
+
+
+def test_set_merges_a_section_and_an_empty_one_says_nothing(load):
+    s = load("extends: city\nradio:\n  # links: 2", set={"radio": {"bandwidth_hz": 10e6}})
+    assert (s.radio.bandwidth_hz, s.radio.path_loss) == (10e6, "tr38901_umi")
 
 
 def test_set_changes_one_key_and_refuses_a_mistyped_name():

@@ -44,8 +44,8 @@ def drive(tmp_path, lab):
         ]
         (tmp_path / "fcd.xml").write_text(f"<fcd-export>{''.join(rows)}</fcd-export>")
         (tmp_path / "sites.csv").write_text("x_m,y_m\n0,0\n300,0\n")
-        place = {"map": "helsinki", "traffic": {"fcd_file": tmp_path / "fcd.xml"}}
-        place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0}
+        place = {"map": "helsinki", "traffic": None, "traffic.fcd_file": tmp_path / "fcd.xml"}
+        place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0, "grid": None}
         return lab(agent, steps=len(places_m), **place | CAPPED | changes)
 
     return run
@@ -278,3 +278,23 @@ def test_every_task_ends_once_and_its_time_adds_up(seed, discipline, sharing, ac
             task["task_id"] - node["position"] + graph.edges["other"][node["first_parent"] :][: node["parents"]]
         ]
         assert (parents["status"] <= 1).all() and (parents["finished_s"] <= task["started_s"]).all()
+
+
+@pytest.mark.parametrize("discipline", ["fifo", "processor_sharing", "equal_split"])
+def test_unfinished_work_is_paid_for(lab, discipline):
+    run = lab(workload__types={"a": once(3, size_bits=0, cycles=1e11)}, drain_s=0, compute__edge__discipline=discipline)
+    assert run.summary["tasks_unfinished"] == 3
+    assert run.tasks.energy_j.sum() == pytest.approx(1e-29 * 1e18 * 1e10)
+
+
+def test_a_result_does_not_arrive_through_a_failed_rsu(lab):
+    outage = [{"site": 0, "start_s": 1, "duration_s": 2}]
+    task = lab(workload__types={"a": once(result_bits=30e6)}, outages__scheduled=outage, **CAPPED).tasks.iloc[0]
+    assert [task.finished_s, task.offline_s] == pytest.approx([3 + 1.5, 3 - 1.7])
+
+
+@pytest.mark.parametrize("step_s", [1, 10])
+def test_an_upload_that_has_begun_ends_whatever_the_step(lab, step_s):
+    types = {"a": once(size_bits=50e6, deadline_s=0.5)}
+    task = lab(workload__types=types, compute__drop_late=True, step_s=step_s, **CAPPED).tasks.iloc[0]
+    assert (task.cause, task.finished_s) == ("expired", pytest.approx(2.5))

@@ -30,6 +30,8 @@ class Counter(cosim.Learner):
     def learn(self, result):
         self.total = 0.9 * self.total + result.totals["reward"]
         time.sleep(0.002)
+    def fit(self):
+        return {"stations": self.system.is_base_station.sum()}
     def save(self):
         return {"total": self.total}
     def load(self, arrays):

@@ -33,6 +33,7 @@ def test_policies_meet_the_same_tasks_under_one_seed(lab):
         TRACE,
         "\ufeff" + TRACE.replace("\n", "\r\n"),
         "My tasks\n\n" + TRACE.replace(",", ";").replace("2.5", "2,5").replace("0.25", "0,25") + ";;;\n",
+        TRACE.replace("parents", "parent").replace("device_id", "vehicle_id"),
         TRACE.replace("time_s", "Time (s)").replace("cycles", " CYCLES"),
     ],
 )
@@ -56,6 +57,9 @@ def test_a_trace_gives_its_own_tasks(lab, tmp_path, text):
         ("1500000", '"1,500"', "thousands"),
         ("1500000", "1.500", "thousands"),
         ("5000,1.5", "many,1.5", "line 4: cycles is 'many'"),
+        ("edge_bits", "Cycles", "two columns called"),
+        ("4,clip,decode", "5,clip,decode", "must share"),
+        ("clip,detect", ",detect", "needs an `app`"),
         ("deadline_s", "due", "needs a header"),
     ],
 )

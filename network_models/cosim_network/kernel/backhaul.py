@@ -48,10 +48,18 @@ def hop(state: State, task: Record, destination: int, bits: float) -> float:
 
 
 @inner
+def delivered(state: State, task: Record) -> bool:
+    """Whether a result has reached its device. One sent by a site that no longer serves it is sent again."""
+    device = state.devices[task.device]
+    return task.downlinked and device.row != NONE and serving_site(state, device) == task.site
+
+
+@inner
 def return_hop(state: State, task: Record) -> float:
     """Send a result one hop towards where its device is now; infinity if it cannot be reached."""
     device = state.devices[task.device]
     site = serving_site(state, device)
+    task.downlinked = site == task.site
     if site == NONE:
         return math.inf
     if site != task.site:
@@ -59,7 +67,6 @@ def return_hop(state: State, task: Record) -> float:
     sender = state.sites[site]
     airtime_s = task.result_bits / state.downlink_bps[device.row]
     sender.downlink_free_s = max(state.clock[0].now_s, sender.downlink_free_s) + airtime_s
-    task.site = NONE
     return max(sender.downlink_free_s, device.resume_s + airtime_s)
 
 

@@ -133,12 +133,15 @@ def replan_servers(state: State) -> None:
 
 @inner
 def _allocate(state: State, size: int) -> int:
-    """The first of `size` consecutive unused slots."""
-    clock, first = state.clock[0], state.free_blocks[size]
-    if first == NONE:
-        clock.slots += size
-        return clock.slots - size
-    state.free_blocks[size] = state.tasks[first].right
+    """The first of the next `size` free slots in a row. Tasks that lie in order are faster to go through."""
+    clock = state.clock[0]
+    first = slot = clock.next_slot
+    while slot < min(first + size, clock.slots):
+        slot += 1
+        if state.taken[slot - 1]:
+            first = slot
+    clock.next_slot = first + size
+    clock.slots = max(clock.slots, clock.next_slot)
     return first
 
 
@@ -151,17 +154,19 @@ def _optional(column: Array, row: int, default: float) -> float:
 def admit(state: State, batch: Record, choices: Record, step: int) -> None:
     """Take in decided tasks. `choices` holds an action's columns; those left out are empty."""
     clock = state.clock[0]
+    if clock.next_slot > 2 * clock.live:  # most slots behind it are free again
+        clock.next_slot = 0
     first = NONE
     for row in range(len(batch.task_id)):
         node = state.nodes[batch.node[row]]
         if node.position == 0:
             first = _allocate(state, node.app_size)
         slot = first + node.position
-        task = state.tasks[slot]
+        task, state.taken[slot] = state.tasks[slot], True
         task.first, task.open_tasks, task.pending_parents = first, node.app_size, node.parents
         task.stage, task.worst_status = DECISION, DONE
         task.status = task.app_status = task.cause = NONE
-        task.migrated = task.parked = False
+        task.migrated = task.parked = task.downlinked = False
         task.arrived_s = task.started_s = math.nan
         task.energy_j = task.device_energy_j = task.input_bits = 0.0
 

@@ -13,8 +13,9 @@ from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HERE = Path(__file__).parent
-_SOURCES = [*sorted(_HERE.glob("*.py")), _HERE.parent / "randomness.py", _HERE.parent / "radio" / "channel.py"]
+_PACKAGE = Path(__file__).parent.parent
+_PATTERNS = ("kernel/*.py", "tdma/*.py", "randomness.py", "radio/channel.py")
+_SOURCES = [path for pattern in _PATTERNS for path in sorted(_PACKAGE.glob(pattern))]
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _compile: Any = partial(njit, **_OPTIONS)

@@ -95,7 +95,7 @@ class Kernel:
             agenda=Agenda(
                 no_events, np.full(_BUCKETS + 1, NONE, np.int32), np.zeros(_BUCKETS // 64, np.int64), no_events
             ),
-            free_blocks=np.full(system.graph.nodes["app_size"].max() + 1, NONE, np.int32),
+            taken=np.empty(16, bool),
             outcomes=np.empty(0, layout.OUTCOME),
             hops=np.empty(0, layout.HOP),
             nodes=system.graph.nodes,
@@ -212,7 +212,8 @@ class Kernel:
         if slots + new_tasks > len(state.tasks) or most_events > len(state.agenda.events):
             pool = _grown(state.agenda.events, events, most_events)
             agenda = state.agenda._replace(events=pool, heap=np.empty_like(pool))
-            self.state = state._replace(**_task_views(_grown(state.tasks, slots, slots + new_tasks)), agenda=agenda)
+            tasks, taken = (_grown(array, slots, slots + new_tasks) for array in (state.tasks, state.taken))
+            self.state = state._replace(**_task_views(tasks), taken=taken, agenda=agenda)
 
 
 _NEW_DEVICE = np.zeros((), layout.DEVICE)

@@ -3,6 +3,7 @@
 import math
 
 from cosim_network.kernel.compiling import entry, inner
+from cosim_network.kernel.cpus import cpu_of, stop_running
 from cosim_network.kernel.state import (
     DONE,
     DROPPED,
@@ -10,12 +11,15 @@ from cosim_network.kernel.state import (
     NONE,
     OFFLINE,
     PARENTS,
+    RUN,
+    SERVED,
     STAGES,
     UNFINISHED,
     UPLOAD,
     Record,
     State,
 )
+from cosim_network.kernel.stations import settle
 from cosim_network.kernel.uplink import leave_radio
 
 _STAGE_COUNT = len(STAGES)
@@ -50,8 +54,8 @@ def end_task(state: State, slot: int) -> None:
     first.open_tasks -= 1
     if first.open_tasks == 0:
         task.app_status = first.worst_status
-        size = state.nodes[task.node].app_size
-        first.right, state.free_blocks[size] = state.free_blocks[size], task.first
+        for member in range(task.first, task.first + state.nodes[task.node].app_size):
+            state.taken[member] = False
     state.outcomes[clock.outcomes] = state.task_outcomes[slot]
     clock.outcomes += 1
     clock.live -= 1
@@ -67,6 +71,11 @@ def end_unfinished(state: State) -> None:
             continue
         if task.stage == UPLOAD:
             leave_radio(state.devices[task.device], task, clock.now_s)
+        if task.stage == RUN:  # pay for the cycles spent so far
+            cpu = state.stations[cpu_of(clock, task)]
+            settle(cpu, clock.now_s)
+            while cpu.count[SERVED]:
+                stop_running(state, cpu, False)
         if task.parked:
             task.stage = OFFLINE
         task.status = UNFINISHED

@@ -7,7 +7,7 @@ on the agenda, or in one line. That is why none is lost or runs twice.
 import math
 
 from cosim_network.kernel.agenda import drop, enter_stage, make_ready, open_agenda, proceed_at, take_event
-from cosim_network.kernel.backhaul import edge_delay_s, hop, log_hop, migrate, return_hop, site_of
+from cosim_network.kernel.backhaul import delivered, edge_delay_s, hop, log_hop, migrate, return_hop, site_of
 from cosim_network.kernel.boundary import close_step, replan_servers
 from cosim_network.kernel.compiling import entry, inner
 from cosim_network.kernel.cpus import arrive, book, bring_to_life, cpu_of, fill_seats, finish_run
@@ -99,7 +99,7 @@ def _proceed(state: State, slot: int) -> tuple[int, int]:
     if task.cause != NONE or stage >= RUN:
         if stage != RETURN:
             _leave_cpu(state, task)
-        if task.cause == NONE and task.site != NONE and task.result_bits > 0:
+        if task.cause == NONE and task.site != NONE and task.result_bits > 0 and not delivered(state, task):
             if on_map:
                 enter_stage(task, RETURN, clock.now_s)
                 _wait_until(state, slot, return_hop(state, task))

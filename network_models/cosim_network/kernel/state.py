@@ -72,7 +72,7 @@ TASK = _record(
     key="f8",  # its place in the line it is in; `ticket` breaks ties by arrival
     ticket="i8",
     left="i4",
-    right="i4",  # also links the ready, parked and free lists
+    right="i4",  # also links the ready and parked lists
     site="i4",  # where its data is: a site, CLOUD, or NONE while on the device
     first="i4",  # the slot of its application's first task; the others follow it
     pending_parents="i4",
@@ -81,6 +81,7 @@ TASK = _record(
     stage="i1",
     ranked="?",
     parked="?",
+    downlinked="?",  # its result has been sent over the air from `site`
     unborn="?",  # admitted ahead of its arrival, so that nothing may count it yet
     since_s="f8",
     work_cycles="f8",
@@ -158,7 +159,8 @@ CLOCK = _record(
     outcomes="i8",
     hops="i8",
     live="i8",
-    slots="i8",
+    slots="i8",  # ever used
+    next_slot="i8",  # where the search for free ones goes on
     ready_first="i4",
     ready_last="i4",
     parked="i4",
@@ -202,7 +204,7 @@ class State(NamedTuple):
     devices: Array
     sites: Array
     agenda: Agenda
-    free_blocks: Array  # per application size, the first of a list of unused runs of slots
+    taken: Array  # whether each slot belongs to an application that still lives
     outcomes: Array
     hops: Array
     nodes: Array

@@ -31,6 +31,11 @@ def expiry_cause(task: Record) -> int:
 
 
 @inner
+def _expired_unsent(task: Record, now_s: float) -> bool:
+    return task.expires_s < now_s and task.unsent_bits == task.size_bits + task.input_bits
+
+
+@inner
 def offline_so_far_s(device: Record, now_s: float) -> float:
     """All the time that this device has had something to send and no link."""
     return device.offline_s + max(now_s - device.stalled_since_s, 0.0)
@@ -79,7 +84,7 @@ def start_sending(state: State, index: int) -> None:
         return
     device.offline_s = offline_so_far_s(device, clock.now_s)
     device.stalled_since_s = math.inf
-    while device.sending == NONE or tasks[device.sending].expires_s < clock.now_s:
+    while device.sending == NONE or _expired_unsent(tasks[device.sending], clock.now_s):
         if device.sending != NONE:
             leave_radio(device, tasks[device.sending], clock.now_s)
             drop(clock, tasks, device.sending, expiry_cause(tasks[device.sending]))
