@@ -103,7 +103,6 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(publishing, "_write_figures", lambda _: None)
-    monkeypatch.setattr("cosim.curves.Curves.draw", lambda *_: None, raising=False)
     return folder
 
 

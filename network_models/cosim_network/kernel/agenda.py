@@ -60,9 +60,9 @@ def schedule(clock: Record, agenda: Agenda, time_s: float, action: int, index: i
 
 @inner
 def open_agenda(clock: Record, agenda: Agenda, until_s: float) -> None:
-    """Lay out the buckets of a step, some four for each task, and sort in the events known so far."""
+    """Lay out the buckets of a step, a few for each event, and sort in the events known so far."""
     clock.until_s, clock.bucket = until_s, NONE
-    clock.buckets = min(4 * clock.live + 1, len(agenda.first) - 1)
+    clock.buckets = min(16 * clock.live + 1, len(agenda.first) - 1)
     clock.buckets_per_s = clock.buckets / max(until_s - clock.step_start_s, 1e-9)
     entry, agenda.first[-1] = agenda.first[-1], NONE
     while entry != NONE:

@@ -16,7 +16,7 @@ from cosim_network.radio.channel import Links
 from cosim_network.workload.tasks import Tasks
 
 _MANY = 2**30
-_BUCKETS = 2**16
+_BUCKETS = 2**18
 _BAND_SHARING = {"dedicated": layout.EACH, "shared": layout.SHARED, "split": layout.SPLIT}
 _DISCIPLINES = {  # seats, sharing, order
     "fifo": (1, layout.EACH, layout.BY_ARRIVAL),
