@@ -75,7 +75,8 @@ class PartWriter:
         joined = batches[0]
         if len(batches) > 1:
             joined = {name: np.concatenate([batch[name] for batch in batches]) for name in joined}
-        columns = {name: pa.array(values) for name, values in self._to_arrow(joined).items()}
+        columns = self._to_arrow(joined)
+        columns = {name: each if isinstance(each, pa.Array) else pa.array(each) for name, each in columns.items()}
         fields = [pa.field(name, values.type, nullable=False) for name, values in columns.items()]
         table = pa.table(list(columns.values()), pa.schema(fields))
         with self._giving_up_on_failure():

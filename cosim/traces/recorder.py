@@ -1,6 +1,7 @@
 """Turning each step's result into the rows of the tables."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -175,8 +176,9 @@ class Recorder:
             new = pa.array(names[len(self._device_ids) - 1 :], pa.string())
             self._device_ids = pa.concat_arrays([self._device_ids, new])
         used = np.zeros(len(self._device_ids), bool)
-        used[numbers + 1] = True
-        indices = (used.cumsum(dtype=np.int32) - 1)[numbers + 1]
+        entries = np.add(numbers, 1, dtype=np.intp)
+        used[entries] = True
+        indices = (used.cumsum(dtype=np.int32) - 1).take(entries)
         return pa.DictionaryArray.from_arrays(indices, self._device_ids.filter(used), safe=False)
 
 
@@ -185,7 +187,12 @@ def _when(result: StepResult, rows: int) -> Columns:
 
 
 def _labels(codes: Any, names: Sequence[str]) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(codes, pa.array(names, pa.string()), safe=False)
+    return pa.DictionaryArray.from_arrays(codes, _dictionary(tuple(names)), safe=False)
+
+
+@lru_cache
+def _dictionary(names: tuple[str, ...]) -> pa.Array:
+    return pa.array(names, pa.string())
 
 
 def _as_columns(records: Any) -> Columns:
