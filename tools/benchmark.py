@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +80,17 @@ def coupled(map: str, steps: int, rounds: int) -> None:
         summaries.append(command_line_run(map, steps)[0])
         return summaries[-1]["wall_s_per_step"]
 
-    ours_s, sumo_s = medians(rounds, ours, lambda: sumo_s_per_step(map, steps))
+    def two_sumos() -> float:
+        """What a second busy core costs on this machine, whatever runs on it."""
+        with ThreadPoolExecutor(2) as pool:
+            return statistics.mean(pool.map(sumo_s_per_step, [map] * 2, [steps] * 2))
+
+    ours_s, sumo_s, pair_s = medians(rounds, ours, lambda: sumo_s_per_step(map, steps), two_sumos)
     load = summaries[0]
     print(f"load: {load['tasks_created'] / steps:,.0f} tasks a step, {load['edge_share']:.0%} at the edge, ", end="")
     print(f"servers {load['mean_cpu_use']:.0%} busy")
     print(f"coupled: {ours_s * 1e3:.1f} ms a step, SUMO alone {sumo_s * 1e3:.1f} ms: {ours_s / sumo_s:.2f}x")
+    print(f"SUMO beside a second SUMO: {pair_s * 1e3:.1f} ms: {pair_s / sumo_s:.2f}x")
 
 
 def network(map: str, steps: int, rounds: int) -> None:
@@ -147,7 +154,7 @@ def scaling(map: str, steps: int, rounds: int) -> None:
         side_m = 250 * (vehicles / 25 / (10 * rows)) ** 0.5
         traffic = {"mobility": "random_direction", "vehicles": vehicles, "speed_mps": 10}
         place = {"map": None, "traffic": traffic | {"area_m": [10 * side_m, rows * side_m]}}
-        place["sites"] = {"grid": {"columns": 10, "rows": rows, "spacing_m": side_m}}
+        place["sites"] = {"rsus": None, "grid": {"columns": 10, "rows": rows, "spacing_m": side_m}}
         scenario = cosim.load_scenario("benchmark", steps=steps, set=place | changes)
 
         def measure() -> float:
