@@ -49,7 +49,10 @@ def write_json(file: Path, data: Any) -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C until the block has ended, unless it is pressed twice."""
+    """Hold back Ctrl-C until the block has ended, unless it is pressed twice.
+
+    Steps run under this: Numba does not survive an interrupt that arrives as it hands back its results.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -65,5 +68,5 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-    if received:
-        signal.raise_signal(signal.SIGINT)
+        if received:
+            signal.raise_signal(signal.SIGINT)

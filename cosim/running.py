@@ -124,8 +124,8 @@ def _record(simulation: Simulation, folder: Path, began_s: float, show: Callable
             stopwatch = Stopwatch(simulation, began_s)
         while not simulation.finished:
             show(simulation.step, "Simulating")
-            simulation.decide_alone()
             with uninterrupted():
+                simulation.decide_alone()
                 result = simulation.advance()
                 try:
                     simulation.conclude(result)

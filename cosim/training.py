@@ -174,8 +174,8 @@ class Trainer:
         seeds = training_seeds(self._scenario.seed, episode, self._traffic_seeds)
         with Simulation(self._world, self._team, *seeds) as simulation:
             while not simulation.finished:
-                result = simulation.run_step()
-                with blaming(f"In episode {episode + 1}, the agent {self._label}"):
+                with uninterrupted(), blaming(f"In episode {episode + 1}, the agent {self._label}"):
+                    result = simulation.run_step()
                     for name, value in (learner.learn(handed_to(learner, result)) or {}).items():
                         figures[name].append(float(value))
         summary = simulation.scorer.summary()

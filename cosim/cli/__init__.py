@@ -30,7 +30,7 @@ app.command("list")(scenarios.list_all)
 
 def main() -> None:
     """Run a subcommand. What the user can put right is one message; COSIM_DEBUG=1 shows its traceback."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # The arrays are small, so more threads would only take the core that SUMO needs.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     try:
