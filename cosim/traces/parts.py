@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,14 +19,19 @@ Columns = dict[str, Any]
 
 
 class PartWriter:
-    """Gathers rows of NumPy columns, and writes them as `to_arrow` turns them into the table's columns."""
+    """Gathers rows of NumPy columns, and writes them as `to_arrow` turns them into the table's columns.
 
-    def __init__(self, folder: Path, to_arrow: Callable[[Columns], Columns]) -> None:
+    One group of rows at a time is encoded in the `background`, on whichever core has time for it.
+    """
+
+    def __init__(self, folder: Path, to_arrow: Callable[[Columns], Columns], background: Executor) -> None:
         self._folder, self._to_arrow = folder, to_arrow
         self._draft = folder / "_unfinished.parquet"  # readers skip names that begin with an underscore
         self._pending: list[Columns] = []
         self._pending_rows = self._part_rows = self._parts = 0
         self._writer: pq.ParquetWriter | None = None
+        self._background = background
+        self._writing: Future[None] | None = None
         self._failed = False
         self._part_began_s = time.monotonic()
         folder.mkdir()
@@ -48,6 +54,7 @@ class PartWriter:
         self._write_group()
         if self._writer:
             with self._giving_up_on_failure():
+                self._await_write()
                 self._writer.close()
             self._writer = None
             self._draft.rename(self._folder / f"part-{self._parts:06d}.parquet")
@@ -80,8 +87,14 @@ class PartWriter:
         fields = [pa.field(name, values.type, nullable=False) for name, values in columns.items()]
         table = pa.table(list(columns.values()), pa.schema(fields))
         with self._giving_up_on_failure():
+            self._await_write()
             self._writer = self._writer or _open(self._draft, table.schema)
-            self._writer.write_table(table)
+            self._writing = self._background.submit(self._writer.write_table, table)
+
+    def _await_write(self) -> None:
+        if writing := self._writing:
+            self._writing = None
+            writing.result()
 
 
 def _open(file: Path, schema: pa.Schema) -> pq.ParquetWriter:

@@ -1,6 +1,7 @@
 """Turning each step's result into the rows of the tables."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,9 @@ class Recorder:
 
     def __init__(self, folder: Path, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
+        self._background = ThreadPoolExecutor(1, "cosim-traces")
         self._writers = {
-            name: PartWriter(folder / name, getattr(self, f"_named_{name}", dict))
+            name: PartWriter(folder / name, getattr(self, f"_named_{name}", dict), self._background)
             # The servers table calls agents, which may fail, so it comes last.
             for name in sorted(set(self._world.scenario.tables), key=lambda name: (name == "servers", name))
         }
@@ -66,6 +68,7 @@ class Recorder:
                 writer.flush()
             except OSError as error:
                 failure = error
+        self._background.shutdown()
         if failure:
             raise failure
 
