@@ -5,13 +5,21 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from cosim.scenario.agent_entries import agent_class
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump
 
 
 def commented(scenario: Scenario) -> str:
     """A YAML file that gives this scenario, with every key explained."""
-    return "\n".join(_lines(scenario, "", set())).lstrip() + "\n"
+    # An agent's own points are left unsaid, so that changing its `use` brings the new agent's.
+    agents = {
+        label: entry.model_copy(update={"points": None})
+        if entry.points == list(agent_class(str(entry.use)).points)
+        else entry
+        for label, entry in scenario.agents.items()
+    }
+    return "\n".join(_lines(scenario.model_copy(update={"agents": agents}), "", set())).lstrip() + "\n"
 
 
 def _lines(section: BaseModel, indent: str, explained: set[type]) -> Iterator[str]:
