@@ -18,7 +18,8 @@ from cosim.scenario.yaml_files import did_you_mean
 _PACKAGES = Path(__file__).parent
 
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
-_given: dict[str, Any] = {}
+GIVEN: dict[str, Any] = {}
+_given = GIVEN
 
 
 def reference_to(thing: Callable[..., Any]) -> str:
@@ -26,14 +27,14 @@ def reference_to(thing: Callable[..., Any]) -> str:
     file = getattr(sys.modules.get(thing.__module__), "__file__", None)
     file = file if file and file.endswith(".py") else "defined-interactively.py"
     reference = f"{Path(file).resolve()}:{thing.__name__}"
-    _given[reference] = thing
+    GIVEN[reference] = thing
     return reference
 
 
 def load_object(reference: str) -> Any:
     """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
-    if reference in _given:
-        return _given[reference]
+    if reference in GIVEN:
+        return GIVEN[reference]
     if reference.startswith("cosim_agents."):  # a shipped scenario's reward or metric
         return resolve_name(reference)
     code = split_code(reference)
