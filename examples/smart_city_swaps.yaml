@@ -1,7 +1,7 @@
 title: Smart city, with each method swapped for its best heuristic
 scenario: smart-city
 set: {steps: 60}
-seeds: 5
+seeds: [2, 3, 4, 5, 6]  # some methods' settings were chosen on seeds 0 and 1
 agents:  # LABEL=NAME puts NAME in the place of the scenario's agent LABEL
   All five: rb-dqn
   Greedy for TDLB-DDPG: tdlb-ddpg=greedy

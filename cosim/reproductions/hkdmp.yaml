@@ -50,6 +50,7 @@ studies:
       agent.learning_rate: {values: [1e-4, 5e-4, 2.5e-3], label: Learning rate, log: true}
   city:
     scenario: hkdmp-city
+    seeds: [2, 3, 4, 5, 6]  # settings were chosen on seeds 0 and 1
     agents: [HKDMP, Untrained, Random, Static, K-means greedy, K-means always]
     training: {episodes: 40, traffic_seeds: 4}
 

@@ -21,7 +21,6 @@ studies:
   city:
     scenario: mddpg-city
     set: {steps: 120}
-    seeds: [1, 2, 3, 4]
     training: {episodes: 50, traffic_seeds: 4, set: {steps: 60}}
   # The next three evaluate the trainings of `main` at each point.
   size:
