@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from torch.optim.adam import adam
 
 from cosim_agents.learning.state import Arrays
 
@@ -128,7 +129,7 @@ class ModuleNetwork(Network):
 
 
 class Adam:
-    """Torch's fused Adam kernel, called directly: `torch.optim` loads for seconds and wraps every step."""
+    """Torch's fused Adam in its functional form, since an `Optimizer` loads for seconds and wraps every step."""
 
     def __init__(self, network: Network, learning_rate: float, max_norm: float | None = None) -> None:
         self.learning_rate = learning_rate
@@ -142,14 +143,14 @@ class Adam:
         network.backward(output_gradient)
         if self._max_norm and (norm := network.gradient.dot(network.gradient).item() ** 0.5) > self._max_norm:
             network.gradient.mul_(self._max_norm / norm)
-        self._steps += 1
-        torch._fused_adam_(
+        adam(
             [network.flat],
             [network.gradient],
             [self._mean],
             [self._square],
             [],
             [self._step_tensor.fill_(self._steps)],
+            fused=True,
             lr=self.learning_rate,
             beta1=0.9,
             beta2=0.999,
@@ -158,6 +159,7 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+        self._steps += 1
         if self._steps % 128 == 0:
             # The moments of idle units decay into denormal numbers, on which many CPUs crawl.
             for moment in (self._mean, self._square):
