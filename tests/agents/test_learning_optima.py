@@ -191,3 +191,14 @@ def test_continuous_ppo_hits_a_target_that_depends_on_the_observation():
         ppo.add(obs, action, -((action - target) ** 2).sum(1), log_prob=log_prob, agent=np.arange(256))
         ppo.update()
     assert Policy(ppo.weights(), 1, 2).outputs(obs) == pytest.approx(target, abs=0.1)
+
+
+def test_a2c_learns_from_actions_that_an_older_policy_took():
+    ppo = PPO(1, 1, PPOSettings(hidden=(8,), learning_rate=3e-3, a2c=True, rollout_rows=32), seed=0, continuous=True)
+    obs = np.ones((32, 1))
+    for _ in range(10):
+        episode = [ppo.act(obs) for _ in range(100)]
+        for action, log_prob in episode:
+            ppo.add(obs, action, -((action[:, 0] - 1) ** 2), log_prob=log_prob, agent=0)
+            ppo.update()
+    assert Policy(ppo.weights(), 1, 1).outputs(obs) == pytest.approx(1, abs=0.1)

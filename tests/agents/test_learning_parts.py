@@ -256,6 +256,7 @@ def test_ppos_gradients_are_those_of_its_losses(continuous, a2c):
     error = torch.tensor(reward) - critic(obs)[:, 0]
     advantage = ((error - error.mean()) / error.std(correction=0)).detach()
     ratio = (new - torch.tensor(stale)).exp()
-    gain = new * advantage if a2c else torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
+    clipped = torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
+    gain = ratio.detach().clamp(max=1) * new * advantage if a2c else clipped
     close(ppo.network.gradient, actor.gradient(-(gain + 0.3 * policy.entropy()).mean()))
     close(ppo.critic.gradient, critic.gradient((error**2).mean() / 2))

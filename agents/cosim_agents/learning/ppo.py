@@ -148,13 +148,16 @@ class PPO(Learner):
         """One gradient step of each network. Returns the policy as it stood before."""
         s, size = self.settings, len(batch["view"])
         policy = self._policy(batch["view"][:, : self.n_inputs], batch.get("mask"))
-        # A2C climbs mean(advantage * log_prob). PPO climbs mean(min(ratio, clipped ratio) * advantage),
-        # whose slope in log_prob is ratio * advantage, or 0 where the clipped term is the smaller.
-        slope = batch["advantage"]
-        if not s.a2c:
-            log_ratio = policy.log_prob(batch["action"]) - batch["log_prob"]
-            ratio = np.exp(np.minimum(log_ratio, 20))  # Capped short of overflow.
-            slope = slope * ratio * np.where(slope > 0, ratio <= 1 + s.clip, ratio >= 1 - s.clip)
+        log_ratio = policy.log_prob(batch["action"]) - batch["log_prob"]
+        ratio = np.exp(np.minimum(log_ratio, 20))  # Capped short of overflow.
+        advantage = batch["advantage"]
+        if s.a2c:
+            # It climbs mean(advantage * log_prob). Actions of an older policy are weighed down (Espeholt et al.
+            # 2018), or the policy would flee ever faster from bad ones that it no longer takes.
+            slope = advantage * np.minimum(ratio, 1)
+        else:
+            # The slope of min(ratio * advantage, clipped ratio * advantage) in log_prob.
+            slope = advantage * ratio * np.where(advantage > 0, ratio <= 1 + s.clip, ratio >= 1 - s.clip)
         self.actor_optimiser.step(policy.gradient(batch["action"], slope, s.entropy_weight) / -size)
 
         # The critic's loss is mean((value - return)^2) / 2.
