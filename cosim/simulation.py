@@ -24,6 +24,8 @@ from cosim_network.randomness import generator
 from cosim_network.tdma.interface import SlotResult
 from cosim_network.workload.tasks import NO_TASKS, Tasks
 
+MAX_TASKS_IN_FLIGHT = 30_000_000
+
 
 class Simulation:
     """One run of a world under one seed. A step is `decide`, `advance` and `conclude`."""
@@ -78,6 +80,11 @@ class Simulation:
     def decide(self) -> Asking[None]:
         """Bring the world to the start of the next step, and take that step's decisions."""
         network, team, population = self.network, self.team, self.population
+        if network.kernel.live_tasks > MAX_TASKS_IN_FLIGHT:
+            raise CosimError(
+                f"At step {self.step}, the queues hold more than the limit of {MAX_TASKS_IN_FLIGHT:,} tasks. "
+                "Lower the load, or set compute.drop_late or the CPUs' buffer_tasks."
+            )
         self._events: list[Events] = []
         self._frame = frame = self.traffic.next_frame()
         if self.step == 0:
@@ -121,7 +128,7 @@ class Simulation:
             devices=self._devices,
             access=self._access,
             links=self._links,
-            servers=network.servers(network.load),
+            servers=network.servers,
             events=self._events + self._desk.events,
             moving_cost=self._moving_cost,
             system=self.world.system,

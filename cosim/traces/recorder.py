@@ -13,7 +13,7 @@ from numba import njit
 from cosim.plugins import blaming
 from cosim.scenario.agent_entries import KINDS
 from cosim.simulation import Simulation
-from cosim.traces.parts import Columns, PartWriter
+from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
 from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.state import CAUSES, STAGES, STATUSES
 from cosim_network.observations import Events, StepResult
@@ -58,7 +58,9 @@ class Recorder:
     def add_tasks(self, outcomes: Any) -> None:
         """Record tasks that have ended."""
         if writer := self._writers.get("tasks"):
-            writer.add(_as_columns(outcomes))
+            # An overloaded run ends with millions at once, and would need their memory twice more.
+            for start in range(0, max(len(outcomes), 1), ROWS_PER_PART // 4):
+                writer.add(_as_columns(outcomes[start : start + ROWS_PER_PART // 4]))
 
     def close(self) -> None:
         """Finish every table. If one cannot be written, the others still are."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -17,19 +17,6 @@ from cosim_network.outages import routes
 from cosim_network.radio.channel import Channel, Links
 from cosim_network.randomness import Key, fold, key_of
 from cosim_network.workload.tasks import Tasks
-
-
-class Load(NamedTuple):
-    """The last eight columns of `Servers`, as a step ends."""
-
-    backlog_cycles: Floats
-    arrived_cycles: Floats
-    waiting_tasks: Ints
-    cpu_use: Floats
-    queue_use: Floats
-    memory_use: Floats
-    bandwidth_use: Floats
-    load: Floats
 
 
 class Network:
@@ -60,9 +47,9 @@ class Network:
         self._index_servers()
 
         idle = np.zeros(sites + system.servers)
-        self.load, bandwidth_use = self._measure(StepRecord(None, None, idle, idle, idle, idle))
+        self._measure(StepRecord(None, None, idle, idle, idle, idle))
         delay_steps = math.ceil(round(settings.staleness_s / system.step_s, 9))
-        self._seen_load = deque([(self.load, bandwidth_use)], delay_steps + 1)
+        self._seen_load = deque([(self.servers, self._bandwidth_use)], delay_steps + 1)
         self._seen_airtime_s = deque([np.zeros(sites)], delay_steps + 1)
 
     def start_at(self, time_s: float) -> None:
@@ -112,16 +99,11 @@ class Network:
 
     def as_seen(self) -> tuple[Servers, Cells]:
         """The servers and cells as agents see them, with a load that may be stale."""
-        load, bandwidth_use = self._seen_load[0]
+        then, bandwidth_use = self._seen_load[0]
+        servers = then._replace(**self._standing())
         if self._admitted:
-            load = load._replace(backlog_cycles=load.backlog_cycles + self.kernel.servers["offered"])
-        return self.servers(load), Cells(self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0])
-
-    def servers(self, load: Load) -> Servers:
-        """The servers as they stand, with this load."""
-        offline_s = np.maximum(self._back_online_s - self.now_s, 0)
-        up = self.site_up[self.server_site]
-        return Servers(self.server_site, self._cpu_hz, up, offline_s, self._neighbours, *load)
+            servers = servers._replace(backlog_cycles=then.backlog_cycles + self.kernel.servers["offered"])
+        return servers, Cells(self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0])
 
     def admit(self, tasks: Tasks, action: Offloading, step: int) -> None:
         """Start tasks on their way, by a checked action."""
@@ -140,8 +122,8 @@ class Network:
         """Simulate the rest of the step."""
         record = self.kernel.advance(until_s)
         self.now_s, self._admitted = until_s, False
-        self.load, bandwidth_use = self._measure(record)
-        self._seen_load.append((self.load, bandwidth_use))
+        self._measure(record)
+        self._seen_load.append((self.servers, self._bandwidth_use))
         return record
 
     def drain(self, duration_s: float) -> StepRecord:
@@ -158,19 +140,36 @@ class Network:
         self._has_server = np.zeros(len(xy_m), bool)
         self._has_server[self.server_site] = True
 
-    def _measure(self, record: StepRecord) -> tuple[Load, Floats]:
+    def _standing(self) -> dict[str, Any]:
+        """The columns of `Servers` that are never stale."""
+        return {
+            "site": self.server_site,
+            "cpu_hz": self._cpu_hz,
+            "up": self.site_up[self.server_site],
+            "offline_s": np.maximum(self._back_online_s - self.now_s, 0),
+            "neighbours": self._neighbours,
+        }
+
+    def _measure(self, record: StepRecord) -> None:
         sites, servers = len(self._circles_m), self.kernel.servers
-        bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
+        self._bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
         use = np.empty((4, len(servers)))
         use[0], use[1], use[2] = (record.served[sites:], record.waiting_task_s[sites:], record.held_bit_s[sites:])
         use[:3] /= self._capacity
-        use[3] = bandwidth_use[self.server_site]
+        use[3] = self._bandwidth_use[self.server_site]
         use = use.clip(0, 1)
-        waiting = servers["count"][:, WAITING].copy()
-        backlog_cycles = np.maximum(servers["backlog"].round(), 0)
-        return Load._make(
-            [backlog_cycles, record.offered_cycles[sites:], waiting, *use, self._weights @ use]
-        ), bandwidth_use
+        self.servers = Servers(
+            **self._standing(),
+            backlog_cycles=np.maximum(servers["backlog"].round(), 0),
+            arrived_cycles=record.offered_cycles[sites:],
+            waiting_tasks=servers["count"][:, WAITING].copy(),
+            cpu_use=use[0],
+            queue_use=use[1],
+            memory_use=use[2],
+            bandwidth_use=use[3],
+            load=self._weights @ use,
+        )
+        """The servers as the last step ended."""
 
 
 def spread(xy_m: Floats, count: int) -> Ints:

@@ -9,6 +9,7 @@ import cosim
 from cosim.simulation import Simulation
 from cosim.team import Team
 from cosim.world import World
+from cosim_network.kernel.prefetching import CACHED_TASKS
 from cosim_network.kernel.state import STAGES
 
 CAPPED = {"radio__max_spectral_efficiency_bps_hz": 1}
@@ -298,3 +299,18 @@ def test_an_upload_that_has_begun_ends_whatever_the_step(lab, step_s):
     types = {"a": once(size_bits=50e6, deadline_s=0.5)}
     task = lab(workload__types=types, compute__drop_late=True, step_s=step_s, **CAPPED).tasks.iloc[0]
     assert (task.cause, task.finished_s) == ("expired", pytest.approx(2.5))
+
+
+def test_a_crowd_too_large_for_the_cache_is_served_like_any_other(lab):
+    count = 2 * CACHED_TASKS
+    crowd = once(count, size_bits=20, cycles=1e4)
+    run = lab(steps=1, workload__types={"crowd": crowd}, compute__edge__memory_bits=None, **CAPPED)
+    np.testing.assert_allclose(by_id(run).finished_s, 1e-6 + 1e-5 * np.arange(1, count + 1), rtol=1e-9)
+
+
+def test_queues_past_the_limit_stop_the_run_and_keep_its_tasks(lab, monkeypatch, tmp_path):
+    monkeypatch.setattr("cosim.simulation.MAX_TASKS_IN_FLIGHT", 25)
+    monkeypatch.setattr("cosim.traces.recorder.ROWS_PER_PART", 28)
+    with pytest.raises(cosim.CosimError, match="At step 3, the queues hold more than the limit of 25 tasks"):
+        lab(workload__types={"endless": once(per_step=[10], cycles=1e12)})
+    assert sorted(cosim.load_run(tmp_path / "run0").tasks.task_id) == list(range(30))

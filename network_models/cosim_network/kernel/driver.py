@@ -1,31 +1,19 @@
 """The kernel as Python sees it: it owns the arrays, keeps them large enough, and runs a step."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cosim_network.actions import Offloading
-from cosim_network.infrastructure import DeviceCpu, EdgeCpu
 from cosim_network.kernel import boundary, endings, loop
 from cosim_network.kernel import state as layout
-from cosim_network.kernel.state import NONE, Agenda, Array, State
+from cosim_network.kernel.building import NEW_DEVICE, device_cpus, first_state, task_views
+from cosim_network.kernel.state import Array
 from cosim_network.merging import work_cycles
 from cosim_network.observations import Devices, System
 from cosim_network.radio.channel import Links
 from cosim_network.workload.tasks import Tasks
 
-_MANY = 2**30
-_BUCKETS = 2**18
-_BAND_SHARING = {"dedicated": layout.EACH, "shared": layout.SHARED, "split": layout.SPLIT}
-_DISCIPLINES = {  # seats, sharing, order
-    "fifo": (1, layout.EACH, layout.BY_ARRIVAL),
-    "priority": (1, layout.EACH, layout.BY_PRIORITY),
-    "earliest_deadline": (1, layout.EACH, layout.BY_DEADLINE),
-    "equal_split": (_MANY, layout.SPLIT, layout.BY_ARRIVAL),
-    "processor_sharing": (_MANY, layout.SHARED, layout.BY_ARRIVAL),
-    "parallel": (_MANY, layout.EACH, layout.BY_ARRIVAL),
-}
 _NO_SHARES = np.empty((0, 0))
 # Each living task adds at most this many events in a step that have not been taken off again.
 _EVENTS_PER_TASK = 6
@@ -66,50 +54,10 @@ class Kernel:
 
     def __init__(self, system: System, server_site: Array, bandwidth_hz: Array) -> None:
         self._system = system
-        compute, sites, servers = system.compute, len(bandwidth_hz), len(server_site)
-        self._first_device = sites + servers + 1
-        self._cpu_by_kind = np.concatenate(
-            [_cpus(1, cpu) for cpu in (compute.vehicle, compute.pedestrian, compute.field)]
-        )
-        cells = _cpus(sites, EdgeCpu(cpu_hz=1, discipline="parallel"))
-        cells["sharing"] = _BAND_SHARING[system.radio.sharing]
-        edge = _cpus(servers, compute.edge)
-        edge["site"] = server_site
-        cloud = EdgeCpu(
-            cpu_hz=compute.cloud.cpu_hz,
-            kappa=compute.cloud.kappa,
-            discipline="parallel",
-            buffer_tasks=None,
-            memory_bits=None,
-        )
-        site_records = np.zeros(sites, layout.SITE)
-        site_records["bandwidth_hz"] = bandwidth_hz
-        no_events = np.empty(0, layout.EVENT)
-        ints, reals = np.empty((0, 0), np.int32), np.empty((0, 0))
-        self.state = State(
-            clock=_clock(system, sites, servers),
-            **_task_views(np.empty(16, layout.TASK)),
-            stations=_joined(cells, edge, _cpus(1, cloud)),
-            devices=np.empty(0, layout.DEVICE),
-            sites=site_records,
-            agenda=Agenda(
-                no_events, np.full(_BUCKETS + 1, NONE, np.int32), np.zeros(_BUCKETS // 64, np.int64), no_events
-            ),
-            taken=np.empty(16, bool),
-            outcomes=np.empty(0, layout.OUTCOME),
-            hops=np.empty(0, layout.HOP),
-            nodes=system.graph.nodes,
-            edges=system.graph.edges,
-            next_site=ints,
-            hop_count=ints,
-            link_site=ints,
-            link_rate_bps=reals,
-            link_sinr=reals,
-            serving=np.empty(0, np.int32),
-            downlink_bps=np.empty(0),
-            neighbours=ints,
-            migration_shares=_NO_SHARES,
-        )
+        sites, servers = len(bandwidth_hz), len(server_site)
+        self.state = first_state(system, server_site, bandwidth_hz)
+        self._first_device = len(self.state.stations)
+        self._cpu_by_kind = device_cpus(system)
         self._clock = self.state.clock[0]
         self._servers = slice(sites, sites + servers)
         self._present = np.empty(0, np.int32)
@@ -148,7 +96,7 @@ class Kernel:
         devices = _grown(self.state.devices, start, stop)
         stations = _grown(self.state.stations, self._first_device + start, self._first_device + stop)
         self.radiated_j[start:stop] = 0
-        devices[start:stop] = _NEW_DEVICE
+        devices[start:stop] = NEW_DEVICE
         stations[self._first_device + start : self._first_device + stop] = self._cpu_by_kind[kinds[start:]]
         self.state = self.state._replace(devices=devices, stations=stations)
 
@@ -213,65 +161,12 @@ class Kernel:
             pool = _grown(state.agenda.events, events, most_events)
             agenda = state.agenda._replace(events=pool, heap=np.empty_like(pool))
             tasks, taken = (_grown(array, slots, slots + new_tasks) for array in (state.tasks, state.taken))
-            self.state = state._replace(**_task_views(tasks), taken=taken, agenda=agenda)
-
-
-_NEW_DEVICE = np.zeros((), layout.DEVICE)
-_NEW_DEVICE["sending"] = _NEW_DEVICE["row"] = _NEW_DEVICE["cell"] = NONE
-_NEW_DEVICE["stalled_since_s"] = math.inf
+            self.state = state._replace(**task_views(tasks), taken=taken, agenda=agenda)
 
 
 def _grown(array: Array, used: int, needed: int) -> Array:
     if needed <= len(array):
         return array
-    larger = np.empty(needed + needed // 2, array.dtype)
+    larger = np.empty(2 * needed, array.dtype)  # the spare part takes no memory until it is used
     larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # as bytes, since records copy slowly
     return larger
-
-
-def _task_views(tasks: Array) -> dict[str, Array]:
-    return {"tasks": tasks, "task_outcomes": np.ndarray(len(tasks), layout.OUTCOME, tasks, strides=tasks.strides)}
-
-
-def _joined(*stations: Array) -> Array:
-    return np.concatenate(stations, dtype=layout.STATION)
-
-
-def _cpus(count: int, settings: DeviceCpu | EdgeCpu) -> Array:
-    cpus = np.zeros(count, layout.STATION)
-    cpus["rate"] = np.resize(settings.cpu_hz, count)
-    cpus["energy_per_cycle_j"] = settings.kappa * cpus["rate"] ** 2
-    cpus["seats"], cpus["sharing"], cpus["order"] = _DISCIPLINES[settings.discipline]
-    cpus["buffer_tasks"] = math.inf if settings.buffer_tasks is None else settings.buffer_tasks
-    cpus["memory_bits"] = getattr(settings, "memory_bits", None) or math.inf
-    cpus["due_s"] = math.inf
-    return cpus
-
-
-def _clock(system: System, sites: int, servers: int) -> Array:
-    radio, cloud, backhaul = system.radio, system.compute.cloud, system.backhaul
-    values: dict[str, Any] = {
-        "until_s": -math.inf,
-        "free_event": NONE,
-        "ready_first": NONE,
-        "parked": NONE,
-        "first_server": sites,
-        "cloud": sites + servers,
-        "direct_access": radio.access == "direct",
-        "power_w": radio.device_power_w,
-        "max_efficiency": radio.max_spectral_efficiency_bps_hz or math.inf,
-        "cloud_by_base_station": cloud.via == "base_station",
-        "cloud_link_shared": cloud.shared_link,
-        "cloud_power_w": radio.cloud_link_power_w,
-        "cloud_bps": cloud.rate_bps,
-        "cloud_latency_s": cloud.latency_s,
-        "backhaul_bps": backhaul.rate_bps or math.inf,
-        "backhaul_latency_s": backhaul.latency_s,
-        "migration_horizon_s": backhaul.migration_horizon_s,
-        "drop_late": system.compute.drop_late,
-        "failure_factor": system.compute.failure_factor,
-    }
-    clock = np.zeros(1, layout.CLOCK)
-    for name, value in values.items():
-        clock[name] = value
-    return clock

@@ -12,6 +12,7 @@ from cosim_network.kernel.boundary import close_step, replan_servers
 from cosim_network.kernel.compiling import entry, inner
 from cosim_network.kernel.cpus import arrive, book, bring_to_life, cpu_of, fill_seats, finish_run
 from cosim_network.kernel.endings import end_task
+from cosim_network.kernel.prefetching import CACHED_TASKS, look_ahead
 from cosim_network.kernel.state import (
     BACKHAUL,
     DECISION,
@@ -48,6 +49,7 @@ def run_step(state: State, until_s: float, present: Array, radiated_j: Array, us
 @inner
 def _advance(state: State) -> None:
     clock, stations = state.clock[0], state.stations
+    crowded = clock.live > CACHED_TASKS
     while True:
         radio = cpu = cell = NONE
         if clock.ready_first != NONE:
@@ -57,6 +59,8 @@ def _advance(state: State) -> None:
             action, index = take_event(clock, state.agenda)
             if action == NONE:
                 return
+            if crowded and clock.heap_size == 0:
+                look_ahead(state)
 
         if action == PROCEED:
             radio, cpu = _proceed(state, index)

@@ -60,8 +60,7 @@ class RadioSettings(Settings):
     """Cap on the Shannon rate per hertz; null for none."""
 
     path_loss: str = "friis"
-    """friis, log_distance, two_ray, tr38901_umi, tr38901_uma, tr37885_urban, tr37885_highway, or your own
-    file.py:function."""
+    """A model that `cosim list` names, such as log_distance or tr38901_umi, or your own file.py:function."""
     base_station_path_loss: str | None = None
     """The model for links to base stations; null for the same as path_loss."""
     reference_loss_db: float | None = Field(None, ge=0)
