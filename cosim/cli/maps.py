@@ -1,5 +1,7 @@
 """`cosim import`."""
 
+import atexit
+import gc
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +30,7 @@ def import_map(
     from cosim_maps import importing
     from cosim_maps.sites import place_sites
 
+    atexit.register(gc.freeze)  # Python's last sweep through Matplotlib and SciPy would add a fifth to a small import.
     try:
         box = None if bbox is None else [float(part) for part in bbox.split(",")]
     except ValueError:

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cosim_maps.importing import describe, import_map
+    from cosim_maps.importing import import_map
     from cosim_maps.opening import open_map
 
-__all__ = ["SHIPPED_MAPS", "describe", "import_map", "open_map"]
+__all__ = ["SHIPPED_MAPS", "import_map", "open_map"]
 
 SHIPPED_MAPS = {
     "helsinki": "Central Helsinki, 1.0 x 1.7 km, with buildings",
     "adlershof": "Berlin Adlershof, roads only, from SUMO's own package",
 }
 
-_MODULES = {"open_map": "opening", "import_map": "importing", "describe": "importing"}
+_MODULES = {"open_map": "opening", "import_map": "importing"}
 
 
 def __getattr__(name: str) -> Any:

@@ -54,11 +54,11 @@ def generate_demand(
     pedestrians = _pedestrian_count(pedestrians, pool)
     files = []
     if vehicles:
-        files.append(_write(folder / f"vehicles-{vehicles}.rou.xml", _vehicle_flows(pool, vehicles)))
+        files.append(_write_routes(folder / f"vehicles-{vehicles}.rou.xml", _vehicle_flows(pool, vehicles)))
     if pedestrians:
         hours = 2 ** math.ceil(math.log2(max(duration_s / 3600, 1)))
         walks = _walks(pool, pedestrians, seed, hours * 3600)
-        files.append(_write(folder / f"pedestrians-{pedestrians}-{seed}-{hours}h.rou.xml", walks))
+        files.append(_write_routes(folder / f"pedestrians-{pedestrians}-{seed}-{hours}h.rou.xml", walks))
     options = {
         "max-num-vehicles": vehicles,
         "max-depart-delay": 5,
@@ -87,7 +87,7 @@ def _trip_pool(road_map: RoadMap, folder: Path) -> dict[str, Any]:
             network = trip_pool.read_network(road_map.net_file)
             pool = trip_pool.draw_drives(network, road_map.bounds_m)._asdict()
             pool |= trip_pool.draw_walks(network, road_map.bounds_m)._asdict()
-            file.write_text(json.dumps(pool))
+            _write(file, json.dumps(pool))
             return pool
 
 
@@ -160,11 +160,19 @@ def _walks(pool: dict[str, Any], pedestrians: int, seed: int, duration_s: float)
     return lines
 
 
-def _write(file: Path, lines: list[str]) -> Path:
-    """Make `file` hold these routes, without disturbing a SUMO that is reading it."""
-    content = "\n".join(["<routes>", *lines, "</routes>\n"]).encode()
+def _write_routes(file: Path, lines: list[str]) -> Path:
+    _write(file, "\n".join(["<routes>", *lines, "</routes>\n"]))
+    return file
+
+
+def _write(file: Path, text: str) -> None:
+    """Make `file` hold this text, without disturbing a SUMO that is reading it."""
+    content = text.encode()
     if not (file.exists() and file.read_bytes() == content):
         draft = file.with_name(f"{uuid.uuid4().hex}.part")
-        draft.write_bytes(content)
-        draft.replace(file)
-    return file
+        try:
+            draft.write_bytes(content)
+            draft.replace(file)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise MapError(f"Cannot write to the cache in {file.parent}: {error.strerror}.") from error

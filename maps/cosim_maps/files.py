@@ -3,22 +3,22 @@
 import bz2
 import gzip
 import hashlib
+import re
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 from xml.parsers import expat
 
 from cosim_maps.errors import MapError
 
-OnElement = Callable[[str, dict[str, str]], None]
-Pieces = Callable[[bytes], list[memoryview]]
+MAX_OSM_MB = {"pbf": 200, "bz2": 300, "gz": 400, "xml": 4000}
 
-
-class EnoughRead(Exception):
-    """Raised by a handler of `scan_xml` to skip the rest of the file."""
+Attributes = dict[str, str]
 
 
 def container(path: Path) -> str:
@@ -32,6 +32,8 @@ def container(path: Path) -> str:
         raise MapError(f"{path} is empty.")
     if head[6:15] == b"OSMHeader":
         return "pbf"
+    if head.startswith(b"{"):
+        raise MapError(f"{path} is JSON. Save the map as OpenStreetMap XML or pbf; Overpass gives XML for [out:xml].")
     return "gz" if head.startswith(b"\x1f\x8b") else "bz2" if head.startswith(b"BZh") else "xml"
 
 
@@ -42,44 +44,51 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
     try:
         with opener(path, "rb") as file:
             yield file
-    except (expat.ExpatError, EOFError, OSError, zlib.error) as error:
+    except (SyntaxError, expat.ExpatError, EOFError, OSError, zlib.error) as error:
         raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
 
 
-def scan_xml(path: Path, on_element: OnElement, pieces: Pieces | None = None) -> None:
-    """Call `on_element(tag, attributes)` for each element, or for those in the `pieces` of the content."""
+def xml_elements(path: Path, unwanted: re.Pattern[bytes] | None = None) -> Iterator[tuple[str, Attributes]]:
+    """Each element's tag and attributes, in constant memory.
+
+    Whole elements that match `unwanted` are cut out before parsing. That only saves time: some still come.
+    """
+    found: list[tuple[str, Attributes]] = []
     parser = expat.ParserCreate()
-    parser.StartElementHandler = on_element
-    try:
-        with reading(path) as file, suppress(EnoughRead):
-            if pieces is None:
-                parser.ParseFile(file)
-            else:
-                for piece in pieces(file.read()):
-                    parser.Parse(piece)
-    except (KeyError, ValueError) as error:
-        raise MapError(f"{path} has a missing or wrong attribute ({error}).") from error
+    parser.StartElementHandler = lambda tag, attributes: found.append((tag, attributes))
+    with reading(path) as file:
+        for chunk in chain(iter(lambda: file.read(1 << 16), b""), [None]):
+            try:
+                parser.Parse(unwanted.sub(b"", chunk) if unwanted and chunk else chunk or b"", chunk is None)
+            except expat.ExpatError:
+                if unwanted:  # fail again, with the true line number
+                    deque(xml_elements(path), maxlen=0)
+                yield from found
+                raise
+            yield from found
+            found.clear()
 
 
 def kind_of_map(path: Path) -> str:
-    """`osm`, `net` (a SUMO network) or `config` (a .sumocfg)."""
-    if container(path) == "pbf":
-        return "osm"
-    roots = []
-
-    def note_root(tag: str, _: dict[str, str]) -> None:
-        roots.append(tag)
-        raise EnoughRead
-
-    scan_xml(path, note_root)
-    root = roots[0].lower()
-    if root in ("osm", "net"):
-        return root
-    if root.endswith("configuration") or path.suffix == ".sumocfg":
-        return "config"
-    if root == "html":
+    """`osm`, `net` (a SUMO network) or `config` (a .sumocfg). Only the start of the file is read."""
+    packing = container(path)
+    root = "osm" if packing == "pbf" else next(xml_elements(path))[0]
+    if root == "osm" and path.stat().st_size > MAX_OSM_MB[packing] * 1e6:
+        raise MapError(
+            f"{path} is over the limit of {MAX_OSM_MB[packing]} MB for its format. "
+            "Cut your area out of it first, for example with `osmium extract`."
+        )
+    if root.lower() == "html":
         raise MapError(f"{path} is a web page, probably a download's error message. Download the map again.")
-    raise MapError(f"{path} holds <{roots[0]}>, not OpenStreetMap data, a SUMO network or a .sumocfg.")
+    if root == "osm":
+        return root
+    if packing == "bz2":
+        raise MapError(f"SUMO cannot read bz2. Unpack {path}.")
+    if root == "net":
+        return root
+    if root.lower().endswith("configuration") or path.suffix == ".sumocfg":
+        return "config"
+    raise MapError(f"{path} holds <{root}>, not OpenStreetMap data, a SUMO network or a .sumocfg.")
 
 
 def map_name(path: Path) -> str:

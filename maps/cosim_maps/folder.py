@@ -18,7 +18,7 @@ NET = "network.net.xml"
 GEOMETRY = "geometry.npz"
 SITES = "sites.json"
 PREVIEW = "preview.png"
-DOWNLOAD = "download.osm.pbf"
+DOWNLOAD = "download.osm.gz"
 
 
 @contextmanager
@@ -37,7 +37,7 @@ def staged(target: Path) -> Iterator[Path]:
             else:
                 folder.rename(target)
     except OSError as error:
-        raise MapError(f"Cannot write the map to {target}: {error.strerror or error}.") from error
+        raise MapError(f"Cannot write to {target}: {error.strerror or error}.") from error
 
 
 def require_empty(target: Path) -> None:
@@ -77,7 +77,7 @@ def load_map(folder: Path) -> tuple[RoadMap, bool]:
                 f"{FORMAT_VERSION}. Import the map again."
             )
         # Hashing a large network takes a while, so trust an unchanged size and time, as git does.
-        untouched = manifest.get("net_stamp") == _stamp(folder / NET)
+        untouched = manifest["net_stamp"] == _stamp(folder / NET)
         net_hash = manifest["net_hash"] if untouched else content_hash(folder / NET)
         changed = net_hash != manifest["net_hash"]
     except (OSError, ValueError, KeyError, TypeError) as error:

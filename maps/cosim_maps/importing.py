@@ -1,6 +1,7 @@
 """Importing an OpenStreetMap file or download into a folder of its own."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from cosim_maps.files import kind_of_map, map_name
 from cosim_maps.folder import DOWNLOAD, NET, PREVIEW, SITES, load_map, require_empty, save_map, staged
 from cosim_maps.geometry import MAIN_ROAD, PATH, STREET
 from cosim_maps.road_map import RoadMap
-from cosim_maps.sites import Sites, place_sites
+from cosim_maps.sites import Sites, check_request, place_sites
 from cosim_maps.study_area import checked_box, format_box
 
 
@@ -30,33 +31,31 @@ def import_map(
     `bbox` (west, south, east, north) or `place` gives the area, which is cut from `file` or else downloaded.
     `left_hand=None` follows the country. `rsus` and `base_stations` are as in `place_sites`.
     """
-    out = Path(out).absolute()
-    rsus = Path(rsus) if isinstance(rsus, str) else rsus
-    require_empty(out)
-    if bbox is not None and place is not None:
-        raise MapError("Give a box or a place, not both.")
-    if isinstance(rsus, Path) and not rsus.is_file():
-        raise MapError(f"The site file {rsus} does not exist.")
-    if file is not None and kind_of_map(Path(file)) != "osm":
-        raise MapError(f"{file} is a SUMO file and needs no import. Use it as the map directly.")
-
+    out = Path(out).expanduser().absolute()
+    source = None if file is None else Path(file).expanduser()
+    rsus = Path(rsus).expanduser() if isinstance(rsus, str | Path) else rsus
     area = None if bbox is None else checked_box(bbox)
-    if place is not None:
+    require_empty(out)
+    if area and place:
+        raise MapError("Give a box or a place, not both.")
+    if source and kind_of_map(source) != "osm":
+        raise MapError(f"{file} is a SUMO file and needs no import. Use it as the map directly.")
+    check_request(rsus, base_stations)
+
+    name = map_name(source) if source else out.name
+    if place:
         from cosim_maps.download import find_place
 
-        area = find_place(place)
+        name, area = find_place(place)
 
     with staged(out) as folder:
-        if file is not None:
-            source, name = Path(file), map_name(Path(file))
-        elif area is not None:
+        if source is None:
+            if area is None:
+                raise MapError("Give an OpenStreetMap file, or a box or a place to download.")
             from cosim_maps.download import download
 
-            source, name = folder / DOWNLOAD, place or out.name
-            download(area, source)
-        else:
-            raise MapError("Give an OpenStreetMap file, or a box or a place to download.")
-        save_map(folder, convert(source, folder / NET, name, area, left_hand))
+            download(area, source := folder / DOWNLOAD)
+        save_map(folder, convert(source, folder / NET, name, area, left_hand, meanwhile=_load_libraries))
         road_map, _ = load_map(folder)
         sites = place_sites(road_map, rsus, base_stations)
         sites.save(folder / SITES)
@@ -65,6 +64,12 @@ def import_map(
 
         draw_preview(road_map, sites, folder / PREVIEW)
     return load_map(out)[0]
+
+
+def _load_libraries() -> None:
+    """What is needed only after netconvert. For a town centre, loading it takes nearly as long as that does."""
+    for module in ("pyproj", "cosim_maps.backhaul", "cosim_maps.spreading", "cosim_maps.preview"):
+        import_module(module)
 
 
 def describe(road_map: RoadMap, sites: Sites) -> dict[str, str]:

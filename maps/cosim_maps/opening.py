@@ -58,7 +58,7 @@ def _open_osm(file: Path, cache_dir: Path) -> RoadMap:
     def build(folder: Path) -> None:
         from cosim_maps.convert import convert
 
-        save_map(folder, convert(file, folder / NET, map_name(file), bbox=None, left_hand=None))
+        save_map(folder, convert(file, folder / NET, map_name(file)))
 
     def load(folder: Path) -> RoadMap:
         road_map, changed = load_map(folder)

@@ -1,8 +1,10 @@
 """Reading the roads and buildings of an OpenStreetMap file, and writing them out again."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +13,8 @@ import osmium
 from numpy.typing import ArrayLike, NDArray
 
 from cosim_maps.errors import MapError
-from cosim_maps.files import container, scan_xml
+from cosim_maps.files import container, xml_elements
 from cosim_maps.geometry import Box, Floats, extent
-
-MAX_FILE_MB = {"pbf": 200, "bz2": 300, "gz": 400, "xml": 4000}
 
 _LINKED = ("motorway", "trunk", "primary", "secondary", "tertiary")
 CAR_ROADS = {*_LINKED, *(f"{road}_link" for road in _LINKED), "unclassified", "residential", "living_street"}
@@ -58,40 +58,47 @@ class Extract:
 
 def read_osm(path: Path) -> Extract:
     """Read any of OpenStreetMap's formats, leaving out what an editor has marked as deleted."""
-    packing = container(path)
-    if path.stat().st_size > MAX_FILE_MB[packing] * 1e6:
-        raise MapError(
-            f"{path} is over the limit of {MAX_FILE_MB[packing]} MB for its format. "
-            "Cut your area out of it first, for example with `osmium extract`."
-        )
-    deleted, bounds = (set(), None) if packing == "pbf" else _deletions_and_bounds(path)
-    source = osmium.io.File(str(path.absolute()), {"pbf": "pbf", "xml": "osm"}.get(packing, f"osm.{packing}"))
-    try:
-        if packing == "pbf" and (box := osmium.FileProcessor(source).header.box()).valid():
-            bounds = (box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat)
-        extract = _read_objects(source, deleted, bounds)
-    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-        raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
+    with _opened(path) as source:
+        if container(path) == "pbf":
+            box = osmium.FileProcessor(source).header.box()
+            low, high = box.bottom_left, box.top_right
+            extract = _read_objects(source, set(), (low.lon, low.lat, high.lon, high.lat) if box.valid() else None)
+        else:
+            extract = _read_objects(source, *_deletions_and_bounds(path))
     if not len(extract.node_ids):
         raise MapError(f"{path} holds no nodes, so no road can be drawn from it.")
     return extract
+
+
+def has_more_roads(path: Path, limit: int) -> bool:
+    """Count in osmium, which takes a small part of the time and memory of reading them."""
+    if path.stat().st_size < 4 * limit:  # no format is that compact
+        return False
+    with _opened(path) as source:
+        is_road = osmium.filter.TagFilter(*(("highway", kind) for kind in ROADS))
+        return any(islice(osmium.FileProcessor(source, osmium.osm.WAY).with_filter(is_road), limit, None))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[osmium.io.File]:
+    packing = container(path)
+    try:
+        yield osmium.io.File(str(path.absolute()), {"pbf": "pbf", "xml": "osm"}.get(packing, f"osm.{packing}"))
+    except (RuntimeError, ValueError, KeyError, osmium.InvalidLocationError) as error:
+        raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
 
 
 def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]:
     """What osmium overlooks in XML: JOSM's deletions, a second <bounds>, and Overpass giving up."""
     deleted: set[tuple[str, int]] = set()
     corners: list[list[float]] = []
-
-    def on_element(tag: str, attributes: Tags) -> None:
+    for tag, attributes in xml_elements(path):
         if attributes.get("action") == "delete" or attributes.get("visible") == "false":
             deleted.add((tag[0], int(attributes["id"])))
         elif tag == "bounds":
-            for end in ("min", "max"):
-                corners.append([float(attributes[end + "lon"]), float(attributes[end + "lat"])])
+            corners += [[float(attributes[end + "lon"]), float(attributes[end + "lat"])] for end in ("min", "max")]
         elif tag == "remark":
             raise MapError(f"{path} is an incomplete download; its <remark> says why. Download it again.")
-
-    scan_xml(path, on_element)
     return deleted, extent(np.array(corners)) if corners else None
 
 
@@ -114,7 +121,8 @@ def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds:
     roads, walls = [], {}
     for item in objects(osmium.osm.WAY):
         if item.tags.get("highway") in ROADS:
-            roads.append(Way(item.id, [node.ref for node in item.nodes], dict(item.tags)))
+            # Iterating over tags takes half the time of looking each one up.
+            roads.append(Way(item.id, [node.ref for node in item.nodes], dict(iter(item.tags))))
         if "building" in item.tags or item.id in members:
             tags = {key: item.tags[key] for key in BUILDING_KEYS if key in item.tags}
             walls[item.id] = Way(item.id, [node.ref for node in item.nodes], tags)
@@ -148,4 +156,4 @@ def write_osm(path: Path, extract: Extract, ways: list[Way], relations: list[Rel
             for relation in sorted(relations, key=lambda relation: relation.id):
                 writer.add_relation(mutable.Relation(**relation._asdict()))
     except RuntimeError as error:
-        raise MapError(f"Cannot write {path}: {error}") from error
+        raise OSError(str(error)) from error

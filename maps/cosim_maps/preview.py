@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Rectangle
@@ -22,12 +23,13 @@ def draw_preview(geometry: Geometry, sites: Sites, path: Path) -> None:
     left, bottom, right, top = extent(np.concatenate([corners, sites.xy_m]), margin=0.04 * size_m.max())
     scale = float(np.clip(3000 / size_m.max(), 0.25, 1))  # finer strokes for a larger map
 
-    height_in = float(np.clip(8 * (top - bottom) / (right - left), 4, 10))
-    figure = Figure(figsize=(8, height_in + 1), layout="constrained")
-    axes = figure.subplots()
+    # Margins are fixed, in inches: having Matplotlib find them would double the time.
+    height_in = float(np.clip(7 * (top - bottom) / (right - left), 3, 9))
+    figure = Figure(figsize=(8.2, height_in + 1.4), dpi=130)
+    axes = figure.add_axes((1 / 8.2, 1 / (height_in + 1.4), 7 / 8.2, height_in / (height_in + 1.4)))
     axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel="x (m)", ylabel="y (m)")
-    axes.set_title(geometry.name, loc="left", parse_math=False)
-    axes.set_title(geometry.credit, loc="right", fontsize=8)
+    axes.set_title(geometry.name, loc="left", y=1, parse_math=False)
+    axes.text(0.995, 0.005, geometry.credit, transform=axes.transAxes, ha="right", va="bottom", fontsize=8)
 
     # One curve for all buildings and one for each rank draw far faster than one for each of them.
     axes.add_artist(PathPatch(_curve(*geometry.buildings), facecolor="#e4ddd2", linewidth=0))
@@ -47,10 +49,10 @@ def draw_preview(geometry: Geometry, sites: Sites, path: Path) -> None:
     ):
         x_m, y_m = sites.xy_m[sites.is_base_station == is_station].T
         axes.scatter(x_m, y_m, s=size * scale, c=colour, marker=marker, zorder=3, label=f"{label}: {len(x_m)}")
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="lower center", ncols=4, frameon=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the name may be in a script that the font lacks
-        figure.savefig(path, dpi=130, pil_kwargs={"compress_level": 3})
+        FigureCanvasAgg(figure).print_png(path, pil_kwargs={"compress_level": 1})
 
 
 def _curve(vertices_m: Floats, starts: NDArray[np.int64]) -> Curve:

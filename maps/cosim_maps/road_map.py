@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cosim_maps.geometry import Geometry, Outlines, Streets, load_geometry
-
-__all__ = ["Geometry", "Outlines", "RoadMap", "Streets", "load_geometry"]
+from cosim_maps.geometry import Geometry
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,18 +49,24 @@ class _Row(NamedTuple):
 
 def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
     """The file's RSUs and its base stations, each in the file's order."""
-    text = read_text(path, MAX_FILE_MB)
-    is_geojson = text.lstrip().startswith("{")
-    records = _geojson_records(path, text) if is_geojson else csv_records(path, text, _COLUMNS, _COORDINATES)
-    rows = [_row(f"{path}, {where}", record) for where, record in records]
-    if not rows:
-        raise MapError(f"{path} lists no sites.")
+    rows = site_rows(path)
     xy_m = _on_map(rows, area)
     is_station = np.array([row.is_base_station for row in rows])
     return (
         Group([row.name for row in rows if not row.is_base_station], xy_m[~is_station]),
         Group([row.name for row in rows if row.is_base_station], xy_m[is_station]),
     )
+
+
+def site_rows(path: Path) -> list[_Row]:
+    """As much of the file as can be read and checked without a map."""
+    text = read_text(path, MAX_FILE_MB)
+    is_geojson = text.lstrip().startswith("{")
+    records = _geojson_records(path, text) if is_geojson else csv_records(path, text, _COLUMNS, _COORDINATES)
+    rows = [_row(f"{path}, {where}", record) for where, record in records]
+    if not rows:
+        raise MapError(f"{path} lists no sites.")
+    return rows
 
 
 def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -9,12 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_maps.backhaul import mesh
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import MAIN_ROAD, STREET, Floats, Geometry, inside
 from cosim_maps.road_map import RoadMap
-from cosim_maps.site_files import Group, read_site_file
-from cosim_maps.spreading import spread
+from cosim_maps.site_files import Group, read_site_file, site_rows
 
 MAX_SITES = 10_000
 MAX_DEFAULT_RSUS = 1000
@@ -40,12 +38,11 @@ class Sites:
         try:
             columns = json.loads(path.read_bytes())
             count = len(columns["names"])
-            return cls(
-                columns["names"],
-                np.array(columns["xy_m"], dtype=float).reshape(count, 2),
-                np.array(columns["is_base_station"], dtype=bool).reshape(count),
-                np.array(columns["links"], dtype=np.int64).reshape(-1, 2),
-            )
+            xy_m = np.array(columns["xy_m"], dtype=float).reshape(count, 2)
+            links = np.array(columns["links"], dtype=np.int64).reshape(-1, 2)
+            if not (np.isfinite(xy_m).all() and np.isin(links, np.arange(count)).all()):
+                raise ValueError("a position or a link is not valid")
+            return cls(columns["names"], xy_m, np.array(columns["is_base_station"], dtype=bool).reshape(count), links)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
 
@@ -104,12 +101,20 @@ def grid_sites(columns: int, rows: int, spacing_m: float, origin_m: tuple[float,
     )
 
 
+def check_request(rsus: int | Path | None, base_stations: int | None) -> None:
+    """Refuse what `place_sites` would refuse on any map."""
+    for asked in (rsus, base_stations):
+        _check_count(len(site_rows(asked)) if isinstance(asked, Path) else asked or 0)
+
+
 def _check_count(count: int) -> None:
     if not 0 <= count <= MAX_SITES:
         raise MapError(f"The number of sites must be between 0 and {MAX_SITES:,}, not {count:,}.")
 
 
 def _joined(rsus: Group, stations: Group) -> Sites:
+    from cosim_maps.backhaul import mesh  # SciPy is slow to import
+
     names = [name or f"rsu{number}" for number, name in enumerate(rsus.names)]
     names += [name or f"bs{number}" for number, name in enumerate(stations.names)]
     if not names:
@@ -147,6 +152,8 @@ def _cells_with_roads(area: Geometry, side_m: float) -> Floats:
 
 def _along_roads(area: Geometry, count: int, lowest_rank: int) -> Floats:
     """`count` places spread evenly over the roads of this rank, or over all streets if those are too few."""
+    from cosim_maps.spreading import spread  # SciPy is slow to import
+
     _check_count(count)
     if count == 0:
         return np.empty((0, 2))

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import Box, extent, inside
-from cosim_maps.osm import CAR_ROADS, Extract, Way
+from cosim_maps.osm import CAR_ROADS, Extract, Way, has_more_roads
 
 METRES_PER_DEGREE = 111_200
 MAX_SPAN_KM = 200
 MAX_ROADS = 500_000
+_TOO_LARGE = (
+    f"The map is over the limit of {MAX_SPAN_KM} km across or {MAX_ROADS:,} roads. "
+    "Choose a part of it with `cosim import --bbox`."
+)
 
 
 def checked_box(bbox: Sequence[float]) -> Box:
@@ -36,6 +41,12 @@ def size_km(box: Box) -> tuple[float, float]:
     return (east - west) * narrowing * METRES_PER_DEGREE / 1000, (north - south) * METRES_PER_DEGREE / 1000
 
 
+def check_road_count(file: Path) -> None:
+    """Refuse a file that is too large to use whole, without the minutes that reading it would take."""
+    if has_more_roads(file, MAX_ROADS):
+        raise MapError(_TOO_LARGE)
+
+
 def select_roads(extract: Extract, bbox: Box | None) -> tuple[list[Way], Box]:
     """The roads to simulate, and the study area: `bbox`, the file's own bounds, or a guess from the roads."""
     roads = _cut(extract, extract.roads, (-180, -90, 180, 90))
@@ -56,10 +67,7 @@ def select_roads(extract: Extract, bbox: Box | None) -> tuple[list[Way], Box]:
         area = _where_roads_meet(extract, car_nodes)
 
     if max(size_km(extent(extract.locate(_car_nodes(roads))))) > MAX_SPAN_KM or len(roads) > MAX_ROADS:
-        raise MapError(
-            f"The map is over the limit of {MAX_SPAN_KM} km across or {MAX_ROADS:,} roads. "
-            "Choose a part of it with `cosim import --bbox`."
-        )
+        raise MapError(_TOO_LARGE)
     return roads, area
 
 

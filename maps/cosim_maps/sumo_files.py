@@ -1,16 +1,19 @@
-"""Reading a SUMO network's streets, and the files that a .sumocfg depends on."""
+"""Reading a SUMO network's streets, and a .sumocfg's options and files."""
 
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import numpy as np
 
 from cosim_maps.errors import MapError
-from cosim_maps.files import reading, scan_xml
+from cosim_maps.files import Attributes, reading, xml_elements
 from cosim_maps.geometry import MAIN_ROAD, PATH, STREET, Geometry, Outlines, Projection, Streets, extent, pack
 
 OSM_CREDIT = "© OpenStreetMap contributors"
@@ -31,71 +34,72 @@ _OTHER_OPTIONS = (
     "load-state",
 )
 _INCLUDE = re.compile(rb"""<include\s+href=["']([^"']+)""")
+# Three quarters of a network are the insides of its junctions.
+_NOT_STREETS = re.compile(
+    rb'<(?:edge id=":[^>]*>(?:\s*<lane [^>]*/>)*\s*</edge>|(?:connection |request |junction id=":)[^>]*/>)'
+)
 
 
 def read_net(path: Path, name: str) -> Geometry:
     """The streets and projection of a network. Its study area is the extent of the roads open to cars."""
-    header: dict[str, str] = {}
+    header: Attributes = {}
     junctions: dict[str, str] = {}
-    edges: list[dict[str, str]] = []
+    edges: list[Attributes] = []
     car_lanes: list[int] = []
     in_street = False
-
-    def on_element(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal in_street
-        if tag == "lane":
-            if in_street:
-                car_lanes[-1] += _allows_cars(attributes)
-        elif tag == "edge":
-            if in_street := attributes.get("function", "normal") == "normal":
-                edges.append(attributes)
-                car_lanes.append(0)
-        elif tag == "junction":
-            junctions[attributes["id"]] = f"{attributes['x']},{attributes['y']}"
-        elif tag in ("net", "location"):
-            header.update(attributes)
-
-    scan_xml(path, on_element, _without_junction_interiors)
-    if not any(car_lanes):
-        raise MapError(f"The map {name} has no roads that are open to cars.")
-    try:
+    with understanding_net(path):
+        for tag, attributes in xml_elements(path, _NOT_STREETS):
+            if tag == "lane":
+                if in_street:
+                    car_lanes[-1] += allows(attributes, "passenger")
+            elif tag == "edge":
+                if in_street := attributes.get("function", "normal") == "normal":
+                    edges.append(attributes)
+                    car_lanes.append(0)
+            elif tag == "junction":
+                junctions[attributes["id"]] = f"{attributes['x']},{attributes['y']}"
+            elif tag in ("net", "location"):
+                header.update(attributes)
+        if not any(car_lanes):
+            raise MapError(f"The map {name} has no roads that are open to cars.")
         streets = _streets(edges, car_lanes, junctions)
         offset_x, offset_y = _points(header.get("netOffset", "0,0"))[0]
-    except (KeyError, ValueError) as error:
-        raise MapError(f"{path} is not a complete SUMO network ({error!r}). Rebuild it with netconvert.") from error
+        bounds_m = extent(np.concatenate(streets.segments(STREET)))
 
     definition = header.get("projParameter", "!")
     projection = Projection("" if definition in ("!", "-") else definition, (offset_x, offset_y))
     from_osm = any(edge.get("type", "").startswith("highway.") for edge in edges)
-    bounds_m = extent(np.concatenate(streets.segments(STREET)))
     left_hand = header.get("lefthand") in ("true", "1")
     credit = OSM_CREDIT if from_osm else ""
     return Geometry(name, bounds_m, streets, Outlines(*pack([])), projection, left_hand, credit)
 
 
-def _without_junction_interiors(net: bytes) -> list[memoryview]:
-    """Skip two thirds of a network: SUMO writes internal edges first, and internal junctions last."""
-    if b"</net>" not in net[-1000:]:
-        raise EOFError("no </net> at its end")
-    view = memoryview(net)
-    first_edge, first_street = net.find(b"<edge "), re.search(rb'<edge id="[^:]', net)
-    if not first_street or not net.startswith(b'<edge id=":', first_edge):
-        return [view]
-    end = net.find(b'<junction id=":', first_street.start())
-    return [view[:first_edge], view[first_street.start() : end]]
+@contextmanager
+def understanding_net(path: Path) -> Iterator[None]:
+    """Turn a missing or wrong attribute into a `MapError`."""
+    try:
+        yield
+    except (LookupError, ValueError) as error:
+        raise MapError(f"{path} is not a complete SUMO network ({error!r}). Rebuild it with netconvert.") from error
 
 
-def _allows_cars(lane: dict[str, str]) -> bool:
-    if allowed := lane.get("allow"):
-        return allowed == "all" or "passenger" in allowed.split()
-    return not {"all", "passenger"} & set(lane.get("disallow", "").split())
+def allows(element: Attributes, vehicle_class: str) -> bool:
+    """Whether a lane or a connection is open to this class."""
+    if allowed := element.get("allow"):
+        return _includes(allowed, vehicle_class)
+    return not _includes(element.get("disallow", ""), vehicle_class)
+
+
+@cache
+def _includes(classes: str, vehicle_class: str) -> bool:
+    return not {"all", vehicle_class}.isdisjoint(classes.split())
 
 
 def _points(shape: str) -> list[tuple[float, float]]:
     return [(float(x), float(y)) for x, y, *_ in (point.split(",") for point in shape.split())]
 
 
-def _streets(edges: list[dict[str, str]], car_lanes: list[int], junctions: dict[str, str]) -> Streets:
+def _streets(edges: list[Attributes], car_lanes: list[int], junctions: dict[str, str]) -> Streets:
     found: dict[tuple[tuple[float, float], ...], tuple[int, str]] = {}
     for edge, lanes in zip(edges, car_lanes, strict=True):
         kind = edge.get("type", "")
@@ -113,10 +117,16 @@ def _streets(edges: list[dict[str, str]], car_lanes: list[int], junctions: dict[
     return Streets(*pack([np.array(line) for line in found]), np.array(names), np.array(ranks, dtype=np.int8))
 
 
+def config_options(config: Path) -> dict[str, str]:
+    """The options that a .sumocfg sets, in any of the three ways that SUMO accepts."""
+    with reading(config) as file:
+        elements = ElementTree.parse(file).iter()
+    return {e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())}
+
+
 def config_inputs(config: Path) -> tuple[Path, list[Path]]:
     """The network of a .sumocfg, and every other file that it reads."""
-    options: dict[str, str] = {}
-    scan_xml(config, lambda tag, attributes: options.update({tag: attributes.get("value", attributes.get("v", ""))}))
+    options = config_options(config)
 
     def files(names: tuple[str, ...]) -> Iterator[Path]:
         for option in names:

@@ -3,8 +3,9 @@
 import importlib.util
 import os
 import re
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cosim_maps.errors import MapError
@@ -44,17 +45,17 @@ def check_system_libraries(output: str) -> None:
         )
 
 
-def run_tool(name: str, arguments: Sequence[str], folder: Path) -> None:
+def run_tool(name: str, arguments: Sequence[str], folder: Path, meanwhile: Callable[[], object] = lambda: None) -> None:
     """Run a SUMO program to its end in `folder`; raise `MapError` with its own words if it fails."""
-    result = subprocess.run(
-        [binary(name), *arguments],
-        cwd=folder,
-        env=environment(),
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if result.returncode != 0:
-        check_system_libraries(result.stderr)
-        reason = " ".join(result.stderr.splitlines()[-5:]) or f"exit status {result.returncode}"
-        raise MapError(f"SUMO's {name} failed: {reason}")
+    with subprocess.Popen(
+        [binary(name), *arguments], cwd=folder, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        try:
+            meanwhile()
+            errors = process.communicate()[1].decode(errors="replace")
+        finally:
+            process.kill()
+    if code := process.returncode:
+        check_system_libraries(errors)
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        raise MapError(f"SUMO's {name} failed ({cause}). {' '.join(errors.splitlines()[-5:])}".strip())

@@ -1,17 +1,19 @@
 """The drives and walks that a road network allows, worked out once per map."""
 
-import gzip
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
+
+from cosim_maps.files import Attributes, xml_elements
+from cosim_maps.geometry import Box, extent, inside
+from cosim_maps.sumo_files import allows, understanding_net
 
 ORIGINS = 1500
 DRIVES_PER_ORIGIN = 4
@@ -22,39 +24,36 @@ WALKS_PER_STOP = 16
 WALK_RADIUS_M = 800.0
 AREA_MARGIN_M = 25.0
 
-Bounds = tuple[float, float, float, float]
+# The lanes by which cars cross a junction, and who gives way there.
+_NOT_NEEDED = re.compile(
+    rb'<(?:edge id=":[^"]*" function="internal">(?:\s*<lane [^>]*/>)*\s*</edge>'
+    rb'|(?:request |junction |connection from=":[^"]*_\d+" )[^>]*/>)'
+)
 
 
 class Edge(NamedTuple):
     id: str
-    function: str
     junctions: tuple[str, str]
     length_m: float
     speed_mps: float
-    car_lanes: frozenset[str]
+    car_lanes: tuple[str, ...]
     walkable: bool
     has_sidewalk: bool
     ends_m: tuple[float, float, float, float]
 
 
-@dataclass
-class Network:
-    """Edges, and the pairs of their positions that a car or a pedestrian can pass between."""
+class Network(NamedTuple):
+    edges: list[Edge]
+    """Those between junctions."""
+    turns: list[tuple[int, int]]
+    """The positions in `edges` that a car can pass between."""
+    footpaths: list[tuple[str, str]]
+    """The edges, crossings and walking areas that a pedestrian can pass between."""
 
-    edges: list[Edge] = field(default_factory=list)
-    turns: set[tuple[int, int]] = field(default_factory=set)
-    footpaths: set[tuple[int, int]] = field(default_factory=set)
-
-    def graph(self, pairs: Iterable[tuple[int, int]], cost: NDArray[np.float64]) -> csr_array:
-        start, end = np.array(sorted(pairs), np.int32).reshape(-1, 2).T
-        return csr_array((cost[end], (start, end)), shape=(len(self.edges),) * 2)
-
-    def within(self, bounds_m: Bounds) -> NDArray[np.bool_]:
-        """Which ordinary edges have both ends in the area."""
-        ends = np.array([edge.ends_m for edge in self.edges]).reshape(-1, 2, 2)
-        low, high = np.reshape(bounds_m, (2, 2))
-        inside = ((ends >= low - AREA_MARGIN_M) & (ends <= high + AREA_MARGIN_M)).all(axis=(1, 2))
-        return inside & np.array([edge.function == "normal" for edge in self.edges], bool)
+    def within(self, bounds_m: Box) -> NDArray[np.bool_]:
+        """Which edges have both ends in the area."""
+        ends_m = np.array([edge.ends_m for edge in self.edges]).reshape(-1, 2)
+        return inside(ends_m, extent(np.reshape(bounds_m, (2, 2)), AREA_MARGIN_M)).reshape(-1, 2).all(axis=1)
 
 
 class Drives(NamedTuple):
@@ -79,65 +78,74 @@ class Walks(NamedTuple):
 
 def read_network(net_file: Path) -> Network:
     """Stream a .net.xml[.gz]; sumolib's objects would take gigabytes for a large city."""
-    network, position = Network(), {}
-    with (gzip.open if net_file.suffix == ".gz" else open)(net_file, "rb") as stream:
-        for _, element in ElementTree.iterparse(stream):
-            if element.tag == "lane":
+    edges: list[Edge] = []
+    position: dict[str, int] = {}
+    walkable: set[str] = set()
+    turns, footpaths = set(), []
+    with understanding_net(net_file):
+        for tag, attributes, lanes in _edges_and_connections(net_file):
+            if tag == "edge":
+                name, function = attributes["id"], attributes.get("function", "normal")
+                if function == "normal":
+                    position[name] = len(edges)
+                    edges.append(_edge(attributes, lanes))
+                if function != "internal" and any(allows(lane, "pedestrian") for lane in lanes):
+                    walkable.add(name)
                 continue
-            if element.tag == "edge" and element.get("function") != "internal":
-                position[element.get("id")] = len(network.edges)
-                network.edges.append(_edge(element))
-            elif element.tag == "connection" and {element.get("from"), element.get("to")} <= position.keys():
-                pair = position[element.get("from")], position[element.get("to")]
-                start, end = network.edges[pair[0]], network.edges[pair[1]]
-                if "walkingarea" in (start.function, end.function):
-                    if start.walkable and end.walkable:
-                        network.footpaths.add(pair)
-                elif (
-                    element.get("fromLane") in start.car_lanes
-                    and element.get("toLane") in end.car_lanes
-                    and _allows(element, "passenger")
+            start, end = attributes["from"], attributes["to"]
+            if start in position and end in position:
+                pair = position[start], position[end]
+                if (
+                    attributes["fromLane"] in edges[pair[0]].car_lanes
+                    and attributes["toLane"] in edges[pair[1]].car_lanes
+                    and allows(attributes, "passenger")
                 ):
-                    network.turns.add(pair)
-            element.clear()
-    return network
+                    turns.add(pair)
+            elif start in walkable and end in walkable:
+                footpaths.append((start, end))
+    return Network(edges, list(turns), footpaths)
 
 
-def _allows(element: ElementTree.Element, vehicle_class: str) -> bool:
-    names = {vehicle_class, "all"}
-    if "allow" in element.attrib:
-        return not names.isdisjoint(element.attrib["allow"].split())
-    return names.isdisjoint(element.get("disallow", "").split())
+def _edges_and_connections(net_file: Path) -> Iterator[tuple[str, Attributes, list[Attributes]]]:
+    """The tag, attributes and lanes of each, once all of its lanes are read."""
+    last: list[tuple[str, Attributes, list[Attributes]]] = []
+    lanes: list[Attributes] = []
+    for tag, attributes in xml_elements(net_file, _NOT_NEEDED):
+        if tag == "lane":
+            lanes.append(attributes)
+        elif tag in ("edge", "connection"):
+            yield from last
+            last = [(tag, attributes, lanes := [])]
+    yield from last
 
 
-def _edge(element: ElementTree.Element) -> Edge:
-    lanes = element.findall("lane")
-    car_lanes = [lane for lane in lanes if _allows(lane, "passenger")]
-    walk_lanes = [lane for lane in lanes if _allows(lane, "pedestrian")]
-    lane = (car_lanes or lanes)[0].attrib
+def _edge(attributes: Attributes, lanes: list[Attributes]) -> Edge:
+    car_lanes = [lane for lane in lanes if allows(lane, "passenger")]
+    walk_lanes = [lane for lane in lanes if allows(lane, "pedestrian")]
+    lane = (car_lanes or lanes)[0]
     shape = lane["shape"].split() or ["0,0"]
     x0, y0, x1, y1 = map(float, shape[0].split(",")[:2] + shape[-1].split(",")[:2])
     return Edge(
-        id=element.attrib["id"],
-        function=element.get("function", "normal"),
-        junctions=(element.get("from", ""), element.get("to", "")),
+        id=attributes["id"],
+        junctions=(attributes["from"], attributes["to"]),
         length_m=float(lane["length"]),
         speed_mps=max(float(lane["speed"]), 0.1),
-        car_lanes=frozenset(lane.attrib["index"] for lane in car_lanes),
+        car_lanes=tuple(lane["index"] for lane in car_lanes),
         walkable=bool(walk_lanes),
         has_sidewalk=any(lane not in car_lanes for lane in walk_lanes),
         ends_m=(x0, y0, x1, y1),
     )
 
 
-def draw_drives(network: Network, bounds_m: Bounds) -> Drives:
+def draw_drives(network: Network, bounds_m: Box) -> Drives:
     """Fastest routes between reachable pairs of edges in the area, drawn in proportion to lane length."""
     rng, edges = np.random.default_rng(0), network.edges
     lane_m = np.array([edge.length_m * len(edge.car_lanes) for edge in edges]) * network.within(bounds_m)
     if not lane_m.any():
         return Drives([], 0.0, 0.0)
     time_s = np.array([edge.length_m / edge.speed_mps for edge in edges])
-    graph = network.graph(network.turns, time_s + JUNCTION_DELAY_S)
+    start, onto = np.array(network.turns, np.int32).reshape(-1, 2).T
+    graph = csr_array((time_s[onto] + JUNCTION_DELAY_S, (start, onto)), shape=(len(edges),) * 2)
     routes, reach_s = [], []
     origins, draws = np.unique(rng.choice(len(edges), ORIGINS, p=lane_m / lane_m.sum()), return_counts=True)
     for origin, count in zip(origins, draws, strict=True):
@@ -164,13 +172,12 @@ def draw_drives(network: Network, bounds_m: Bounds) -> Drives:
     )
 
 
-def draw_walks(network: Network, bounds_m: Bounds) -> Walks:
+def draw_walks(network: Network, bounds_m: Box) -> Walks:
     """Stops on the area's largest connected set of footways, and short walks between them."""
     rng, edges = np.random.default_rng(0), network.edges
     walkable = network.within(bounds_m) & np.array([edge.walkable for edge in edges], bool)
     length_m = np.array([edge.length_m for edge in edges]) * walkable
-    graph = network.graph(network.footpaths or _meeting_at_junctions(edges), np.ones(len(edges)))
-    _, part = connected_components(graph, directed=False)
+    part = _parts_on_foot(network)
     length_m *= part == np.bincount(part, length_m, minlength=1).argmax()
     sidewalk_m = length_m * [edge.has_sidewalk for edge in edges]
     weight = sidewalk_m if np.count_nonzero(sidewalk_m) > 1 else length_m
@@ -193,12 +200,13 @@ def draw_walks(network: Network, bounds_m: Bounds) -> Walks:
     return Walks(names, middle_m.round(1).tolist(), onward, float(length_m.sum()), float(sidewalk_m.sum()))
 
 
-def _meeting_at_junctions(edges: list[Edge]) -> set[tuple[int, int]]:
-    """In a network without walking areas, SUMO lets people cross any junction."""
-    first_at: dict[str, int] = {}
-    return {
-        (first_at.setdefault(junction, i), i)
-        for i, edge in enumerate(edges)
-        if edge.walkable
-        for junction in edge.junctions
-    }
+def _parts_on_foot(network: Network) -> NDArray[np.int32]:
+    """A label for each edge, shared by those that are connected on foot."""
+    # In a network without walking areas, SUMO lets people cross any junction.
+    paths = network.footpaths or [
+        (edge.id, f"junction {junction}") for edge in network.edges if edge.walkable for junction in edge.junctions
+    ]
+    number = {edge.id: position for position, edge in enumerate(network.edges)}
+    ends = np.array([number.setdefault(name, len(number)) for path in paths for name in path], np.int32)
+    graph = csr_array((np.ones(len(paths)), (ends[::2], ends[1::2])), shape=(len(number),) * 2)
+    return connected_components(graph, directed=False)[1][: len(network.edges)]

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 import sumolib
 
-from cosim_maps import SHIPPED_MAPS, convert, describe, import_map, open_map, sumo_tools
+from cosim_maps import SHIPPED_MAPS, convert, import_map, open_map, sumo_tools
 from cosim_maps.errors import MapError
-from cosim_maps.road_map import load_geometry
+from cosim_maps.geometry import load_geometry
+from cosim_maps.importing import describe
 from cosim_maps.sites import place_sites
 
 
