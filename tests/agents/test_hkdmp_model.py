@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.cluster.vq import kmeans2
 
 import cosim
 from cosim.episodes import Episodes
@@ -15,7 +16,7 @@ from cosim.running import summary_of
 from cosim_agents.hkdmp.objective import task_costs
 from cosim_agents.hkdmp.optimum import Search, optimal_targets
 from cosim_agents.hkdmp.prices import Pricer, Prices, greedy_columns
-from cosim_agents.hkdmp.proposals import distinct_sites, kmeans_proposal, single_moves
+from cosim_agents.hkdmp.proposals import _cluster_centres, distinct_sites, kmeans_proposal, outlook, single_moves
 from cosim_network.actions import LOCAL
 
 BOUND = {"metrics.bound": "cosim_agents.hkdmp.optimum:OfflineOptimum"}
@@ -34,6 +35,10 @@ def first_placement_request(**changes):
 def with_devices_at(observation, points_m):
     x_m, y_m = np.array(points_m, float).T
     return observation._replace(devices=observation.devices._replace(x_m=x_m, y_m=y_m))
+
+
+def at(prices, columns):
+    return Prices(prices.local, prices.alone.take(columns, 1), prices.per_sharer.take(columns, 1))
 
 
 def costs_of(prices, target):
@@ -111,7 +116,7 @@ def test_the_search_over_placements_is_that_of_brute_force():
     costs = search.slot_costs(observation.tasks, observation.devices)
     prices = search.pricer.on_sites(observation.tasks, observation.devices, np.arange(6))
     for sites in itertools.product(range(6), repeat=3):
-        assert costs[sites] == pytest.approx(brute_force(prices.at(sites)) / 4 if len(set(sites)) == 3 else np.inf)
+        assert costs[sites] == pytest.approx(brute_force(at(prices, sites)) / 4 if len(set(sites)) == 3 else np.inf)
 
 
 def test_the_bound_is_the_best_of_all_plans_and_that_plan_attains_it_in_the_simulator():
@@ -125,14 +130,14 @@ def test_the_bound_is_the_best_of_all_plans_and_that_plan_attains_it_in_the_simu
         for sites in plan:
             slots.append(pricer.on_sites(request.tasks, request.devices, np.arange(4)))
             episodes.step(np.array(sites))
-            request, ended, _ = episodes.step(optimal_targets(slots[-1].at(sites)))
+            request, ended, _ = episodes.step(optimal_targets(at(slots[-1], sites)))
             results += ended
         return start, slots, [result.totals for result in results]
 
     with Episodes(scenario, ["placement", "offloading"]) as episodes:
         start, slots, totals = play(episodes, [(0, 1)] * 3)
         xy_m = episodes.world.system.site_xy_m
-        least = [{sites: brute_force(prices.at(sites)) / 3 for sites in placements} for prices in slots]
+        least = [{sites: brute_force(at(prices, sites)) / 3 for sites in placements} for prices in slots]
 
         def cost(plan):
             moved_m = np.linalg.norm(np.diff(xy_m[np.array([start, *plan])], axis=0), axis=2).sum()
@@ -180,6 +185,28 @@ def test_kmeans_sends_each_server_to_the_nearer_crowd_and_shuns_a_failed_rsu():
         assert kmeans_proposal(observation).tolist() == expected
     observation = observation._replace(cells=observation.cells._replace(up=np.arange(16) != 15))
     assert kmeans_proposal(observation).tolist() in ([11, 0], [14, 0])
+
+
+@pytest.mark.filterwarnings("ignore:One of the clusters is empty")
+@given(st.integers(0, 1000), st.integers(1, 200), st.integers(1, 12))
+def test_the_clusters_are_those_of_scipy(seed, devices, servers):
+    rng = np.random.default_rng(seed)
+    points_m, centres_m = 1000 * rng.random((devices, 2)), 1000 * rng.random((servers, 2))
+    assert _cluster_centres(points_m, centres_m) == pytest.approx(kmeans2(points_m, centres_m, 5, minit="matrix")[0])
+
+
+def test_in_a_large_city_the_nearest_sites_give_the_outlook_of_all():
+    grid = {"sites__grid": {"columns": 12, "rows": 12, "spacing_m": 200}, "traffic__area_m": [2400, 2400]}
+    observation = first_placement_request(traffic__vehicles=150, placement__servers=48, **grid)
+    tasks, devices, pricer = observation.tasks, observation.devices, Pricer(observation.system)
+    placements = np.stack([observation.servers.site, kmeans_proposal(observation)])
+    ahead = outlook(pricer, observation, placements)
+    every_server = np.tile(np.arange(48, dtype=np.int32), (tasks.rows, 1))
+    for sites, cost, distance_m in zip(placements, ahead.shared, ahead.distance_m, strict=True):
+        total = greedy_columns(pricer.on_sites(tasks, devices, sites), every_server, 48)[1]
+        assert cost == pytest.approx(total / tasks.rows, rel=1e-3)
+        x_m, y_m = observation.system.site_xy_m[sites].T[..., None]
+        assert distance_m == pytest.approx(np.hypot(x_m - devices.x_m, y_m - devices.y_m).min(0).mean())
 
 
 def test_two_centres_beside_one_rsu_get_different_ones_at_the_least_distance():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from scipy.spatial import KDTree
 
 from cosim_agents.hkdmp.objective import weighed
 from cosim_network.observations import Devices, Floats, Observation, System
@@ -29,10 +30,6 @@ class Prices(NamedTuple):
     """Infinite where the place is out of reach."""
     per_sharer: Floats
 
-    def at(self, columns: Any) -> "Prices":
-        """The prices of these places alone."""
-        return Prices(self.local, self.alone.take(columns, 1), self.per_sharer.take(columns, 1))
-
 
 class Pricer:
     """Prices the tasks of one system."""
@@ -40,6 +37,7 @@ class Pricer:
     def __init__(self, system: System) -> None:
         self._system, radio, compute = system, system.radio, system.compute
         self.rsu_xy_m = system.site_xy_m[~system.is_base_station]
+        self._rsus = KDTree(self.rsu_xy_m)
         cpus = compute.vehicle, compute.pedestrian, compute.field
         self._device_hz = np.array([cpu.cpu_hz for cpu in cpus])
         self._device_cycle_j = np.array([cpu.kappa for cpu in cpus]) * self._device_hz**2
@@ -65,16 +63,19 @@ class Pricer:
         return prices._replace(local=prices.local + weighed((access.backlog_cycles / access.cpu_hz)[rows], 0))
 
     def on_sites(self, tasks: Tasks, devices: Devices, sites: Any, hops: Any = None) -> Prices:
-        """A column for an idle server on each of these RSUs, from distances alone. `serving` access needs `hops`."""
+        """A column for an idle server on each of these RSUs, from distances alone.
+
+        `sites` is one row for all devices, or a row for each. `serving` access needs `hops`.
+        """
         position = devices.x_m + 1j * devices.y_m
         rsu = self.rsu_xy_m[:, 0] + 1j * self.rsu_xy_m[:, 1]
         rows = tasks.device_row
         if self._system.radio.access == "direct":
             rate_bps, hops = self._rate_bps(abs(position[:, None] - rsu[sites]))[rows], 0
         else:
-            ground_m = abs(position[:, None] - rsu)
-            hops = hops[:, sites][ground_m.argmin(1)[rows]]
-            rate_bps = self._rate_bps(ground_m.min(1))[rows, None] * (hops >= 0)
+            serving = self._rsus.query(np.column_stack([devices.x_m, devices.y_m]))[1]
+            hops = hops[serving[:, None], sites][rows]
+            rate_bps = self._rate_bps(abs(position - rsu[serving]))[rows, None] * (hops >= 0)
         return self._prices(tasks, devices, rate_bps, hops, self._mean_edge_hz, 0.0)
 
     def _rate_bps(self, ground_m: Floats) -> Floats:
@@ -106,18 +107,12 @@ class Pricer:
         return Prices(local, np.where(reachable, alone, np.inf), per_sharer)
 
 
-def mean_greedy_cost(prices: Prices) -> float:
-    """A task's mean cost under `greedy_columns`, where each column is one server."""
-    rows, columns = prices.alone.shape
-    server = np.tile(np.arange(columns, dtype=np.int32), (rows, 1))
-    return greedy_columns(prices, server, columns)[1] / max(rows, 1)
-
-
 @njit(cache=True)
 def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, float]:
     """Each task's column (-1 for its device), and their total cost. `server` names the server behind each price.
 
     The largest task goes first to where it adds least to the total. Then each may change its mind a few times.
+    A server of -1 is none, and a tie goes to the lowest number.
     """
     local, alone, per_sharer = prices
     chosen = np.full(len(local), -1)
@@ -133,8 +128,10 @@ def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, floa
             best, least = -1, local[row]
             for column in range(alone.shape[1]):
                 there = server[row, column]
+                if there < 0:
+                    continue
                 added = alone[row, column] + sharers[there] * per_sharer[row, column] + harm[there]
-                if added < least:
+                if added < least or (added == least and best >= 0 and there < server[row, best]):
                     best, least = column, added
             if best >= 0:
                 sharers[server[row, best]] += 1

@@ -1,19 +1,19 @@
 """Where the servers might go next, and what each such placement promises."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from cosim_agents.hkdmp.prices import Pricer, mean_greedy_cost
+from cosim_agents.hkdmp.prices import Pricer, greedy_columns
 from cosim_network.observations import Flags, Floats, Observation, System
 
 NEARBY_SITES = 8
 _LLOYD_ITERATIONS = 5
 _SHUNNED_M = 1e9
+_SITES_IN_SIGHT = 24
 
 
 def distinct_sites(wanted_xy_m: Floats, rsu_xy_m: Floats, up: Flags | None = None) -> Any:
@@ -30,13 +30,23 @@ def kmeans_proposal(observation: Observation) -> Any:
     rsu_xy_m = system.site_xy_m[~system.is_base_station]
     if not len(devices.x_m) or len(current) == len(rsu_xy_m):
         return current
-    with warnings.catch_warnings(action="ignore"):  # a cluster without devices rightly keeps its centre
-        points_m = np.column_stack([devices.x_m, devices.y_m])
-        centres_m = kmeans2(points_m, rsu_xy_m[current], _LLOYD_ITERATIONS, minit="matrix", check_finite=False)[0]
+    centres_m = _cluster_centres(np.column_stack([devices.x_m, devices.y_m]), rsu_xy_m[current])
     sites = distinct_sites(centres_m, rsu_xy_m, observation.cells.up[: len(rsu_xy_m)])
     # The root makes one long move cheaper than a chain of short ones along the same line.
     distance_m = cdist(rsu_xy_m[current], rsu_xy_m[sites])
     return sites[linear_sum_assignment(distance_m + 1e-3 * np.sqrt(distance_m))[1]]
+
+
+def _cluster_centres(points_m: Floats, centres_m: Floats) -> Floats:
+    """Lloyd's algorithm on a tree, since SciPy's compares each point with each centre. An empty cluster stays."""
+    for _ in range(_LLOYD_ITERATIONS):
+        cluster = KDTree(centres_m).query(points_m)[1]
+        sums_m = np.column_stack([np.bincount(cluster, axis_m, len(centres_m)) for axis_m in points_m.T])
+        sizes = np.bincount(cluster, minlength=len(centres_m))[:, None]
+        before_m, centres_m = centres_m, np.where(sizes > 0, sums_m / np.maximum(sizes, 1), centres_m)
+        if np.array_equal(centres_m, before_m):
+            break
+    return centres_m
 
 
 def single_moves(observation: Observation) -> Any:
@@ -56,14 +66,6 @@ def single_moves(observation: Observation) -> Any:
     return placements
 
 
-def mean_distances_m(observation: Observation, placements: Any) -> Floats:
-    """From a device to its nearest server, under each row of placements. It is at least 1 m."""
-    devices, sites = observation.devices, np.unique(placements)
-    distance_m = cdist(observation.system.site_xy_m[sites], np.column_stack([devices.x_m, devices.y_m]))
-    nearest_m = distance_m[sites.searchsorted(placements)].min(1)
-    return np.maximum(nearest_m.sum(1) / max(len(devices.x_m), 1), 1)
-
-
 def moving_costs(system: System, current: Any, placements: Any) -> Floats:
     """What it costs to go from the current placement to each of these."""
     steps_m = system.site_xy_m[placements] - system.site_xy_m[current]
@@ -71,19 +73,31 @@ def moving_costs(system: System, current: Any, placements: Any) -> Floats:
 
 
 class Outlook(NamedTuple):
-    """Estimates for some placements, as costs of a mean task in this slot."""
+    """Estimates for some placements. Costs are those of a mean task in this slot."""
 
     local: float
     """If every task stayed on its device."""
     shared: Floats
     """Under greedy offloading."""
+    distance_m: Floats
+    """The mean from a device to its nearest server, and at least 1 m."""
 
 
 def outlook(pricer: Pricer, observation: Observation, placements: Any) -> Outlook:
-    """How this slot's tasks would fare under each row of placements."""
-    tasks, sites = observation.tasks, np.unique(placements)
-    prices = pricer.on_sites(tasks, observation.devices, sites, observation.hops)
-    prices.alone[:, ~observation.cells.up[sites]] = np.inf
-    columns, count = sites.searchsorted(placements), max(tasks.rows, 1)
-    shared = np.array([mean_greedy_cost(prices.at(each)) for each in columns])
-    return Outlook(float(prices.local.sum()) / count, shared)
+    """How this slot would fare under each row of placements. Of their RSUs, a device sees only the nearest."""
+    tasks, devices, system = observation.tasks, observation.devices, observation.system
+    sites, points_m = np.unique(placements), np.column_stack([devices.x_m, devices.y_m])
+    ranks = range(1, min(len(sites), _SITES_IN_SIGHT) + 1)
+    sight_m, nearest = KDTree(system.site_xy_m[sites]).query(points_m, ranks)
+    in_sight = sites[nearest]
+    prices = pricer.on_sites(tasks, devices, in_sight, observation.hops)
+    up = observation.cells.up[in_sight]
+    costs, distances_m = [], []
+    for placement in placements:
+        server_at = np.full(len(system.site_xy_m), -1, np.int32)
+        server_at[placement] = np.arange(len(placement))
+        server = server_at[in_sight]
+        costs.append(greedy_columns(prices, np.where(up, server, -1)[tasks.device_row], len(placement))[1])
+        distances_m.append(np.where(server >= 0, sight_m, sight_m[:, -1:]).min(1).sum())
+    count, mean_m = max(tasks.rows, 1), np.array(distances_m) / max(len(points_m), 1)
+    return Outlook(float(prices.local.sum()) / count, np.array(costs) / count, np.maximum(mean_m, 1))

@@ -6,14 +6,7 @@ import numpy as np
 
 from cosim_agents.hkdmp.objective import SlotCost
 from cosim_agents.hkdmp.prices import Pricer
-from cosim_agents.hkdmp.proposals import (
-    NEARBY_SITES,
-    kmeans_proposal,
-    mean_distances_m,
-    moving_costs,
-    outlook,
-    single_moves,
-)
+from cosim_agents.hkdmp.proposals import NEARBY_SITES, kmeans_proposal, moving_costs, outlook, single_moves
 from cosim_agents.learning.policy import Policy
 from cosim_agents.learning.settings import DQNSettings
 from cosim_network.observations import Observation, StepResult
@@ -72,12 +65,11 @@ class Upper:
         if self.learner is None and not moved.any():
             return current
         placements = np.vstack([current, proposals, self._first])
-        local, shared = outlook(pricer, observation, placements)
+        local, shared, distance_m = outlook(pricer, observation, placements)
         unit = max(local, 1e-9) / _GAIN
         downtime_steps = system.placement.downtime_s / system.step_s
         # Against the present placement: each proposal, and last the episode's first placement.
         saving = (shared[0] - shared[1:]) / unit
-        distance_m = mean_distances_m(observation, placements)
         # Under `serving` access a device uploads to its nearest RSU, wherever the servers are.
         closer = _GAIN * np.log(distance_m[0] / distance_m[1:]) * (system.radio.access == "direct")
         price = moving_costs(system, current, proposals) / unit
