@@ -1,28 +1,23 @@
-"""The shipped agents by name. A module is imported only when its agent is asked for."""
+"""The shipped agents by name.
+
+Each module or package beside this one names its own in `AGENTS`, as paths from itself to their classes. All of them
+are imported at start-up, so one that needs torch imports it only where it trains.
+"""
 
 from importlib import import_module
-from pathlib import Path
 from pkgutil import iter_modules
 
+import cosim_agents
 from cosim_agents.agent import Agent
 
 SHIPPED = {
-    "local": "simple:Local",
-    "random": "simple:Random",
-    "nearest": "simple:Nearest",
-    "cloud": "simple:Cloud",
-    "greedy": "list_scheduling:Greedy",
-    "heft": "list_scheduling:Heft",
-    "cautious-driving": "cautious_driving:CautiousDriving",
+    name: f"{module.name}.{path}"
+    for module in iter_modules(cosim_agents.__path__, "cosim_agents.")
+    for name, path in getattr(import_module(module.name), "AGENTS", {}).items()
 }
-# Each published method is a package that names its own agents and baselines.
-for _package in iter_modules([str(Path(__file__).parent)]):
-    if _package.ispkg:
-        _agents = getattr(import_module(f"cosim_agents.{_package.name}"), "AGENTS", {})
-        SHIPPED |= {name: f"{_package.name}.{place}" for name, place in _agents.items()}
 
 
 def shipped_agent(name: str) -> type[Agent]:
     """The class of a name in `SHIPPED`."""
-    module, class_name = SHIPPED[name].split(":")
-    return getattr(import_module(f"cosim_agents.{module}"), class_name)
+    module, _, class_name = SHIPPED[name].rpartition(".")
+    return getattr(import_module(module), class_name)

@@ -11,6 +11,8 @@ from cosim_network import settings
 from cosim_network.kernel.state import DONE
 from cosim_network.observations import StepResult
 
+AGENTS = {"cautious-driving": "CautiousDriving"}
+
 
 class CautiousDriving(Agent):
     """Cap a vehicle's speed for a while after one of its safety tasks is late or lost."""

@@ -13,6 +13,8 @@ from cosim_network.observations import Access, Observation
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.tasks import Tasks
 
+AGENTS = {"greedy": "Greedy", "heft": "Heft"}
+
 
 class Wires(NamedTuple):
     """The constants of an estimate, as times per bit or cycle and fixed delays."""

@@ -8,6 +8,8 @@ from cosim_agents.agent import Agent
 from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.observations import Observation
 
+AGENTS = {"local": "Local", "nearest": "Nearest", "cloud": "Cloud", "random": "Random"}
+
 
 class Local(Agent):
     """Run every task on its own device."""
