@@ -7,18 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import CosimError
+from cosim.experiments.metrics import default_label, smoothed
 from cosim.folders import write_atomically
 
 CURVES = "curves.csv"
-PANELS = {
-    "total_reward": "Reward per episode",
-    "mean_response_s": "Mean response time (s)",
-    "success_rate": "Success rate",
-    "mean_energy_j": "Energy per task (J)",
-    "ltt": "LTT",
-    "delay_slots": "Delay (slots)",
-    "media_delivery_ratio": "Media delivery ratio",
-}
+_SHOWN = (
+    "total_reward", "mean_response_s", "success_rate", "mean_energy_j", "ltt", "delay_slots", "media_delivery_ratio",
+)  # fmt: skip
 
 
 class Curves:
@@ -47,7 +42,7 @@ class Curves:
 
     def table(self) -> pd.DataFrame:
         """All rows."""
-        return pd.DataFrame(self.rows, columns=None if self.rows else ["episode", *PANELS])
+        return pd.DataFrame(self.rows, columns=None if self.rows else ["episode", *_SHOWN])
 
     def save(self) -> None:
         """Write the table."""
@@ -69,19 +64,19 @@ def read_curves(folder: Path) -> pd.DataFrame:
 
 def panels_of(curves: pd.DataFrame) -> dict[str, str]:
     """The four columns that are worth showing, with their labels."""
-    return dict([(name, label) for name, label in PANELS.items() if name in curves and curves[name].notna().any()][:4])
+    names = [name for name in _SHOWN if name in curves and curves[name].notna().any()]
+    return {name: default_label(name) for name in names[:4]}
 
 
 def curves_figure(curves: pd.DataFrame, title: str) -> Any:
-    """A Matplotlib figure of each episode, and of the moving mean over a twentieth of the training."""
+    """A Matplotlib figure of each episode, and of the moving mean."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     figure.suptitle(f"Training of {title}, with exploration", parse_math=False)
     for axes, (name, label) in zip(figure.subplots(2, 2).flat, panels_of(curves).items(), strict=False):
-        smooth = curves[name].rolling(max(len(curves) // 20, 1), min_periods=1, center=True).mean()
         axes.plot(curves["episode"], curves[name], color="0.75", linewidth=0.7)
-        axes.plot(curves["episode"], smooth, color="#0b4f8a", linewidth=1.8)
+        axes.plot(curves["episode"], smoothed(curves[name]), color="#0b4f8a", linewidth=1.8)
         axes.set(xlabel="Episode", ylabel=label)
         axes.spines[["top", "right"]].set_visible(False)
     return figure

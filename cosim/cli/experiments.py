@@ -100,23 +100,20 @@ def _show(experiment: "Experiment") -> None:
     for name, study in experiment.sweep.studies.items():
         if not study.grid:
             _print_study(experiment, name, experiment.metrics, differences=claims.empty)
-        elif claims.empty and len(study.points()) * len(experiment.sweep.agents_in(name)) <= _MOST_ROWS:
+        elif claims.empty and study.size * len(experiment.sweep.agents_in(name)) <= _MOST_ROWS:
             _print_study(experiment, name, experiment.metrics[:_COLUMNS_AT_ONCE], differences=False)
     print()
     if len(claims):
-        table = tables.claims_table(claims)
-        options.print_table([row[:-1] for row in table.rows], table.title, table.header[:-1])
+        table = tables.claims_table(claims).without_last_column()
+        options.print_table(table.rows, table.title, table.header)
         print()
-    results = experiment.results
-    if fixed := ", ".join(experiment.means.query("weights != '' and training_seeds < 2")["agent"].unique()):
-        print(f"The intervals of {fixed} are for one set of weights. Several training seeds cover training too.")
-    if "gridlock" in results and (jammed := int(results["gridlock"].sum())):
-        print(f"Warning: the traffic of {jammed} runs ended in gridlock. Use fewer traffic.vehicles.")
-    if experiment.quick:
-        print(experiment.note)
-    print(f"Tables and figures are in {shlex.quote(str(experiment.folder))}")
+    folder = shlex.quote(str(experiment.folder))
+    print(*experiment.caveats, f"Tables and figures are in {folder}", sep="\n")
     if failed := len(experiment.failures):
-        raise CosimError(f"{failed} of {len(results)} runs failed, as listed above. The same command tries them again.")
+        raise CosimError(
+            f"{failed} of {len(experiment.results)} runs failed, as listed above. "
+            f"The same command with --out {folder} tries them again."
+        )
 
 
 def _print_study(experiment: "Experiment", study: str, metrics: list[str], differences: bool) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cosim.errors import CosimError
+from cosim.experiments.grid import as_text, varied_axes
 from cosim.experiments.intervals import Estimate, Sample, average, percent_of
 from cosim.experiments.metrics import CURVE_METRICS
-from cosim.experiments.sweep_file import Claim, as_text
+from cosim.experiments.sweep_file import Claim
 
 if TYPE_CHECKING:
     from cosim.experiments.experiment import Experiment
@@ -40,9 +41,7 @@ def judge(claim: Claim, experiment: "Experiment") -> tuple[Any, ...]:
     try:
         finding = _Trial(claim, experiment).finding()
     except CosimError as error:
-        if not len(experiment.failures):  # or else the runs that give its metric may be those that failed
-            raise CosimError(f'In the claim "{claim.text}": {error}') from None
-        finding = _Finding(_UNKNOWN, "", INCONCLUSIVE)
+        finding = _Finding(_UNKNOWN, "", NOT_MEASURED, str(error))
     if math.isnan(finding.estimate.value) and finding.verdict != NOT_MEASURED:
         finding = _Finding(_UNKNOWN, "", NOT_MEASURED, "a run failed, or gave no value")
     percent = "%" if claim.relation in ("lower", "higher") else ""
@@ -75,7 +74,10 @@ class _Trial:
         relation, agent, left_out = claim.relation, claim.agent, _Finding(_UNKNOWN, "", NOT_MEASURED, "left out")
         if self._study not in sweep.studies:
             return left_out
-        grid, present = sweep.studies[self._study].points(claim.at), sweep.agents_in(self._study)
+        study, present = sweep.studies[self._study], sweep.agents_in(self._study)
+        grid, varied = study.points(claim.at), varied_axes(study.grid, claim.at)
+        if len(varied) == 1 and study.grid[varied[0]].is_numeric:  # a trend runs as its figure does, left to right
+            grid.sort(key=lambda point: point.at[varied[0]])
         points, rivals = [point.name for point in grid], claim.than or [label for label in present if label != agent]
         if not points or not {agent, *rivals} <= set(present):
             return left_out
@@ -89,11 +91,10 @@ class _Trial:
             return _Finding(mean, "", band_verdict(mean, claim.paper, abs(claim.paper) * self._tolerance))
         if relation == "within":
             return self._gap(self._sample(agent, points), self._sample(rivals[0], points), f"from {rivals[0]}")
-        if len(points) < 2:
+        if len(varied) != 1:
             return left_out
         if relation in ("lowest_at", "highest_at"):
-            axis = next(axis for axis, value in grid[0].at.items() if value != grid[1].at[axis])
-            best = [point.name for point in grid if as_text(point.at[axis]) == as_text(claim.paper)]
+            best = [point.name for point in grid if as_text(point.at[varied[0]]) == as_text(claim.paper)]
             pairs = [(_Side(agent, best), _Side(agent, [point])) for point in points if best and point not in best]
             return _worst([self._lead(*pair) for pair in pairs]) if pairs else left_out
         if relation == "slower_growth":
@@ -121,7 +122,7 @@ class _Trial:
         where = f" at {rival.points[0]}" if len(rival.points) == 1 and rival.points[0] else ""
         detail = f"{ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival.agent}{where}"
         finding = _Finding(lead, "% lower" if sign < 0 else "% higher", verdict, detail)
-        return self._unless_by_dropping(finding, own, rival) if sign < 0 else finding
+        return self._unless_by_dropping(finding, own, rival, is_lower=sign < 0)
 
     def _slower_than(self, rival: str, points: list[str]) -> _Finding:
         agent, last = self._claim.agent, points[-1:]
@@ -129,13 +130,14 @@ class _Trial:
         lead = (theirs - ours).estimate()
         detail = f"rises by {ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival}"
         finding = _Finding(lead, "less", lead_verdict(lead), detail)
-        return self._unless_by_dropping(finding, _Side(agent, last), _Side(rival, last))
+        return self._unless_by_dropping(finding, _Side(agent, last), _Side(rival, last), is_lower=True)
 
     def _gap(self, own: Sample, base: Sample, detail: str) -> _Finding:
         gap = percent_of(own - base, base)
         return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance), detail)
 
-    def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side) -> _Finding:
+    def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side, is_lower: bool) -> _Finding:
+        """A lead proves nothing if the lower side may owe it to the tasks that it lost."""
         if not _IMPROVED_BY_DROPPING.search(self._claim.metric) or self._claim.metric.startswith(CURVE_METRICS):
             return finding
 
@@ -147,9 +149,11 @@ class _Trial:
             return finding
         detail = f"{finding.detail}; success rate {success[0]:.3f} against {success[1]:.3f}"
         lost = [self._sample(*side, "tasks_dropped") + self._sample(*side, "tasks_unfinished") for side in (own, rival)]
-        loses_more = (lost[0] - lost[1]).estimate().low > 0
-        if finding.verdict in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[0] >= cost_s[1]:
-            return finding._replace(verdict=INCONCLUSIVE, detail=f"{detail}; it loses more tasks, at no lower cost")
+        lower, higher = (0, 1) if is_lower else (1, 0)
+        loses_more = (lost[lower] - lost[higher]).estimate().low > 0
+        if finding.verdict in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[lower] >= cost_s[higher]:
+            who = "it" if is_lower else rival.agent
+            return finding._replace(verdict=INCONCLUSIVE, detail=f"{detail}; {who} loses more tasks, at no lower cost")
         return finding._replace(detail=detail)
 
 

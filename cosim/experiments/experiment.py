@@ -10,12 +10,12 @@ import pandas as pd
 
 from cosim.errors import CosimError
 from cosim.experiments.claims import COLUMNS, judge
+from cosim.experiments.grid import as_text, varied_axes
 from cosim.experiments.intervals import Sample
 from cosim.experiments.metrics import TABLE, default_label
 from cosim.experiments.panels import Panel, panels
-from cosim.experiments.store import MANIFEST as MANIFEST
 from cosim.experiments.store import Manifest, read_manifest
-from cosim.experiments.sweep_file import FigureSpec, as_text
+from cosim.experiments.sweep_file import FigureSpec
 from cosim.scenario.yaml_files import did_you_mean
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
 RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
 CURVE_COLUMNS = ["study", "point", "agent", "training_seed", "episode"]
+MOST_DEFAULT_SERIES = 24
 
 
 def load_experiment(folder: str | Path) -> "Experiment":
@@ -34,9 +35,9 @@ def load_experiment(folder: str | Path) -> "Experiment":
         raise CosimError(f"The experiment in {folder} has not finished. Run its command again to go on.")
     try:
         results, curves = (pd.read_parquet(folder / f"{name}.parquet") for name in ("results", "curves"))
-    except (OSError, ValueError) as error:
+        return Experiment(folder, manifest, results, curves)
+    except (OSError, ValueError, KeyError) as error:
         raise CosimError(f"The tables in {folder} are damaged; run its command again. ({error!s:.100})") from None
-    return Experiment(folder, manifest, results, curves)
 
 
 class Experiment:
@@ -49,11 +50,16 @@ class Experiment:
         self.results, self.curves = self._with_axes(results), self._with_axes(curves)
         self._numbers = [name for name in results if name not in RUN_COLUMNS]
         self._groups: dict[Any, tuple[str, Sample]] = {}
-        for key, rows in results.groupby(["study", "point", "agent"], sort=False):
-            trainings = tuple(rows["training_seed"].dropna().unique())
-            shape = max(len(trainings), 1), rows["seed"].nunique(), len(self._numbers)
-            values = rows[self._numbers].to_numpy(float).reshape(shape)
-            self._groups[key] = rows["weights"].iloc[0], Sample({trainings: values})
+        values, weights = results[self._numbers].to_numpy(float), results["weights"].to_numpy()
+        training_seeds = results["training_seed"].to_numpy(float, na_value=np.nan)
+        rows_of: Any = results.groupby(["study", "point", "agent"]).indices
+        for name, study in self.sweep.studies.items():
+            seeds = len(self.sweep.seeds_in(name))
+            for agent, point in itertools.product(self.sweep.agents_in(name), study.points()):
+                rows = rows_of[key := (name, point.name, agent)]  # they run through the seeds, training by training
+                trainings = tuple(int(seed) for seed in training_seeds[rows[::seeds]] if seed >= 0)
+                shape = max(len(trainings), 1), seeds, len(self._numbers)
+                self._groups[key] = weights[rows[0]], Sample({trainings: values[rows].reshape(shape)})
 
     def __repr__(self) -> str:
         return f"<Experiment {self.title!r}: {len(self.results)} runs in {self.folder}>"
@@ -62,6 +68,17 @@ class Experiment:
     def failures(self) -> pd.DataFrame:
         """The runs that failed, with their `error`."""
         return self.results.loc[self.results["error"] != "", RUN_COLUMNS]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of the tables must know, beside the failures."""
+        caveats, learners = [], self.results[self.results["weights"] != ""]
+        trainings = learners.groupby(["study", "agent"], sort=False)["training_seed"].nunique()
+        if fixed := ", ".join(trainings[trainings < 2].index.unique("agent")):
+            caveats.append(f"The intervals of {fixed} are for one set of weights, so they do not cover training.")
+        if "gridlock" in self.results and (jammed := int(self.results["gridlock"].sum())):
+            caveats.append(f"The traffic of {jammed} runs ended in gridlock. Use fewer traffic.vehicles.")
+        return caveats + [self.note] * self.quick
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -77,9 +94,13 @@ class Experiment:
 
     def sample(self, study: str, point: str, agent: str, metric: str) -> Sample:
         """An agent's results at a point, seed by seed."""
+        return self._groups[study, point, agent][1].column(self.column(metric))
+
+    def column(self, metric: str) -> int:
+        """A metric's place among all that were measured."""
         if metric not in self._numbers:
             raise CosimError(f"There is no metric `{metric}`. {did_you_mean(metric, self._numbers)}")
-        return self._groups[study, point, agent][1].column(self._numbers.index(metric))
+        return self._numbers.index(metric)
 
     @cached_property
     def means(self) -> pd.DataFrame:
@@ -98,15 +119,14 @@ class Experiment:
         """For each pair of agents at each point, the paired difference `agent` - `against`."""
         rows, shown = [], [self._numbers.index(metric) for metric in self.metrics]
         for name, study in self.sweep.studies.items():
-            for point in study.points():
-                for against, agent in itertools.combinations(self.sweep.agents_in(name), 2):
-                    own, other = (self._groups[name, point.name, label][1] for label in (agent, against))
-                    change, size = (own - other).estimate(), abs(other.estimate().value)
-                    percent = 100 * change.value / np.where(size > 0, size, np.nan)
-                    numbers = np.column_stack([*change, percent])[shown]
-                    rows += [
-                        (name, point.name, agent, against, m, *n) for m, n in zip(self.metrics, numbers, strict=True)
-                    ]
+            for point in (point.name for point in study.points()):
+                samples = {label: self._groups[name, point, label][1] for label in self.sweep.agents_in(name)}
+                sizes = {label: abs(sample.estimate().value) for label, sample in samples.items()}
+                for against, agent in itertools.combinations(samples, 2):
+                    change = (samples[agent] - samples[against]).estimate()
+                    percent = 100 * change.value / np.where(sizes[against] > 0, sizes[against], np.nan)
+                    numbers = np.column_stack([*change, percent])[shown].tolist()
+                    rows += [(name, point, agent, against, m, *n) for m, n in zip(self.metrics, numbers, strict=True)]
         columns = ["study", "point", "agent", "against", "metric", "difference", "low", "high", "percent"]
         return self._with_axes(pd.DataFrame(rows, columns=columns))
 
@@ -127,7 +147,7 @@ class Experiment:
             rows = self.curves if spec.kind == "curves" else self.results
             present = set(rows.loc[rows["study"] == study_name, "agent"])
             agents = [label for label in spec.agents or self.sweep.agents_in(study_name) if label in present]
-            x = spec.x or next((axis for axis in study.grid if len(study.positions(axis, spec.at)) > 1), None)
+            x = spec.x or next(iter(varied_axes(study.grid, spec.at)), None)
             kind = spec.kind or ("lines" if x and study.grid[x].is_numeric else "bars")
             if agents:
                 figures[name] = spec.model_copy(update={"study": study_name, "agents": agents, "x": x, "kind": kind})
@@ -147,19 +167,24 @@ class Experiment:
 
     def _default_figures(self) -> dict[str, FigureSpec]:
         figures = {}
-        for name in self.sweep.studies if self.metrics else ():
-            figures[name] = FigureSpec(study=name, metric=self.metrics[:4])
-            figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
+        for name, study in self.sweep.studies.items() if self.metrics else ():
+            agents, varied = len(self.sweep.agents_in(name)), varied_axes(study.grid, {})
+            if not varied or agents * study.size / len(study.grid[varied[0]].values) <= MOST_DEFAULT_SERIES:
+                figures[name] = FigureSpec(study=name, metric=self.metrics[:4])
+            if self.curves[self.curves["study"] == name].groupby(["point", "agent"]).ngroups <= MOST_DEFAULT_SERIES:
+                figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
         return figures
 
     def _with_axes(self, table: pd.DataFrame) -> pd.DataFrame:
-        at = {
-            (name, point.name): {
-                f"at.{axis}": value if study.grid[axis].is_numeric else as_text(value)
-                for axis, value in point.at.items()
-            }
-            for name, study in self.sweep.studies.items()
-            for point in study.points()
-        }
-        axes = pd.DataFrame([at.get(key, {}) for key in zip(table["study"], table["point"], strict=True)], table.index)
+        axes = self._axes.reindex(pd.MultiIndex.from_frame(table[["study", "point"]])).set_axis(table.index)
         return pd.concat([table.iloc[:, :2], axes, table.iloc[:, 2:]], axis=1)
+
+    @cached_property
+    def _axes(self) -> pd.DataFrame:
+        """A column `at.AXIS` for each axis, by study and point."""
+        at = {}
+        for name, study in self.sweep.studies.items():
+            numeric = [axis for axis in study.grid if study.grid[axis].is_numeric]
+            for point in study.points():
+                at[name, point.name] = {f"at.{k}": v if k in numeric else as_text(v) for k, v in point.at.items()}
+        return pd.DataFrame(list(at.values()), pd.MultiIndex.from_tuples(at))

@@ -1,24 +1,26 @@
 """What a worker does: one run, or one training."""
 
+import errno
+import hashlib
 import os
 import pickle
 import shutil
-import sys
 import tempfile
 import threading
 import traceback
-from functools import cache
-from importlib.metadata import version
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cosim import plugins
 from cosim.cache import cache_dir
 from cosim.checkpoints import WEIGHTS
 from cosim.episodes import preferring_replay
 from cosim.errors import CosimError
-from cosim.experiments.user_files import UserFiles, switch_code
+from cosim.experiments.fingerprint import SIMULATOR
+from cosim.experiments.reloading import switch_code
+from cosim.experiments.user_files import Code, UserFiles, digest
 from cosim.folders import write_atomically
+from cosim.plugins import GIVEN
 from cosim.running import summary_of
 from cosim.scenario.agent_entries import agent_class
 from cosim.scenario.files import with_files
@@ -27,7 +29,6 @@ from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash
 
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they share modules and would skew timings
-_version = cache(version)
 
 
 class TrainingOrder(NamedTuple):
@@ -45,7 +46,7 @@ class Job(NamedTuple):
     label: str
     """Of the compared agent, in the scenario."""
     seed: int
-    cosim_version: str
+    simulator: str
     order: TrainingOrder | None = None
 
 
@@ -54,6 +55,11 @@ class Parcel(NamedTuple):
 
     key: str
     contents: dict[str, bytes]
+
+    @classmethod
+    def of(cls, files: Iterable[str]) -> "Parcel":
+        contents = {file: Path(file).read_bytes() for file in sorted(files)}
+        return cls(digest({file: hashlib.sha256(content).hexdigest() for file, content in contents.items()}), contents)
 
 
 class Failure(NamedTuple):
@@ -64,11 +70,15 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
     """A run's summary, a training's files by name, or a `Failure`.
 
     `weights` were trained for the compared agent. A training can resume in a folder under `unfinished`.
+    Only a fault that would meet every other job too is raised.
     """
+    if job.simulator != SIMULATOR:
+        raise CosimError(
+            f"The experiment began with {job.simulator}, but a worker has {SIMULATOR}. "
+            "Install the same everywhere, and restart Python and any Dask workers after a change."
+        )
     try:
         with _one_at_a_time, tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
-            if (here := _version("edge-cosim")) != job.cosim_version:
-                raise CosimError(f"A worker has cosim {here}, not {job.cosim_version}.")
             root = _unpacked(parcel) if parcel else None
             scenario = _scenario(job, weights, root, Path(scratch))
             if job.order:
@@ -80,6 +90,8 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
                     raise CosimError(f"{file} changed while the experiment ran.")
             return result
     except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise CosimError(f"A worker's disk is full: {error}") from None
         if os.environ.get("COSIM_DEBUG"):
             traceback.print_exc()
         return Failure(str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}")
@@ -100,11 +112,10 @@ def _unpacked(parcel: Parcel) -> Path:
 
 
 def _scenario(job: Job, weights: bytes | None, root: Path | None, scratch: Path) -> Scenario:
-    switch_code(_under(root, file) for file in job.files.code)
+    code = [*job.files.code, *(given.code for given in job.files.given)]
+    switch_code([Code(*(_under(root, path) for path in each)) for each in code], job.files.hashes)
     for given in job.files.given:
-        if (folder := _under(root, given.import_root)) not in sys.path:
-            sys.path.append(folder)
-        plugins._given[f"{_under(root, given.file)}:{given.name}"] = pickle.loads(given.pickled)
+        GIVEN[f"{_under(root, given.code.file)}:{given.name}"] = pickle.loads(given.pickled)
     data: Any = with_files(job.scenario, lambda path: _under(root, path)) | {"seed": job.seed}
     if weights:
         (scratch / WEIGHTS).write_bytes(weights)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from cosim.errors import CosimError
+from cosim.experiments.grid import GridPoint, as_text, varied_axes
 from cosim.experiments.intervals import Sample
 from cosim.experiments.metrics import default_label, smoothed
-from cosim.experiments.sweep_file import FigureSpec, GridPoint, Study, as_text
+from cosim.experiments.sweep_file import FigureSpec, Study
 from cosim.scenario.yaml_files import did_you_mean
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def panels(experiment: "Experiment", spec: FigureSpec) -> list[Panel]:
 def _groups(spec: FigureSpec, study: Study, everyone: list[str]) -> Iterator[tuple[Any, ...]]:
     """The label, style, agent and points of each series."""
     points = [GridPoint({}, {})] if spec.kind == "curves" and not study.retrains else study.points(spec.at)
-    varied = [axis for axis in points[0].at if len(study.positions(axis, spec.at)) > 1]
+    varied = varied_axes(study.grid, spec.at) if points[0].at else []
     others = {name: study.grid[name] for name in varied if spec.kind == "curves" or name != spec.x}
     groups: dict[tuple[str, ...], list[GridPoint]] = {}
     for point in points:

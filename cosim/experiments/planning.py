@@ -1,19 +1,22 @@
 """From a sweep to the trainings and runs that it needs, each with a key that changes when its result could."""
 
+import itertools
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cache, reduce
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cosim.checkpoints import SHIPPED_WEIGHTS
 from cosim.episodes import TRAFFIC_SEEDS
 from cosim.errors import CosimError
+from cosim.experiments.fingerprint import SIMULATOR
+from cosim.experiments.grid import GridPoint, Keys
 from cosim.experiments.jobs import Job, TrainingOrder
-from cosim.experiments.sweep_file import GridPoint, Keys, Member, Sweep, Training
-from cosim.experiments.user_files import digest, switch_code, user_files
+from cosim.experiments.reloading import switch_code
+from cosim.experiments.sweep_file import Member, Sweep, Training
+from cosim.experiments.user_files import digest, user_files
 from cosim.scenario.agent_entries import agent_class, label_and_use
 from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name
@@ -39,19 +42,22 @@ class Cell(NamedTuple):
 
 def plan(sweep: Sweep, folder: Path) -> list[Cell]:
     """Every cell, with every scenario checked. Relative paths start from `folder`."""
-    planner, wanted = _Planner(sweep, folder), []
-    for name, study in sweep.studies.items():
-        wanted += [(name, point, label) for label in sweep.agents_in(name) for point in study.points()]
-    runs = sum(len(sweep.studies[name].seeds or sweep.seeds) for name, _, _ in wanted)
-    cells: list[Cell] = []
-    for name, point, label in wanted:
-        if max(runs, len(cells)) > MAX_CELLS:
+    planner = _Planner(sweep, folder)
+    entries = [(name, label) for name in sweep.studies for label in sweep.agents_in(name)]
+    runs = 0
+    for name, label in entries:
+        study = sweep.studies[name]
+        (first,) = study.points({key: axis.values[0] for key, axis in study.grid.items()})
+        runs += study.size * len(sweep.seeds_in(name)) * len(planner.entry(name, first, label).trainings)
+        if runs > MAX_CELLS:
             raise CosimError(f"This sweep has more than the limit of {MAX_CELLS:,} runs. Split it.")
-        try:
-            cells += planner.cells(name, point, label)
-        except CosimError as error:
-            where = ", ".join(filter(None, [label, f"study {name}" if len(sweep.studies) > 1 else "", point.name]))
-            raise CosimError(f"{where}: {error}") from error
+    cells = []
+    for name, label in entries:
+        for point in sweep.studies[name].points():
+            job, weights, trainings = planner.entry(name, point, label)
+            for training, seed in itertools.product(trainings, sweep.seeds_in(name)):
+                run = job._replace(key=digest(job.key, seed, training and training.key), seed=seed)
+                cells.append(Cell(name, point.name, label, weights, run, training))
     for key, (taken, settings) in planner.shared_keys.items():
         if not taken:
             raise CosimError(f"No agent has the setting in `{key}`. {did_you_mean(key.split('.')[1], settings)}")
@@ -70,29 +76,40 @@ class _Setup(NamedTuple):
         return self.job.scenario["agents"][self.job.label]
 
 
+class _Entry(NamedTuple):
+    """An agent at a point: the job that each seed repeats, once after each of the trainings."""
+
+    job: Job
+    weights: str
+    trainings: Sequence[Job | None]
+
+
 class _Planner:
     def __init__(self, sweep: Sweep, folder: Path) -> None:
-        self._sweep, self._folder, self._version = sweep, folder, version("edge-cosim")
+        self._sweep, self._folder = sweep, folder
         self._checked = cache(self._check)
         self.shared_keys: dict[str, tuple[bool, list[str]]] = {}
         """For each `agent.KEY`, whether some agent has it, and the settings of those that do not."""
 
-    def cells(self, name: str, point: GridPoint, label: str) -> Iterator[Cell]:
+    def entry(self, name: str, point: GridPoint, label: str) -> _Entry:
+        try:
+            return self._entry(name, point, label)
+        except CosimError as error:
+            study = f"study {name}" if len(self._sweep.studies) > 1 else ""
+            raise CosimError(f"{', '.join(filter(None, [label, study, point.name]))}: {error}") from error
+
+    def _entry(self, name: str, point: GridPoint, label: str) -> _Entry:
         sweep, study, contender = self._sweep, self._sweep.studies[name], self._sweep.agents[label]
         source = study.scenario or sweep.scenario
         setup = self._setup(source, label, [study.set, point.keys])
-        weights, trainings = "", []
+        weights, trainings = "", [None]
         if issubclass(setup.agent, Learner):
             weights = "given" if setup.entry["weights"] else "shipped"
             training = sweep.training_of(name, label)
             if training and (weights == "shipped" or contender.training):
                 layers = [study.set, training.set, point.keys] if study.retrains else [training.set]
                 weights, trainings = "trained", self._trainings(training.scenario or source, label, layers, training)
-        content = self._content(setup.job, trained=bool(trainings))
-        for trained in trainings or [None]:
-            for seed in study.seeds or sweep.seeds:
-                run = setup.job._replace(key=digest(content, seed, trained and trained.key), seed=seed)
-                yield Cell(name, point.name, label, weights, run, trained)
+        return _Entry(setup.job._replace(key=self._content(setup.job, weights == "trained")), weights, trainings)
 
     def _trainings(self, source: str | Keys, label: str, layers: list[Keys], training: Training) -> list[Any]:
         setup = self._setup(source, label, layers)
@@ -122,7 +139,7 @@ class _Planner:
             for label, entry in job.scenario["agents"].items()
             if not entry["weights"] and not (trained and label == job.label)
         ]
-        return digest(self._version, job.files.fingerprint, content_hash(*filter(Path.is_file, shipped)))
+        return digest(SIMULATOR, job.files.fingerprint, content_hash(*filter(Path.is_file, shipped)))
 
     def _setup(self, source: str | Keys, label: str, layers: list[Keys]) -> _Setup:
         contender = self._sweep.agents[label]
@@ -182,5 +199,5 @@ class _Planner:
         if slot not in scenario["agents"]:
             raise CosimError(f"The agent {slot} takes no decision in this scenario.")
         scenario["description"] = ""
-        job = Job("", scenario, user_files(scenario), slot, 0, self._version)
+        job = Job("", scenario, user_files(scenario), slot, 0, SIMULATOR)
         return job, agent_class(scenario["agents"][slot]["use"])

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.experiments.sweep_file import Claim, FigureSpec, Keys, Sweep, as_text, overlaid
+from cosim.experiments.grid import Keys, as_text, varied_axes
+from cosim.experiments.sweep_file import Claim, FigureSpec, Sweep, overlaid
 from cosim.plugins import reference_to
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
@@ -70,16 +71,16 @@ def _check_names(sweep: Sweep, origins: Origins) -> None:
         study = sweep.studies[name]
         need(place, "axis", part.at, study.grid)
         for axis in part.at:
-            if not study.positions(axis, part.at):
+            if not study.grid[axis].positions(part.at[axis]):
                 fail(place, f"`{axis}` takes {as_text(study.grid[axis].values)}, not {as_text(part.at[axis])}.")
         if isinstance(part, FigureSpec):
             need(place, "agent", part.agents, sweep.agents_in(name))
             need(place, "axis", part.x and [part.x], study.grid)
             continue
         need(place, "agent", [part.agent, *(part.than or ())], sweep.agents_in(name))
-        varied = [axis for axis in study.grid if len(study.positions(axis, part.at)) > 1]
+        varied = varied_axes(study.grid, part.at)
         if part.relation in ("lowest_at", "highest_at", "slower_growth", "rising", "falling", "flat"):
             if len(varied) != 1:
                 fail(place, f"`is: {part.relation}` needs exactly one axis with several values; fix others with `at`.")
-            if part.relation.endswith("_at") and not study.positions(varied[0], {varied[0]: part.paper}):
+            if part.relation.endswith("_at") and len(study.grid[varied[0]].positions(part.paper)) != 1:
                 fail(place, f"`paper` must be one of the values of `{varied[0]}`.")

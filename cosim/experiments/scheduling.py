@@ -1,15 +1,18 @@
 """Getting a plan's missing jobs done, each run after the training that it needs."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from importlib import import_module
 from typing import Any
 
-from cosim.checkpoints import WEIGHTS
 from cosim.experiments.jobs import Failure, Job
 from cosim.experiments.planning import Cell
 from cosim.experiments.store import Store
 from cosim.experiments.workers import Workers
+
+_POLL_S = 0.5
 
 
 class Backlog:
@@ -19,7 +22,7 @@ class Backlog:
         self._store = store
         trainings = {cell.training.key: cell.training for cell in cells if cell.training}
         runs = {cell.run.key: cell for cell in cells}
-        self._trainings = {key: job for key, job in trainings.items() if not store.training(key)}
+        self._trainings = {key: job for key, job in trainings.items() if store.curves(key) is None}
         self._cells = [cell for key, cell in runs.items() if store.summary(key) is None]
         self.jobs = [*self._trainings.values(), *(cell.run for cell in self._cells)]
         self.kept = len(trainings) + len(runs) - len(self.jobs)
@@ -52,14 +55,13 @@ class Backlog:
     def _results(self, workers: Workers, ready: deque[tuple[Job, Job | None]]) -> Iterator[tuple[Job, Any]]:
         running: dict[Future[Any], Job] = {}
         while ready or running:
-            while ready and len(running) < workers.slots:
+            slots = workers.slots()
+            while ready and len(running) < slots:
                 job, training = ready.popleft()
-                folder = training and self._store.training(training.key)
-                running[workers.submit(job, (folder / WEIGHTS).read_bytes() if folder else None)] = job
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                try:
-                    result = future.result()
-                except Exception as error:
-                    first_line = str(error).partition("\n")[0]
-                    result = Failure(f"Its worker crashed or was lost ({type(error).__name__}: {first_line:.200}).")
-                yield running.pop(future), result
+                running[workers.submit(job, self._store.weights(training.key) if training else None)] = job
+            if not running:
+                time.sleep(_POLL_S)
+            for module in ("publishing", "figures"):  # they take a second to load, as the workers do to start
+                import_module(f"cosim.experiments.{module}")
+            for future in wait(running, _POLL_S, FIRST_COMPLETED).done:
+                yield running.pop(future), workers.result(future)

@@ -2,16 +2,18 @@
 
 import json
 import shutil
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from cosim.checkpoints import WEIGHTS
+from cosim.checkpoints import WEIGHTS, read_card
 from cosim.errors import CosimError
 from cosim.experiments.sweep_file import Sweep
-from cosim.folders import unused_folder, write_atomically
+from cosim.folders import unused_folder, write_atomically, write_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 1
 MANIFEST = "experiment.json"
@@ -26,12 +28,12 @@ class Manifest(BaseModel):
     quick: bool
     complete: bool = False
     """Whether the folder's tables have been written. They are those of `sweep`."""
-    cosim_version: str = version("edge-cosim")
+    simulator: str
+    """The fingerprint of the code that gave the results."""
     sweep: Sweep
 
     def write(self, folder: Path) -> None:
-        data = self.model_dump(exclude={"sweep"}) | {"sweep": self.sweep.written()}
-        write_atomically(folder / MANIFEST, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+        write_json(folder / MANIFEST, self.model_dump(exclude={"sweep"}) | {"sweep": self.sweep.written()})
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -73,21 +75,32 @@ class Store:
     def summary(self, key: str) -> dict[str, Any] | None:
         """A run's summary, unless it is missing or damaged."""
         try:
-            return json.loads((self._cells / f"{key}.json").read_bytes())
-        except (FileNotFoundError, ValueError):
+            summary = json.loads((self._cells / f"{key}.json").read_bytes())
+            return summary if summary["complete"] else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
     def add_summary(self, key: str, summary: dict[str, Any]) -> None:
         self._cells.mkdir(exist_ok=True)
-        write_atomically(self._cells / f"{key}.json", json.dumps(summary, indent=2))
+        write_json(self._cells / f"{key}.json", summary)
 
-    def training(self, key: str) -> Path | None:
-        """A finished training's folder."""
-        return self._trainings / key if (self._trainings / key / WEIGHTS).is_file() else None
+    def curves(self, key: str) -> "pd.DataFrame | None":
+        """A training's learning curves, unless it is missing or damaged."""
+        from cosim.curves import read_curves
+
+        try:
+            episodes, curves = read_card(self._trainings / key).episodes, read_curves(self._trainings / key)
+        except CosimError:
+            return None
+        return curves if len(curves) == episodes else None
+
+    def weights(self, key: str) -> bytes:
+        """Those of a finished training."""
+        return (self._trainings / key / WEIGHTS).read_bytes()
 
     def add_training(self, key: str, files: dict[str, bytes]) -> None:
         (self._trainings / key).mkdir(parents=True, exist_ok=True)
-        for name in sorted(files, key=lambda name: name == WEIGHTS):  # the weights mark it finished
+        for name in sorted(files, key=lambda name: name == WEIGHTS):  # without them, it counts as unfinished
             write_atomically(self._trainings / key / name, files[name])
         self.drop_unfinished(key)
 

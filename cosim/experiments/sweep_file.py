@@ -1,48 +1,32 @@
 """Everything that a sweep file can say."""
 
-import itertools
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
+from cosim.experiments.grid import MAX_POINTS, Axis, GridPoint, Keys, distinct, points_of
 from cosim.scenario.schema import MAX_SEED
-from cosim.scenario.yaml_files import dump
 from cosim_network.settings import Settings
 
 MAX_SEEDS = 10_000
-MAX_POINTS = 10_000
 
 
 def _seed_list(seeds: Any) -> Any:
-    if isinstance(seeds, int) and not 1 <= seeds <= MAX_SEEDS:
+    if type(seeds) not in (int, list):
+        raise ValueError(f"seeds are a number such as 5, or a list such as [3, 4], not {seeds!r:.60}")
+    if not 1 <= (seeds if isinstance(seeds, int) else len(seeds)) <= MAX_SEEDS:
         raise ValueError(f"the number of seeds must be from 1 to {MAX_SEEDS:,}")
     return list(range(seeds)) if isinstance(seeds, int) else seeds
-
-
-def _distinct(values: list[Any]) -> list[Any]:
-    if len(set(map(as_text, values))) < len(values):
-        raise ValueError("a value is given twice")
-    return values
 
 
 def _listed(value: Any) -> Any:
     return value if value is None or isinstance(value, list) else [value]
 
 
-def as_text(value: Any) -> str:
-    """A value as points and figures show it. Equal numbers give equal text."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return dump(float(value), inline=True).removesuffix(".0")
-    return value if isinstance(value, str) else dump(value, inline=True)
-
-
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
-Seeds = Annotated[list[Seed], Field(min_length=1), BeforeValidator(_seed_list), AfterValidator(_distinct)]
-Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct)]
-Keys = dict[str, Any]
-"""Dotted keys of a scenario, with their values."""
+Seeds = Annotated[list[Seed], BeforeValidator(_seed_list), AfterValidator(distinct)]
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed), AfterValidator(distinct)]
 
 
 class _Section(Settings):
@@ -51,11 +35,14 @@ class _Section(Settings):
     @model_validator(mode="before")
     @classmethod
     def _may_be_short(cls, data: Any) -> Any:
-        return {} if data is None else cls._in_full(data)
-
-    @classmethod
-    def _in_full(cls, data: Any) -> Any:
-        return data
+        """A section whose lines are all commented out says nothing."""
+        if isinstance(data, str) and "use" in cls.model_fields:
+            return {"use": data}
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        fields = cls.model_fields.items()
+        sections = [field.alias or name for name, field in fields if isinstance(field.default, dict | list)]
+        return {key: value for key, value in data.items() if value is not None or key not in sections}
 
 
 class Training(_Section):
@@ -75,10 +62,6 @@ class Member(_Section):
 
     use: str | None = None
 
-    @classmethod
-    def _in_full(cls, data: Any) -> Any:
-        return {"use": data} if isinstance(data, str) else data
-
 
 class Contender(Member):
     """An agent that is compared, with what goes with it."""
@@ -86,45 +69,6 @@ class Contender(Member):
     companions: Annotated[list[Member], BeforeValidator(_listed)] = Field([], alias="with")
     set: Keys = {}
     training: Training | None = None
-
-
-class Axis(_Section):
-    """Values of the key that is the axis's name, or else of the keys in `set`."""
-
-    values: Annotated[list[Any], Field(min_length=1), AfterValidator(_distinct)]
-    set: dict[str, list[Any]] = {}
-    label: str | None = None
-    unit: str | None = None
-    log: bool = False
-
-    @classmethod
-    def _in_full(cls, data: Any) -> Any:
-        return data if isinstance(data, dict) else {"values": data}
-
-    @model_validator(mode="after")
-    def _move_together(self) -> Self:
-        for key, values in self.set.items():
-            if len(values) != len(self.values):
-                raise ValueError(f"`{key}` has {len(values)} values, but the axis has {len(self.values)}")
-        if self.log and not (self.is_numeric and min(self.values) > 0):
-            raise ValueError("a logarithmic axis needs numbers above 0")
-        return self
-
-    @property
-    def is_numeric(self) -> bool:
-        return all(type(value) in (int, float) for value in self.values)
-
-
-class GridPoint(NamedTuple):
-    """One combination of a study's axes."""
-
-    at: dict[str, Any]
-    """Each axis's value."""
-    keys: Keys
-
-    @property
-    def name(self) -> str:
-        return ", ".join(f"{axis}={as_text(value)}" for axis, value in self.at.items())
 
 
 class Study(_Section):
@@ -140,9 +84,14 @@ class Study(_Section):
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:
-        if math.prod(len(axis.values) for axis in self.grid.values()) > MAX_POINTS:
-            raise ValueError(f"the grid has more than the limit of {MAX_POINTS:,} points")
+        if self.size > MAX_POINTS:
+            raise ValueError(f"the grid has {self.size:,} points, and the limit is {MAX_POINTS:,}")
         return self
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return math.prod(len(axis.values) for axis in self.grid.values())
 
     @property
     def retrains(self) -> bool:
@@ -150,26 +99,9 @@ class Study(_Section):
         keys = [*self.set, *(key for name, axis in self.grid.items() for key in axis.set or [name])]
         return any(key.startswith(("agent.", "agents.")) for key in keys) if self.retrain is None else self.retrain
 
-    def points(self, at: Mapping[str, Any] | None = None) -> list[GridPoint]:
+    def points(self, at: Keys | None = None) -> list[GridPoint]:
         """The grid's points, or those of them that `at` keeps."""
-        kept = {name: self.positions(name, at or {}) for name in self.grid}
-        points = []
-        for positions in itertools.product(*kept.values()):
-            point = GridPoint({}, {})
-            for (name, axis), position in zip(self.grid.items(), positions, strict=True):
-                point.at[name] = axis.values[position]
-                point.keys.update({key: values[position] for key, values in (axis.set or {name: axis.values}).items()})
-            points.append(point)
-        return points
-
-    def positions(self, axis: str, at: Mapping[str, Any]) -> list[int]:
-        """The positions on an axis that `at` keeps; none if it asks for a value that is not there."""
-        values = list(map(as_text, self.grid[axis].values))
-        if axis not in at:
-            return list(range(len(values)))
-        one = as_text(at[axis]) in values or not isinstance(at[axis], list)
-        wanted = set(map(as_text, [at[axis]] if one else at[axis]))
-        return sorted(map(values.index, wanted)) if wanted <= set(values) else []
+        return points_of(self.grid, at or {})
 
 
 class FigureSpec(_Section):
@@ -214,6 +146,8 @@ class Claim(_Section):
             raise ValueError(f"`is: {relation}` needs the value in `paper`")
         if relation in ("lower", "higher", "near") and self.paper is not None and not is_number:
             raise ValueError(f"`paper` must be a plain number, not {self.paper!r}")
+        if relation in ("lower", "higher") and is_number and self.paper <= 0:
+            raise ValueError(f"`paper` is by how many percent it is {relation}, so it must be above 0")
         if self.agent in (self.than or ()):
             raise ValueError("an agent cannot be compared with itself")
         return self
@@ -241,6 +175,10 @@ class Sweep(_Section):
     def agents_in(self, study: str) -> list[str]:
         """The labels that a study compares."""
         return self.studies[study].agents or list(self.agents)
+
+    def seeds_in(self, study: str) -> list[int]:
+        """The seeds under which a study evaluates."""
+        return self.studies[study].seeds or self.seeds
 
     def study_of(self, part: FigureSpec | Claim) -> str:
         """The name of the study that a figure or claim is about."""

@@ -10,11 +10,12 @@ from filelock import FileLock, Timeout
 from loky import cpu_count
 
 from cosim.errors import CosimError
+from cosim.experiments.fingerprint import SIMULATOR
 from cosim.experiments.planning import plan
 from cosim.experiments.reading import checked_sweep, plain
 from cosim.experiments.scheduling import Backlog
 from cosim.experiments.store import Manifest, Store, check_owner
-from cosim.experiments.workers import DaskWorkers, LocalWorkers, Workers
+from cosim.experiments.workers import LocalWorkers, ThisProcess, Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
@@ -59,7 +60,9 @@ def compare(
         "agents": agents if isinstance(agents, Mapping) else _labelled(agents),
     }
     checked = checked_sweep(plain(data), {}, quick=False)
-    manifest = Manifest(command="compare", name=scenario_name(scenario), quick=False, sweep=checked)
+    manifest = Manifest(
+        command="compare", name=scenario_name(scenario), quick=False, simulator=SIMULATOR, sweep=checked
+    )
     return _run(manifest, Path.cwd(), out, workers, scheduler, progress)
 
 
@@ -98,9 +101,10 @@ def sweep(
     else:
         path = Path(file).expanduser()
         (data, origins), folder, name = read_mapping(path), path.resolve().parent, path.stem
-    if map is not None and isinstance(data.setdefault("set", {}), dict):
-        data["set"] |= anchored({"map": map}, Path.cwd())
-    manifest = Manifest(command="sweep", name=name, quick=quick, sweep=checked_sweep(data, origins, quick))
+    checked = checked_sweep(data, origins, quick)
+    if map is not None:
+        checked = checked.model_copy(update={"set": checked.set | anchored({"map": map}, Path.cwd())})
+    manifest = Manifest(command="sweep", name=name, quick=quick, simulator=SIMULATOR, sweep=checked)
     return _run(manifest, folder, out, workers, scheduler, progress)
 
 
@@ -138,6 +142,8 @@ def _run(
             manifest.write(folder)
         try:
             with FileLock(folder / ".lock", timeout=0):
+                if progress and before and before.simulator != SIMULATOR:
+                    print(f"The tables in {folder} are from {before.simulator}. This is {SIMULATOR}.", file=sys.stderr)
                 if progress:
                     print(f"{len(backlog.jobs):,} runs and trainings to do, {backlog.kept:,} kept.", file=sys.stderr)
                 with progress_bar("Starting", len(backlog.jobs), progress) as show:
@@ -157,6 +163,11 @@ def _run(
 
 def _workers(backlog: Backlog, store: Store, count: int | None, scheduler: str | None) -> Workers:
     if scheduler and backlog.jobs:
+        from cosim.experiments.cluster import DaskWorkers
+
         return DaskWorkers(scheduler, backlog.jobs)
     count = count or cpu_count()
-    return Workers(store.unfinished) if count == 1 else LocalWorkers(store.unfinished, count)
+    # A class from Python is keyed by its files on disk, which this process may have imported before an edit.
+    if count == 1 and not any(job.files.given for job in backlog.jobs):
+        return ThisProcess(store.unfinished)
+    return LocalWorkers(store.unfinished, count)

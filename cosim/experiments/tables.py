@@ -1,5 +1,6 @@
 """An experiment's tables as rows of text, for the terminal, LaTeX and Markdown."""
 
+import itertools
 import math
 import re
 from typing import Any, NamedTuple
@@ -13,12 +14,16 @@ _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ",
 }  # fmt: skip
 _OPPOSITE = {"% lower": "% higher", "% higher": "% lower", "less": "more"}
+_ROWS_PER_PAGE = 40
 
 
 class Table(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
+
+    def without_last_column(self) -> "Table":
+        return Table(self.title, self.header[:-1], [row[:-1] for row in self.rows])
 
 
 def with_interval(mean: float, high: float, sign: str = "") -> str:
@@ -38,16 +43,14 @@ def with_interval(mean: float, high: float, sign: str = "") -> str:
 
 def means_table(experiment: Experiment, study: str, metrics: list[str]) -> Table:
     """A row for each point and agent."""
-    means = experiment.means.query("study == @study and metric in @metrics")
     sweep, rows = experiment.sweep, []
-    groups = dict(iter(means.groupby(["point", "agent"], sort=False)))
-    for point in sweep.studies[study].points():
-        for agent in sweep.agents_in(study):
-            own = groups[point.name, agent].set_index("metric").loc[metrics]
-            weights, trainings = own["weights"].iloc[0], own["training_seeds"].iloc[0]
-            cells = map(with_interval, own["mean"], own["high"])
-            rows.append([point.name, agent, f"{weights} {trainings}x" if trainings else weights, *cells])
-    seeds = len(sweep.studies[study].seeds or sweep.seeds)
+    means = experiment.means.query("study == @study and metric in @metrics")
+    found = {(mean.point, mean.agent, mean.metric): mean for mean in means.itertuples()}
+    for point, agent in itertools.product(sweep.studies[study].points(), sweep.agents_in(study)):
+        own: list[Any] = [found[point.name, agent, metric] for metric in metrics]
+        weights = own[0].weights + (f" {own[0].training_seeds}x" if own[0].training_seeds else "")
+        rows.append([point.name, agent, weights, *(with_interval(each.mean, each.high) for each in own)])
+    seeds = len(sweep.seeds_in(study))
     name = experiment.title + (f", {study}" if len(sweep.studies) > 1 else "")
     title = f"{name}: means with 95% intervals over {seeds} seeds" if seeds > 1 else f"{name}: one seed, no intervals"
     return _without_empty_columns(Table(title, ["Point", "Agent", "Weights", *map(experiment.label, metrics)], rows))
@@ -55,12 +58,13 @@ def means_table(experiment: Experiment, study: str, metrics: list[str]) -> Table
 
 def differences_table(experiment: Experiment, study: str, metrics: list[str]) -> Table:
     """Each agent against the study's first."""
-    first = experiment.sweep.agents_in(study)[0]
+    first, *others = experiment.sweep.agents_in(study)
     differences = experiment.differences.query("study == @study and against == @first and metric in @metrics")
+    found: Any = {(each.point, each.agent, each.metric): each for each in differences.itertuples()}
     rows = []
-    for key, group in differences.groupby(["point", "agent"], sort=False):
-        own = group.set_index("metric").loc[metrics]
-        rows.append([*key, *(with_interval(*pair, "+") for pair in zip(own["difference"], own["high"], strict=True))])
+    for point, agent in itertools.product(experiment.sweep.studies[study].points(), others):
+        own = [found[point.name, agent, metric] for metric in metrics]
+        rows.append([point.name, agent, *(with_interval(each.difference, each.high, "+") for each in own)])
     header = ["Point", "Agent", *map(experiment.label, metrics)]
     return _without_empty_columns(Table(f"Differences from {first}, seed by seed", header, rows))
 
@@ -90,8 +94,12 @@ def _without_empty_columns(table: Table) -> Table:
 
 
 def as_latex(table: Table, note: str) -> str:
-    """A `table*` that needs booktabs and graphicx, shrunk to the page if it is wider."""
+    """A `table*` for each page of rows, shrunk if it is too wide. It needs booktabs and graphicx."""
+    starts = range(0, len(table.rows), _ROWS_PER_PAGE)
+    return "".join(_latex_page(table._replace(rows=table.rows[i : i + _ROWS_PER_PAGE]), note) for i in starts)
 
+
+def _latex_page(table: Table, note: str) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells)
 

@@ -1,13 +1,10 @@
-"""The user's files that a scenario depends on: finding them, telling when they change, and using them elsewhere."""
+"""The user's files that a scenario depends on: finding them, and telling when they change."""
 
 import ast
 import hashlib
-import importlib
 import json
 import os
 import re
-import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,24 +12,35 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from cosim import plugins
 from cosim.checkpoints import WEIGHTS
 from cosim.errors import CosimError
+from cosim.plugins import GIVEN
 from cosim.scenario.files import with_files
 from cosim_maps.files import content_hash
 from cosim_maps.sumo_files import config_inputs
 
-_OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
+OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
 # What differs between two pickles of one class: cloudpickle's tracking ids, and addresses in pydantic's schemas.
 _PICKLE_NOISE = re.compile(rb"[0-9a-f]{32}|:\d{8,}")
+
+
+class Code(NamedTuple):
+    """A Python file, and the folder from which its absolute imports start."""
+
+    file: str
+    import_root: str
+
+    @classmethod
+    def beside(cls, file: str) -> "Code":
+        """A file that imports its neighbours."""
+        return cls(file, str(Path(file).parent))
 
 
 class Given(NamedTuple):
     """A class or function that was passed in from Python, whose file must not be run again."""
 
-    file: str
+    code: Code
     name: str
-    import_root: str
     pickled: bytes
 
 
@@ -41,7 +49,7 @@ class UserFiles(NamedTuple):
 
     hashes: dict[str, str]
     """Every file, by its absolute path."""
-    code: list[str]
+    code: list[Code]
     """Those of them that the scenario names as `file.py:name`."""
     given: list[Given]
     fingerprint: str
@@ -56,19 +64,19 @@ def digest(*parts: Any) -> str:
 def user_files(scenario: dict[str, Any]) -> UserFiles:
     """Find and hash the files of a scenario's data."""
     hashes: dict[str, str] = {}
-    code: list[str] = []
+    code: list[Code] = []
     given: list[Given] = []
     text = json.dumps(scenario)
 
     def content_of(named: str) -> str:
         path = Path(named)
-        own = [_given(key) for key in plugins._given if key.startswith(f"{named}:") and json.dumps(key) in text]
+        own = [_given(key) for key in GIVEN if key.startswith(f"{named}:") and json.dumps(key) in text]
         given.extend(own)
         if own:
-            files = [file for each in own if path.is_file() for file in _with_imports(path, Path(each.import_root))]
+            files = [file for each in own for file in with_imports(each.code)]
         elif path.suffix == ".py":
-            files = _with_imports(path, path.parent)
-            code.append(named)
+            code.append(Code.beside(named))
+            files = with_imports(code[-1]) or [path]
         else:
             files = _data_files(path)
         hashes.update({str(file): content_hash(file) for file in files})
@@ -79,10 +87,10 @@ def user_files(scenario: dict[str, Any]) -> UserFiles:
 
 
 def _given(reference: str) -> Given:
-    thing, (file, _, name) = plugins._given[reference], reference.rpartition(":")
+    thing, (file, _, name) = GIVEN[reference], reference.rpartition(":")
     packages = thing.__module__.count(".") + (Path(file).name == "__init__.py")
     try:
-        return Given(file, name, str(Path(file).parents[packages]), cloudpickle.dumps(thing))
+        return Given(Code(file, str(Path(file).parents[packages])), name, cloudpickle.dumps(thing))
     except Exception as error:
         raise CosimError(f"{name} cannot be sent to a worker ({error}). Put it in a file: file.py:{name}.") from None
 
@@ -98,13 +106,13 @@ def _data_files(path: Path) -> list[Path]:
     return [path]
 
 
-def _with_imports(file: Path, root: Path) -> list[Path]:
-    """A Python file, and every module under `root` that it imports, directly or not."""
-    files = [file]
+def with_imports(code: Code) -> list[Path]:
+    """A Python file, if it exists, and every module under its root that it imports, directly or not."""
+    files, root = list(filter(Path.is_file, [Path(code.file)])), Path(code.import_root)
     for each in files if not root.name.endswith("-packages") else ():  # grows as imports turn up
         for level, parts in _imports(each, content_hash(each)):
             folder = each.parents[level - 1] if level else root
-            for depth in range(len(parts)) if level or parts[0] not in _OUR_PACKAGES else ():
+            for depth in range(len(parts)) if level or parts[0] not in OUR_PACKAGES else ():
                 stem = folder.joinpath(*parts[: depth + 1])
                 found = (stem.with_suffix(".py"), stem / "__init__.py")
                 files.extend(module for module in found if module not in files and module.is_file())
@@ -123,40 +131,3 @@ def _imports(file: Path, _content: str) -> list[tuple[int, list[str]]]:
                 package = node.module.split(".") if node.module else []
                 imports += [(node.level, [*package, alias.name]) for alias in node.names]
     return imports
-
-
-_loaded: dict[Path, str] = {}
-
-
-def switch_code(named: Iterable[str]) -> None:
-    """Make the next load of these files read them and their imports anew, unless they are the ones in use.
-
-    Python keeps one module per name, so an edited `helper.py`, or another folder's, would never be read.
-    """
-    wanted = list(map(Path, named))
-    hashes = {file: content_hash(file) for each in wanted for file in _with_imports(each, each.parent)}
-    if not hashes or hashes == _loaded:
-        return
-    modules = {name: getattr(module, "__dict__", {}) for name, module in sys.modules.copy().items()}
-    earlier = [Path(module["__file__"]) for name, module in modules.items() if name.startswith("cosim_user_")]
-    imported = (file for each in earlier if each.is_file() for file in _with_imports(each, each.parent))
-    files = {*hashes, *_loaded, *earlier, *imported}
-    paths = {str(path) for file in files for path in (file, file.parent)}
-    for name, module in modules.items():
-        if name != "__main__" and not paths.isdisjoint(_places_of(module)):
-            del sys.modules[name]
-    own, others = ([str(file.parent) for file in group] for group in (wanted, earlier))
-    last = [folder for folder in sys.path[1:] if folder in others and folder not in own]
-    sys.path[:] = dict.fromkeys([*(folder for folder in sys.path if folder not in last), *own, *last])
-    importlib.invalidate_caches()
-    _loaded.clear()
-    _loaded.update(hashes)
-
-
-def _places_of(module: dict[str, Any]) -> list[str]:
-    """A module's file or, for a package without `__init__.py`, its folders."""
-    if isinstance(file := module.get("__file__"), str):
-        return [file]
-    with suppress(KeyError, TypeError, AttributeError):
-        return list(module["__path__"])
-    return []

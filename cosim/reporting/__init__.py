@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from cosim.curves import CURVES
 from cosim.errors import CosimError
-from cosim.experiments.experiment import MANIFEST, load_experiment
+from cosim.experiments.experiment import load_experiment
+from cosim.experiments.store import MANIFEST
 from cosim.folders import write_atomically
 from cosim.reporting.content import Report
 from cosim.reporting.of_experiment import experiment_report

@@ -17,7 +17,7 @@ _NAMING_COLUMNS = ("Point", "Agent", "Weights")
 
 def experiment_report(experiment: Experiment) -> Report:
     """The claims come first, and then each study."""
-    notes = [experiment.note] if experiment.note else []
+    notes = experiment.caveats
     for agent, runs in experiment.failures.groupby("agent", sort=False):
         notes.append(f"{len(runs)} of the runs of {agent} failed, so it lacks those means. results.csv says why.")
     charts: dict[str | None, list[Chart]] = {study: [] for study in experiment.sweep.studies}

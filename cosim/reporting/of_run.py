@@ -3,14 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cosim.reporting.content import (
-    Report,
-    Section,
-    Table,
-    Tile,
-    counted,
-    shown,
-)
+from cosim.reporting.content import Report, Section, Table, Tile, counted, shown
 from cosim.reporting.replay import Replay
 from cosim.reporting.run_charts import SLOT_FIGURES, breakdowns, over_time
 from cosim.reporting.task_types import distribution_chart, read_tasks, type_table
@@ -73,7 +66,7 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
     of_tasks = [
         tile("tasks_created", "Tasks", (), ", ".join(shares)),
         tile("success_rate", "Success rate", percent, ", ".join(missed) or "none missed"),
-        tile("mean_response_s", "Mean response time", ms, f"95% within {shown(summary['p95_response_s'], *ms)}"),
+        tile("mean_response_s", "Mean response time", ms, f"p95 {shown(summary['p95_response_s'], *ms)}"),
         tile("mean_energy_j", "Energy per task", joules, f"{on_device} on the device"),
         tile("mean_cpu_use", "Edge CPUs busy", percent, f"mean load {shown(summary['mean_load'], *percent)}"),
     ]

@@ -1,6 +1,8 @@
 """Comparisons and sweeps as users run them: in this process, on local workers, and on Dask."""
 
 import csv
+import errno
+import importlib.util
 import json
 import os
 import re
@@ -20,6 +22,7 @@ import cosim
 from cosim.cli import app
 from cosim.errors import CosimError
 from cosim.experiments import jobs, publishing
+from cosim.experiments.fingerprint import fingerprint
 from cosim.experiments.planning import plan
 from cosim.experiments.reading import checked_sweep
 from cosim.experiments.sweeping import REPRODUCTIONS
@@ -102,7 +105,7 @@ def home(tmp_path, monkeypatch):
         (folder / name).write_text(text)
     monkeypatch.chdir(folder)
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.setattr(publishing, "_write_figures", lambda _: None)
+    monkeypatch.setattr(publishing, "_write_figures", lambda *_: None)
     return folder
 
 
@@ -216,9 +219,81 @@ def test_only_what_changed_runs_again(home, work, monkeypatch):
     sweep(agents=agents, seeds=1)
     assert work() == ["local"]
 
-    monkeypatch.setattr("cosim.experiments.planning.version", lambda _: "99")
-    assert "not 99" in sweep(agents=agents, seeds=1).failures.error[0]
+    monkeypatch.setattr("cosim.experiments.planning.SIMULATOR", "another cosim")
+    with pytest.raises(CosimError, match="began with another cosim, but a worker has cosim"):
+        sweep(agents=agents, seeds=1)
+    work()
+    monkeypatch.setattr("cosim.experiments.jobs.SIMULATOR", "another cosim")
+    sweep(agents=agents, seeds=1)
     assert work() == ["Fixed", "local"]
+
+
+def test_the_simulators_fingerprint_follows_its_source_wherever_that_lies(tmp_path, monkeypatch):
+    before = fingerprint()
+    copy = shutil.copytree(ROOT / "cosim", tmp_path / "cosim", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(cosim, "__path__", [str(copy)])
+    (copy / "experiments" / "figures.py").write_text("# another style")
+    assert fingerprint() == before
+    (copy / "scoring.py").write_text("# another formula")
+    assert fingerprint() != before
+
+
+def test_a_damaged_cell_or_training_is_done_again(home, work):
+    data = {"agents": {"Mine": "learner.py:Mine"}, "training": {"seeds": 3, "episodes": 2}, "seeds": 1}
+    first = sweep(**data).results
+    work()
+    for cell, damage in zip(first.cell, ("[]", "{}", "7"), strict=True):
+        (home / "out" / "cells" / f"{cell}.json").write_text(damage)
+    (home / "out" / "trainings" / first.training[0] / "weights.safetensors").write_text("cut short")
+    (home / "out" / "trainings" / first.training[1] / "curves.csv").write_text("episode\n1\n")
+    pd.testing.assert_frame_equal(without_timings(sweep(**data).results), without_timings(first))
+    assert work() == ["Mine"] * 3 + ["train Mine"] * 2
+
+
+def test_a_full_disk_leaves_the_earlier_tables_and_a_rerun_leaves_nothing_stale(home, monkeypatch):
+    def outputs():
+        return {file.name: file.read_bytes() for file in (home / "out").iterdir() if file.is_file()}
+
+    def fill_the_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    claim = {"text": "t", "metric": "causes.outage", "agent": "local", "is": "near", "paper": 1}
+    assert sweep(agents={"local": None}, claims=[claim]).claims.measured[0] == 0
+    cosim.report("out")
+    before = outputs()
+    with monkeypatch.context() as patch:
+        patch.setattr(publishing, "_write_figures", fill_the_disk)
+        with pytest.raises(OSError, match="No space"):
+            sweep(agents={"local": None, "Newcomer": "cloud"})
+    assert outputs() == before
+    sweep(agents={"local": None, "Newcomer": "cloud"})
+    assert before.keys() - outputs().keys() == {"claims.csv", "claims.md"}
+    assert b"Newcomer" in outputs()["report.html"]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"claims": [{"text": "t", "metric": "mean_cost", "agent": "local", "is": "near", "paper": 1}]},
+        {"figures": {"f": {"metric": "mean_cost"}}},
+        {"metrics": {"mean_cost": "Cost"}},
+    ],
+)
+def test_a_mistyped_metric_is_an_error_that_costs_no_table(home, part):
+    with pytest.raises(CosimError, match="Did you mean `mean_cost_s`"):
+        sweep(agents={"local": None}, seeds=1, **part)
+    assert "Cost per task" in (home / "out" / "tables.tex").read_text()
+    assert "Cost per task" in cosim.report("out").read_text(encoding="utf-8")
+
+
+def test_a_class_from_python_runs_as_its_files_now_are(home, monkeypatch):
+    monkeypatch.syspath_prepend(home)
+    spec = importlib.util.spec_from_file_location("learner", home / "learner.py")
+    monkeypatch.setitem(sys.modules, "learner", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    (home / "parts" / "constants.py").write_text("SHARE = 1.000")
+    (home / "learner.py").write_text(AGENTS.replace("self.settings.cloud_share", "SHARE"))
+    assert sweep(agents={"Mine": module.Fixed}, seeds=1).results.cloud_share[0] == 1
 
 
 def test_two_folders_keep_their_own_modules_of_one_name(home):
@@ -266,6 +341,11 @@ def test_other_folders_are_never_overwritten(home):
         ("study: {}", r"line 3: unknown key `study`. Did you mean `studies`"),
         ("seeds: 0", "line 3: .* from 1 to 10,000"),
         ("seeds: [1, 1]", "given twice"),
+        ("seeds: 0-4", "a number such as 5, or a list"),
+        ("seeds: 10000\nstudies: {a: {grid: {steps: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]}}}", "limit of 200,000 runs"),
+        (f"studies: {{a: {{grid: {{{', '.join(f'k{n}: [1, 2]' for n in range(40))}}}}}}}", "limit is 10,000"),
+        ("studies:\n a:\n  grid:\n   steps: 1, 2", "line 6: .*list in brackets"),
+        ("claims: [{text: t, metric: steps, agent: A, is: lower, than: B, paper: -5}]", "above 0"),
         ("set: {seed: 3}", "seeds are in `seeds`"),
         ("set: {agent.cloud_shar: 1}", "No agent has the setting.*cloud_share"),
         ("set: {agents.C.cloud_share: 1}", "has no `C`"),
@@ -425,7 +505,7 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     assert runs[0].key != runs[1].key
     assert "changed while the experiment ran" in jobs.perform(runs[0], None, None, None).message
 
-    parcel = jobs.Parcel(runs[1].key, {file: Path(file).read_bytes() for file in runs[1].files.hashes})
+    parcel = jobs.Parcel.of(runs[1].files.hashes)
     for file in parcel.contents:
         Path(file).unlink()
     assert jobs.perform(runs[1], None, parcel, None)["mean_vehicles"] > 0

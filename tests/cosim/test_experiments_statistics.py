@@ -157,6 +157,7 @@ def made_up_results():
         ("Noisy", "lower", {"than": "Good", "paper": 2}, "inconclusive", None),
         ("Noisy", "lower", {"than": "Good", "paper": 80}, "not reproduced", None),
         ("Dropper", "lower", {"than": "Good"}, "inconclusive", 87.7),
+        ("Good", "higher", {"than": "Dropper"}, "inconclusive", None),
         ("Failed", "lower", {"than": "Good"}, "not measured", None),
         ("Good", "lowest", {"than": ["Bad", "Valley"]}, "reproduced", 4.7),
         ("Good", "lowest", {"than": ["Bad", "Crossing"]}, "not reproduced", -14.3),
@@ -183,10 +184,10 @@ def test_verdicts(made_up_results, agent, relation, more, verdict, measured):
     data = {
         "scenario": "unused",
         "agents": dict.fromkeys(TRUTH),
-        "studies": {"main": {"grid": {"load": [1, 2, 3]}}},
+        "studies": {"main": {"grid": {"load": [3, 1, 2]}}},
         "claims": [{"text": "", "metric": "mean_response_s", "agent": agent, "is": relation} | more],
     }
-    manifest = Manifest(command="sweep", name="", quick=False, sweep=checked_sweep(data, {}, quick=False))
+    manifest = Manifest(command="sweep", name="", quick=False, simulator="", sweep=checked_sweep(data, {}, quick=False))
     (claim,) = Experiment(Path(), manifest, made_up_results, pd.DataFrame(columns=CURVE_COLUMNS)).claims.itertuples()
     assert claim.verdict == verdict
     if measured is not None:
