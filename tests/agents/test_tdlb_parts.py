@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from cosim_agents.tdlb_ddpg.balancing import blacklisted, rsu_chances, rsu_weight
 from cosim_agents.tdlb_ddpg.classification import IN_CLOUD, ON_DEVICE, TABLE_1, UNDECIDED, Classes, Classifier
 from cosim_agents.tdlb_ddpg.credit import left_behind
+from cosim_agents.tdlb_ddpg.demand import stakes
 from cosim_agents.tdlb_ddpg.grouping import condensed, merged, united_graphs
-from cosim_agents.tdlb_ddpg.lines import stakes
 from cosim_agents.tdlb_ddpg.method import first_of_group, queue_rank
 from cosim_agents.tdlb_ddpg.reward import paper_reward
 from cosim_network.workload.dags import Dag, build_graph

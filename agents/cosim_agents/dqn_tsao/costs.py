@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cosim_agents.finish_times import server_wait_s
 from cosim_network.admission import applications, competes, plain_priority
 from cosim_network.kernel.state import DONE
 from cosim_network.observations import Flags, Floats, Observation, StepResult, System
@@ -26,7 +27,7 @@ class Estimate(NamedTuple):
     energy_j: Floats
 
 
-def estimate(apps: Tasks, seen: Observation | StepResult, server_wait_s: Floats) -> Estimate:
+def estimate(apps: Tasks, seen: Observation | StepResult, wait_s: Floats) -> Estimate:
     """What each would take if it started now, and waited for nothing but its server."""
     access, servers, system = seen.access, seen.servers, seen.system
     compute, cloud, backhaul, radio = system.compute, system.compute.cloud, system.backhaul, system.radio
@@ -37,7 +38,7 @@ def estimate(apps: Tasks, seen: Observation | StepResult, server_wait_s: Floats)
     candidates = access.candidates[rows]
     hop_s = (1 + returns) * backhaul.latency_s + (bits + apps.result_bits) / (backhaul.rate_bps or math.inf)
     uploads_s = _sending_s(bits[:, None], access.candidate_rate_bps[rows] * access.mask[rows])
-    edge_s = uploads_s + access.candidate_hops[rows] * hop_s[:, None] + server_wait_s[candidates]
+    edge_s = uploads_s + access.candidate_hops[rows] * hop_s[:, None] + wait_s[candidates]
     edge_s += edge_cycles[:, None] / servers.cpu_hz[candidates]
     best = edge_s.argmin(axis=1)
     server = candidates[each, best]
@@ -101,7 +102,7 @@ class Pool(NamedTuple):
 
 def pool_of(observation: Observation) -> Pool:
     """The observation's tasks, as the paper's task scheduler manager sees them."""
-    tasks, access, servers, system = observation.tasks, observation.access, observation.servers, observation.system
+    tasks, access, system = observation.tasks, observation.access, observation.system
     first, of_task = applications(tasks, system.graph)
     sums: Any = {name: np.bincount(of_task, getattr(tasks, name)) for name in ("size_bits", "cycles", "result_bits")}
     apps = tasks.take(first)._replace(**sums)
@@ -113,8 +114,7 @@ def pool_of(observation: Observation) -> Pool:
     if system.radio.channels:
         free[limited] = observation.cells.free_channels[site[limited]]
 
-    queues = system.compute.edge.discipline != "parallel"
-    guess = estimate(apps, observation, servers.offline_s + queues * servers.backlog_cycles / servers.cpu_hz)
+    guess = estimate(apps, observation, server_wait_s(observation))
     guess.delay_s[:] += _waits_s(observation, apps, guess, free)
     left_s = apps.deadline_s - observation.time_s
     local_s = guess.delay_s[:, ON_DEVICE]

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 from scipy.spatial import KDTree
 
+from cosim_agents.finish_times import server_wait_s
 from cosim_agents.hkdmp.objective import weighed
 from cosim_network.observations import Devices, Floats, Observation, System
 from cosim_network.radio.path_loss import MODELS, Paths
@@ -55,8 +56,7 @@ class Pricer:
         tasks, access, servers = observation.tasks, observation.access, observation.servers
         rows = tasks.device_row
         server, site = access.candidates[rows], access.candidate_site[rows]
-        backlog_s = servers.offline_s + (self._cpu_loss > 0) * servers.backlog_cycles / servers.cpu_hz
-        wait_s = backlog_s[server] + (self._band_loss > 0) * observation.cells.airtime_backlog_s[site]
+        wait_s = server_wait_s(observation)[server] + (self._band_loss > 0) * observation.cells.airtime_backlog_s[site]
         rate_bps = access.candidate_rate_bps[rows] * access.mask[rows]
         hops = access.candidate_hops[rows]
         prices = self._prices(tasks, observation.devices, rate_bps, hops, servers.cpu_hz[server], wait_s)

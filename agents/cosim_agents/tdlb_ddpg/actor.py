@@ -9,8 +9,9 @@ from cosim_agents.learning.policy import Policy
 from cosim_agents.learning.settings import DDPGSettings, DQNSettings
 from cosim_agents.tdlb_ddpg.classification import UNDECIDED
 from cosim_agents.tdlb_ddpg.credit import WORST_COST, Ledger
+from cosim_agents.tdlb_ddpg.demand import Demand, open_demand, stakes
 from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES, SAMPLE, dispatch
-from cosim_agents.tdlb_ddpg.lines import Lines, Rules, decision_order, no_rules, open_lines, stakes
+from cosim_agents.tdlb_ddpg.rules import Rules, decision_order, no_rules
 from cosim_agents.tdlb_ddpg.settings import ActorSettings
 from cosim_network.actions import LOCAL, Offloading
 from cosim_network.observations import Observation, StepResult
@@ -38,7 +39,7 @@ class Actor(Learner):
 
     def reset(self) -> None:
         self._stake = stakes(self.system.graph)
-        self._lines: Lines | None = None
+        self._demand: Demand | None = None
         self._ledger = Ledger(self.system, self._stake, self.settings)
 
     def act(self, observation: Observation) -> Offloading:
@@ -87,8 +88,8 @@ class Actor(Learner):
             sample_of[self.rng.choice(deciding, len(samples), replace=False)] = np.arange(len(samples))
             sample = sample_of[rules.leader]
             self._ledger.note_decisions(samples, observation.tasks.task_id[sample >= 0], sample[sample >= 0])
-        self._lines = open_lines(observation, self._lines)
-        return dispatch(observation, order, self._stake, rules, self._lines, self._layers, sample_of, samples)
+        self._demand = open_demand(observation, self._stake, self._demand)
+        return dispatch(observation, order, rules, self._demand, self._layers, sample_of, samples)
 
     def _act_on(self, weights: Arrays) -> None:
         self._layers = Policy(weights, FEATURES, CHOICES).layers

@@ -8,16 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from cosim_agents.finish_times import (
+    NEVER_S,
+    PLACED,
+    Inputs,
+    Lines,
+    Option,
+    at_edge,
+    book,
+    entry,
+    in_cloud,
+    inputs_of,
+    on_device,
+    open_lines,
+)  # fmt: skip
 from cosim_agents.tdlb_ddpg.classification import AT_RSU, IN_CLOUD, ON_DEVICE, UNDECIDED
-from cosim_agents.tdlb_ddpg.lines import Lines, Rules
-from cosim_network.actions import CLOUD, LOCAL
-from cosim_network.kernel.compiling import entry, inner
-from cosim_network.observations import Access, Observation
+from cosim_agents.tdlb_ddpg.demand import Demand
+from cosim_agents.tdlb_ddpg.rules import Rules
+from cosim_network.actions import LOCAL
+from cosim_network.kernel.compiling import inner
+from cosim_network.observations import Access, Floats, Observation
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.tasks import Tasks
 
 FEATURES, CHOICES = 16, 3
-NEVER_S = 1e15
 _BARRED = np.float32(-1e30)
 _int64: Any = np.int64
 
@@ -34,71 +48,49 @@ SAMPLE = np.dtype(
 )
 """A decision that is kept to learn from."""
 
-_PLACED = np.dtype([("finish_s", "f8"), ("target", "i4"), ("choice", "i4")])
+_PLACED = np.dtype([*PLACED.descr, ("choice", "i8")])
 
 
-class Inputs(NamedTuple):
-    """When a task's parents will be done, and when their outputs can be at each kind of target."""
+class Step(NamedTuple):
+    """What the loop needs beside lines and demand."""
 
-    ready_s: float
-    device_s: float
-    edge_s: float
-    cloud_s: float
-    upload_bits: float
-    atom_server: int
-    """The server of a parent in its atomic task, or -1."""
-
-
-class Option(NamedTuple):
-    """One way to run a task."""
-
-    takes_s: float
-    """From its parents' end to its own; `NEVER_S` if it cannot be done."""
-    target: int
-    site: int
-    airtime_s: float
-    service_s: float
-    """On the CPU or, for the cloud, on its link."""
+    step_s: float
+    common_work: float
+    load: Floats
+    batched: Any
+    """For each server, type and subtype, whether a batch has begun."""
 
 
 def dispatch(
-    observation: Observation, order: Any, stake: Any, rules: Rules, lines: Lines, layers: Any, sample_of: Any,
-    samples: Any,
-) -> Any:  # fmt: skip
+    observation: Observation, order: Any, rules: Rules, demand: Demand, layers: Any, sample_of: Any, samples: Any
+) -> Any:
     """A target for each task. A task whose `sample_of` is 0 or more fills in that one of `samples`."""
-    (hidden, hidden_bias), (output, output_bias) = layers
+    system, ((hidden, hidden_bias), (output, output_bias)) = observation.system, layers
     network = hidden, hidden_bias, np.ascontiguousarray(output.T), output_bias, np.empty_like(hidden_bias)
-    placed = np.empty(len(order), _PLACED)
+    batched = np.zeros((system.servers, len(system.type_names), system.graph.nodes["subtype"].max() + 1), bool)
+    step = Step(float(system.step_s), float(system.compute.common_work), observation.servers.load, batched)
+    placed, features = np.empty(len(order), _PLACED), np.empty(FEATURES, np.float32)
     placed["choice"] = UNDECIDED
-    world = observation.tasks, observation.system.graph, observation.access
-    _dispatch(*world, order, stake, rules, lines, network, sample_of, samples, placed, np.empty(FEATURES, np.float32))
+    world = observation.tasks, system.graph, observation.access, open_lines(observation), demand, step
+    _dispatch(*world, order, rules, network, sample_of, samples, placed, features)
     return placed["target"]
 
 
 @entry
 def _dispatch(
-    tasks: Tasks, graph: Graph, access: Access, order: Any, stake: Any, rules: Rules, lines: Lines, network: Any,
-    sample_of: Any, samples: Any, placed: Any, features: Any,
+    tasks: Tasks, graph: Graph, access: Access, lines: Lines, demand: Demand, step: Step, order: Any, rules: Rules,
+    network: Any, sample_of: Any, samples: Any, placed: Any, features: Any,
 ) -> None:  # fmt: skip
-    step = lines.step[0]
-    for row in range(len(order)):
-        weight = stake[tasks.node[row]]
-        lines.devices[tasks.device_row[row]].left += weight
-        lines.devices[tasks.device_row[row]].stakes += weight
-        step.left += weight
-        step.stakes += weight
-
     for row in order:
-        device, weight = lines.devices[tasks.device_row[row]], stake[tasks.node[row]]
-        kind = tasks.type[row] * step.subtypes + graph.nodes[tasks.node[row]].subtype
-        device.left -= weight
-        step.left -= weight
+        device, weight = tasks.device_row[row], demand.stake[tasks.node[row]]
+        demand.devices[device].undecided -= weight
+        demand.devices[-1].undecided -= weight
 
-        inputs = _inputs(tasks, graph, access, rules, step, placed, row)
-        run_s = tasks.cycles[row] / access.cpu_hz[tasks.device_row[row]]
-        local = Option(max(inputs.device_s, device.free_s) + run_s - inputs.ready_s, LOCAL, -1, 0.0, run_s)
-        edge = _edge_option(tasks, access, rules, lines, inputs, row, kind)
-        cloud = _cloud_option(tasks, access, lines, inputs, row)
+        inputs = inputs_of(tasks, graph, access, lines.wires, placed, row, 0.0)
+        competing = _competing(access, rules, device, row, _atom_server(tasks, graph, rules, placed, row))
+        subtype = graph.nodes[tasks.node[row]].subtype
+        local, cloud = on_device(tasks, access, lines, inputs, row), in_cloud(tasks, access, lines, inputs, row)
+        edge = _best_rsu(tasks, access, rules, lines, step, inputs, row, subtype, competing)
         options, quickest_s = (local, edge, cloud), min(local.takes_s, edge.takes_s, cloud.takes_s)
         reachable = True, edge.site >= 0, cloud.site >= 0
 
@@ -107,43 +99,39 @@ def _dispatch(
             if sample >= 0:
                 samples[sample].choice = UNDECIDED
         elif led != UNDECIDED and reachable[led]:
-            choice = _int64(led)
+            choice = led
         else:
-            slack_s = max(tasks.deadline_s[row] - step.now_s - inputs.ready_s, 0.0)
+            slack_s = max(tasks.deadline_s[row] - lines.wires.now_s - inputs.ready_s, 0.0)
             # A target that would miss the deadline is ruled out, if another would meet it.
             limit_s = slack_s if quickest_s <= slack_s else NEVER_S / 2
             allowed = local.takes_s <= limit_s, edge.takes_s <= limit_s, cloud.takes_s <= limit_s
-            unit_s = _describe(lines, device, options, weight, features)
+            unit_s = _describe(lines, demand, step, device, options, weight, features)
             choice = _best_allowed(network, features, np.float32(unit_s), allowed)
             if sample >= 0:
-                choice = _keep(samples[sample], features, unit_s, options, allowed, choice, lines)
+                choice = _keep(samples[sample], features, unit_s, options, allowed, choice, step.load)
             placed[row].choice = choice
 
         option = options[choice]
         placed[row].target, placed[row].finish_s = option.target, inputs.ready_s + option.takes_s
-        _book(lines, device, option, weight)
-        if choice == AT_RSU and rules.batch[row] >= 0:
-            lines.batched[option.target, kind] = True
+        book(lines, device, option, 0.0)
+        if choice != ON_DEVICE:
+            demand.links[option.site].joined += weight
+        if choice == IN_CLOUD:
+            demand.links[-1].joined += weight
+        if choice == AT_RSU:
+            demand.servers[option.target].joined += weight
+            step.batched[option.target, tasks.type[row], subtype] |= rules.batch[row] >= 0
 
 
 @inner
-def _inputs(tasks: Tasks, graph: Graph, access: Access, rules: Rules, step: Any, placed: Any, row: int) -> Inputs:
-    node = graph.nodes[tasks.node[row]]
-    ready_s = device_s = edge_s = cloud_s = 0.0
-    bits, atom_server = tasks.size_bits[row], -1
-    for index in range(node.first_parent, node.first_parent + node.parents):
-        edge = graph.edges[index]
-        parent = row - node.position + edge.other
-        where, done_s = placed[parent].target, placed[parent].finish_s
-        cloud_link_s = step.cloud_latency_s * (edge.bits > 0) + edge.bits * step.cloud_bit_s
-        at_edge_s = done_s + cloud_link_s * (where == CLOUD)
-        downlink_s = edge.bits * (where != LOCAL) / max(access.downlink_bps[tasks.device_row[row]], 1.0)
-        ready_s, edge_s, device_s = max(ready_s, done_s), max(edge_s, at_edge_s), max(device_s, at_edge_s + downlink_s)
-        cloud_s = max(cloud_s, done_s + cloud_link_s * (where >= 0))
-        bits += edge.bits * (where == LOCAL)
-        if where >= 0 and rules.atom[row] >= 0 and rules.atom[row] == rules.atom[parent]:
-            atom_server = where
-    return Inputs(ready_s, device_s, edge_s, cloud_s, bits, atom_server)
+def _atom_server(tasks: Tasks, graph: Graph, rules: Rules, placed: Any, row: int) -> int:
+    """The server of a parent in the task's atomic task, or -1."""
+    node, server = graph.nodes[tasks.node[row]], -1
+    for index in range(node.first_parent, node.first_parent + node.parents * (rules.atom[row] >= 0)):
+        parent = row - node.position + graph.edges[index].other
+        if placed[parent].target >= 0 and rules.atom[row] == rules.atom[parent]:
+            server = placed[parent].target
+    return server
 
 
 @inner
@@ -164,66 +152,48 @@ def _competing(access: Access, rules: Rules, device: int, row: int, atom_server:
 
 
 @inner
-def _edge_option(tasks: Tasks, access: Access, rules: Rules, lines: Lines, inputs: Inputs, row: int, kind: int) -> Any:
-    """The competing RSU at which the task would finish first."""
-    step, device, cycles, bits = lines.step[0], tasks.device_row[row], tasks.cycles[row], inputs.upload_bits
-    competing = _competing(access, rules, device, row, inputs.atom_server)
-    may_send_s = max(inputs.edge_s, lines.devices[device].radio_free_s)
-    hop_s = step.hop_latency_s + bits * step.hop_bit_s
-    return_s = tasks.result_bits[row] / max(access.downlink_bps[device], 1.0)
-    best = Option(NEVER_S, LOCAL, -1, 0.0, 0.0)
+def _best_rsu(
+    tasks: Tasks, access: Access, rules: Rules, lines: Lines, step: Step, inputs: Inputs, row: int, subtype: int,
+    competing: int,
+) -> Option:  # fmt: skip
+    """The competing RSU at which the task would finish first. As in the paper, RSUs forward for free."""
+    device, cycles, best = tasks.device_row[row], tasks.cycles[row], Option(NEVER_S, LOCAL, -1, 0.0, 0.0)
     for column in range(rules.chances.shape[1]):
         if competing >> column & (rules.chances[device, column] > 0):
-            index, site = _int64(access.candidates[device, column]), _int64(access.candidate_site[device, column])
-            server, airtime_s = lines.servers[index], bits / access.candidate_rate_bps[device, column]
-            sent_s = max(may_send_s, lines.links[site].free_s) + airtime_s
-            start_s = max(sent_s + access.candidate_hops[device, column] * hop_s, server.free_s)
-            saves = lines.batched[index, kind] & (rules.batch[row] >= 0)
-            run_s = (cycles * (1 - step.common_work) if saves else cycles + step.dispatch_cycles) * server.cycle_s
-            takes_s = start_s + run_s + return_s - inputs.ready_s
-            if takes_s < best.takes_s:
-                best = Option(takes_s, index, site, airtime_s, run_s)
+            saves = step.batched[access.candidates[device, column], tasks.type[row], subtype] & (rules.batch[row] >= 0)
+            work = cycles * (1 - step.common_work) if saves else cycles + lines.wires.dispatch_cycles
+            option = at_edge(tasks, access, lines, inputs, row, column, work, inputs.edge_s)
+            if option.takes_s < best.takes_s:
+                best = option
     return best
 
 
 @inner
-def _cloud_option(tasks: Tasks, access: Access, lines: Lines, inputs: Inputs, row: int) -> Option:
-    step, device = lines.step[0], tasks.device_row[row]
-    site = _int64(access.cloud_site[device])
-    if site < 0:
-        return Option(NEVER_S, CLOUD, site, 0.0, 0.0)
-    airtime_s, link_s = inputs.upload_bits / access.cloud_rate_bps[device], inputs.upload_bits * step.cloud_bit_s
-    sent_s = max(inputs.cloud_s, lines.devices[device].radio_free_s, lines.links[site].free_s) + airtime_s
-    end_s = max(sent_s, lines.links[-1].free_s) + link_s + step.cloud_latency_s + tasks.cycles[row] * step.cloud_cycle_s
-    if tasks.result_bits[row]:
-        end_s += step.cloud_latency_s + tasks.result_bits[row] / max(access.downlink_bps[device], 1.0)
-    return Option(end_s - inputs.ready_s, CLOUD, site, airtime_s, link_s)
-
-
-@inner
-def _describe(lines: Lines, device: Any, options: Any, weight: float, features: Any) -> float:
+def _describe(
+    lines: Lines, demand: Demand, step: Step, device: int, options: Any, weight: float, features: Any
+) -> float:
     """Fill in the parts of each option's cost, and return a rough guess of the best one's, which is their unit.
 
     Being ratios of costs, the features mean the same in any scenario.
     """
-    step, (local, edge, cloud) = lines.step[0], options
-    server, cloud_link = lines.servers[max(edge.target, 0)], lines.links[-1]
+    wires, links, (local, edge, cloud) = lines.wires, demand.links, options
+    own, everyone, server = demand.devices[device], demand.devices[-1], max(edge.target, 0)
     # A task may hold up those still undecided, and those of the next step. Divisors only centre a part.
-    later, on_device = step.left / step.stakes, device.left / 2
-    in_bands, on_server = later / 4 * step.band_is_shared, server.usual / 4 * step.servers_queue
-    next_on_radio = _spill(device.radio_free_s, step) * device.stakes
+    later, siblings = everyone.undecided / everyone.total, own.undecided / 2
+    in_bands, on_server = later / 4 * wires.band_is_shared, demand.servers[server].usual / 4 * wires.servers_queue
+    next_on_radio = _spill(lines.radio_free_s[device], step) * own.total
     costs_s = (
         weight * local.takes_s, weight * edge.takes_s, weight * cloud.takes_s,
-        on_device * local.service_s, on_device * edge.airtime_s, on_device * cloud.airtime_s,
-        in_bands * lines.links[edge.site].usual * edge.airtime_s,
-        in_bands * lines.links[cloud.site].usual * cloud.airtime_s,
+        siblings * local.service_s, siblings * edge.airtime_s, siblings * cloud.airtime_s,
+        in_bands * links[edge.site].usual * edge.airtime_s,
+        in_bands * links[cloud.site].usual * cloud.airtime_s,
         later * on_server * edge.service_s,
-        later / 4 * step.cloud_link_is_shared * cloud_link.usual * cloud.service_s,
-        _spill(device.free_s, step) * device.stakes * local.service_s,
+        later / 4 * wires.cloud_link_is_shared * links[-1].usual * cloud.service_s,
+        _spill(lines.cpu_free_s[device], step) * own.total * local.service_s,
         next_on_radio * edge.airtime_s, next_on_radio * cloud.airtime_s,
-        _spill(server.free_s, step) * on_server * edge.service_s,
-        _spill(cloud_link.free_s, step) * cloud_link.usual / 4 * cloud.service_s,
-        16 * server.load * edge.service_s,
+        _spill(lines.server_free_s[server], step) * on_server * edge.service_s,
+        _spill(lines.link_free_s[-1], step) * links[-1].usual / 4 * cloud.service_s,
+        16 * step.load[server] * edge.service_s,
     )  # fmt: skip
     for index in range(FEATURES):
         features[index] = costs_s[index]
@@ -231,7 +201,7 @@ def _describe(lines: Lines, device: Any, options: Any, weight: float, features: 
 
 
 @inner
-def _spill(free_s: float, step: Any) -> float:
+def _spill(free_s: float, step: Step) -> float:
     """From 0 to 1, how likely a line is to last into the next step, and so to hold up that step's tasks."""
     return min(free_s / step.step_s, 1.0) ** 2
 
@@ -261,7 +231,7 @@ def _best_allowed(network: Any, features: Any, unit_s: Any, allowed: Any) -> int
 
 
 @inner
-def _keep(sample: Any, features: Any, unit_s: float, options: Any, allowed: Any, choice: int, lines: Lines) -> int:
+def _keep(sample: Any, features: Any, unit_s: float, options: Any, allowed: Any, choice: int, load: Floats) -> int:
     """Fill in a sample, and return the choice that it explores or else the actor's."""
     if sample.choice != UNDECIDED and allowed[sample.choice]:
         choice = _int64(sample.choice)
@@ -270,23 +240,5 @@ def _keep(sample: Any, features: Any, unit_s: float, options: Any, allowed: Any,
     for index in range(CHOICES):
         sample.allowed[index] = allowed[index]
     sample.choice, sample.unit_s, sample.airtime_s = choice, unit_s, options[choice].airtime_s
-    sample.load = lines.servers[options[choice].target].load if choice == AT_RSU else 0.0
+    sample.load = load[options[choice].target] if choice == AT_RSU else 0.0
     return choice
-
-
-@inner
-def _book(lines: Lines, device: Any, option: Option, weight: float) -> None:
-    """Lengthen the lines that a task joins."""
-    step = lines.step[0]
-    if option.target == LOCAL:
-        device.free_s += option.service_s
-        return
-    device.radio_free_s += option.airtime_s
-    lines.links[option.site].free_s += option.airtime_s * step.band_is_shared
-    lines.links[option.site].demand += weight
-    if option.target == CLOUD:
-        lines.links[-1].free_s += option.service_s * step.cloud_link_is_shared
-        lines.links[-1].demand += weight
-        return
-    lines.servers[option.target].demand += weight
-    lines.servers[option.target].free_s += option.service_s * step.servers_queue

@@ -9,7 +9,7 @@ from cosim_agents.tdlb_ddpg.actor import Ddpg
 from cosim_agents.tdlb_ddpg.balancing import blacklisted, rsu_chances, rsu_weight
 from cosim_agents.tdlb_ddpg.classification import Classifier
 from cosim_agents.tdlb_ddpg.grouping import merged, unmerged
-from cosim_agents.tdlb_ddpg.lines import decision_order, no_rules
+from cosim_agents.tdlb_ddpg.rules import decision_order, no_rules
 from cosim_agents.tdlb_ddpg.settings import TdlbSettings
 from cosim_network.actions import LOCAL, Offloading
 from cosim_network.observations import Observation
