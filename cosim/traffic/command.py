@@ -35,8 +35,6 @@ class Plan(NamedTuple):
     warmup_ms: int
     step_ms: int
     sumo_step_ms: int
-    vehicles: int | None
-    pedestrians: int | None
 
 
 def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> SumoCommand:
@@ -88,19 +86,19 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
         if ", " in config_file.name or " ," in config_file.name:
             raise TrafficError(f"SUMO cannot open a name with a space beside a comma. Rename {config_file}.")
         options += ["--configuration-file", str(_plain(config_file.absolute().parent) / config_file.name)]
-        return Plan(options, *clock, None, None)
+        return Plan(options, *clock)
     demand = generate_demand(
         road_map,
         cache_dir(),
         vehicles=settings.vehicles,
         pedestrians=settings.pedestrians,
         seed=sumo_seed,
-        duration_s=warmup_s + 2 * steps * step_s,  # A run may go on past its last step to drain its tasks.
+        duration_s=warmup_s + steps * step_s,
     )
     options += ["--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
     if demand.route_files:
         options += ["--route-files", ",".join(str(_plain(file)) for file in demand.route_files)]
-    return Plan(options, *clock, demand.vehicles, demand.pedestrians)
+    return Plan(options, *clock)
 
 
 def divert_outputs(folder: Path) -> list[str]:

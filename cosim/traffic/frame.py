@@ -1,7 +1,6 @@
 """What a traffic source gives the simulator each step, and what every source can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,10 +48,6 @@ class TrafficSource(ABC):
 
     sumo_version: str = ""
     """The SUMO release that moves the devices; empty if none does."""
-    vehicles: int | None = None
-    """The number of vehicles that generated demand holds; None if the traffic brings its own."""
-    pedestrians: int | None = None
-    """Likewise for pedestrians."""
 
     @abstractmethod
     def next_frame(self) -> Frame:
@@ -62,31 +57,8 @@ class TrafficSource(ABC):
         """The trips finished up to the latest frame."""
         return Trips(0, None)
 
-    def set_speeds(self, device_ids: Iterable[int], speeds_mps: Iterable[float | None]) -> None:
-        """Cap the speed of these devices (`Frame.device`) until NaN or None releases it.
-
-        SUMO's safe driving still applies, so a vehicle brakes down to its cap. Devices that have left
-        are skipped, here and in the other commands.
-        """
-        self._command("set_speeds", [[int(d) for d in device_ids], [_cap(s) for s in speeds_mps]])
-
-    def set_route(self, device_id: int, edge_ids: Sequence[str]) -> None:
-        """Send a vehicle along connected edges, the first of which is the one it is on."""
-        self._command("set_route", [int(device_id), list(edge_ids)])
-
-    def set_destination(self, device_id: int, edge_id: str) -> None:
-        """Send a vehicle to this edge by the fastest route."""
-        self._command("set_destination", [int(device_id), edge_id])
-
-    def reroute(self, device_id: int) -> None:
-        """Let a vehicle look for the route to its destination that is fastest now."""
-        self._command("reroute", [int(device_id)])
-
-    def route(self, device_id: int) -> list[str]:
-        """The edges that a vehicle has yet to drive, from the one it is on."""
-        return self._command("route", [int(device_id)]) or []
-
-    def _command(self, name: str, arguments: list[object]) -> list[str] | None:
+    def command(self, name: str, *arguments: object) -> list[str] | None:
+        """Call a method of `steering.Driver` in SUMO's process."""
         raise TrafficError(f"{name} needs live SUMO traffic with feedback switched on.")
 
     def close(self) -> None:  # noqa: B027
@@ -97,11 +69,3 @@ class TrafficSource(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _cap(speed_mps: float | None) -> float | None:
-    if speed_mps is None or np.isnan(speed_mps) or speed_mps == np.inf:
-        return None
-    if speed_mps < 0:
-        raise TrafficError(f"A speed cap cannot be negative, got {speed_mps} m/s.")
-    return float(speed_mps)

@@ -47,7 +47,7 @@ class LiveSumo(TrafficSource):
         self, settings: TrafficSettings, road_map: RoadMap, *, seed: int, steps: int, step_s: float, feedback: bool
     ) -> None:
         plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
-        self.vehicles, self.pedestrians, self.sumo_version = plan.vehicles, plan.pedestrians, sumo_version()
+        self.sumo_version = sumo_version()
         self._feedback, self._started, self._trips = feedback, False, Trips(0, None)
         arguments = [str(binary("sumo-gui" if settings.gui else "sumo")), *plan.options]
         if settings.gui:
@@ -73,7 +73,7 @@ class LiveSumo(TrafficSource):
 
     def next_frame(self) -> Frame:
         asks = self._lockstep and self._started
-        frame, self._trips = wire.decode(self._exchange(("next_frame", []) if asks else None)[1])
+        frame, self._trips = wire.decode(self._exchange(("next_frame", ()) if asks else None)[1])
         self._started = True
         return frame
 
@@ -83,17 +83,15 @@ class LiveSumo(TrafficSource):
     def close(self) -> None:
         self._release()
 
-    def _command(self, name: str, arguments: list[object]) -> list[str] | None:
+    def command(self, name: str, *arguments: object) -> list[str] | None:
         if not self._feedback:
-            return super()._command(name, arguments)
-        if not self._started:
-            raise TrafficError(f"{name} came before the first frame.")
+            return super().command(name)
         kind, body = self._exchange((name, arguments))
         if kind == wire.REFUSAL:
             raise TrafficError(f"{name} was refused: {body.decode()}")
         return json.loads(body)
 
-    def _exchange(self, request: tuple[str, list[object]] | None) -> tuple[bytes, bytes]:
+    def _exchange(self, request: tuple[str, tuple[object, ...]] | None) -> tuple[bytes, bytes]:
         if not self._release.alive:
             raise TrafficError("This traffic source is closed.")
         if request and self._process.stdin:

@@ -14,7 +14,6 @@ class RandomDirection(TrafficSource):
 
     def __init__(self, settings: TrafficSettings, *, seed: int, step_s: float) -> None:
         count = DEFAULT_DEVICES if settings.vehicles is None else settings.vehicles
-        self.vehicles, self.pedestrians = count, 0
         self._rng = generator(seed, "random_direction")
         self._area_m, self._speed_mps = np.array(settings.area_m), settings.speed_mps
         self._first_s, self._step_s, self._step = settings.warmup_s or 0.0, step_s, 0

@@ -7,37 +7,36 @@ import hashlib
 import json
 import os
 import struct
+import zlib
 from collections.abc import Callable
 from typing import BinaryIO
 
-import numpy as np
 from filelock import FileLock
 
 from cosim.cache import cache_dir
 from cosim.traffic import wire
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 
-FORMAT_VERSION = 1
-_ENTRY = struct.Struct("<QQ")
+FORMAT_VERSION = 2
+_ENTRY = struct.Struct("<II")
 
 
 class Replay(TrafficSource):
     """The frames of `start(steps)`, which must depend on nothing but `identity`.
 
-    A recording that is missing, damaged or too short is made again, also in the middle of a run.
+    A recording that is missing, damaged or too short is made again, even if the damage shows only mid-run.
     """
 
     def __init__(self, identity: list[object], start: Callable[[int], TrafficSource], steps: int) -> None:
         key = hashlib.sha256(json.dumps([FORMAT_VERSION, identity]).encode()).hexdigest()[:32]
         self._path = cache_dir() / "replays" / f"{key}.frames"
-        self._start = start
-        self._wanted = steps + 1  # A step may need the positions at its end.
+        self._start, self._steps = start, steps
         self._position, self._size, self._closed = 0, 0, False
         self._trips = Trips(0, None)
         self._file: BinaryIO | None = None
         self._source: TrafficSource | None = None
         if not self._open():
-            self._source = self._start_source()
+            self._source = start(steps)  # so that it warms up while the caller gets ready
 
     def next_frame(self) -> Frame:
         frame, self._trips = wire.decode(self._read() or self._recover())
@@ -49,19 +48,10 @@ class Replay(TrafficSource):
 
     def close(self) -> None:
         self._closed = True
-        self._let_go()
-
-    def _let_go(self) -> None:
         for held in (self._file, self._source):
             if held:
                 held.close()
         self._file = self._source = None
-
-    def _start_source(self) -> TrafficSource:
-        source = self._start(self._wanted)
-        self.sumo_version, self.vehicles = source.sumo_version, source.vehicles
-        self.pedestrians = source.pedestrians
-        return source
 
     def _open(self) -> bool:
         """Open the recording at the current position, if it is long enough."""
@@ -74,8 +64,8 @@ class Replay(TrafficSource):
             return False
         self._size = os.fstat(self._file.fileno()).st_size
         if header := self._read():
-            frames, self.sumo_version, self.vehicles, self.pedestrians = json.loads(header)
-            if frames >= self._wanted and all(self._read() for _ in range(self._position)):
+            frames, self.sumo_version = json.loads(header)
+            if frames >= self._steps and all(self._read() for _ in range(self._position)):
                 return True
         self._file.close()
         self._file = None
@@ -86,16 +76,14 @@ class Replay(TrafficSource):
         if not self._file or len(prefix := self._file.read(_ENTRY.size)) < _ENTRY.size:
             return None
         size, checksum = _ENTRY.unpack(prefix)
-        if size > self._size or size % 8:
+        if size > self._size:
             return None
         data = self._file.read(size)
-        return data if len(data) == size and _checksum(data) == checksum else None
+        return data if len(data) == size and zlib.crc32(data) == checksum else None
 
     def _recover(self) -> bytes:
         if self._closed:
             raise TrafficError("This traffic source is closed.")
-        if self._position >= self._wanted:
-            self._wanted = 2 * self._position
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._path.with_suffix(".lock")):
             # Another process may have recorded it while we waited.
@@ -110,13 +98,12 @@ class Replay(TrafficSource):
         return data
 
     def _record(self) -> None:
-        source, self._source = self._source or self._start_source(), None
+        source, self._source = self._source or self._start(self._steps), None
         draft = self._path.with_suffix(".part")
         try:
             with source, draft.open("wb") as file:
-                header = json.dumps([self._wanted, source.sumo_version, source.vehicles, source.pedestrians])
-                _write(file, (header + " " * (-len(header) % 8)).encode())
-                for _ in range(self._wanted):
+                _write(file, json.dumps([self._steps, source.sumo_version]).encode())
+                for _ in range(self._steps):
                     _write(file, wire.encode(source.next_frame(), source.trips()))
             draft.replace(self._path)
         finally:
@@ -124,9 +111,4 @@ class Replay(TrafficSource):
 
 
 def _write(file: BinaryIO, data: bytes) -> None:
-    file.write(_ENTRY.pack(len(data), _checksum(data)) + data)
-
-
-def _checksum(data: bytes) -> int:
-    """A sum of words, several times as fast as a CRC. The length makes a run of zeros fail."""
-    return int(np.add.reduce(np.frombuffer(data, np.uint64), initial=len(data)))
+    file.write(_ENTRY.pack(len(data), zlib.crc32(data)) + data)

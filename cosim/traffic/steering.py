@@ -1,5 +1,6 @@
-"""Feedback into traffic: the commands of `TrafficSource`, as SUMO's child process carries them out."""
+"""Feedback into traffic: the commands of `cosim.feedback.Steering`, as SUMO's child process carries them out."""
 
+import math
 from typing import Any
 
 from cosim.traffic.frame import VEHICLE, TrafficError
@@ -8,16 +9,14 @@ from cosim.traffic.roster import Roster
 STANDSTILL_MPS = 1e-6  # SUMO's routers divide by a vehicle's top speed.
 
 
-class Steering:
+class Driver:
     def __init__(self, api: Any, roster: Roster, sumo_step_s: float) -> None:
         self._api, self._roster, self._sumo_step_s = api, roster, sumo_step_s
         self._own_top_mps: dict[int, float] = {}
         self._braking_to_mps: dict[int, float] = {}
 
-    def set_speeds(self, devices: list[int], caps_mps: list[float | None]) -> None:
+    def set_speeds(self, devices: list[int], caps_mps: list[float]) -> None:
         """Lower top speeds. TraCI's setSpeed would also stop the dawdling, so a loose cap would speed up."""
-        if len(devices) != len(caps_mps):
-            raise TrafficError(f"got {len(devices)} devices but {len(caps_mps)} speeds")
         for device, cap_mps in zip(devices, caps_mps, strict=True):
             if device not in self._roster.named:
                 continue
@@ -25,7 +24,7 @@ class Steering:
             domain = self._api.vehicle
             if kind != VEHICLE:
                 domain, name = self._api.vehicletype, self._own_type(name)
-            if cap_mps is None:
+            if not math.isfinite(cap_mps):
                 if device in self._own_top_mps:
                     domain.setMaxSpeed(name, self._own_top_mps[device])
                     self.forget(device)

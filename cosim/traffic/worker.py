@@ -15,10 +15,10 @@ from cosim.traffic import wire
 from cosim.traffic.connection import Libsumo, Traci
 from cosim.traffic.frame import PEDESTRIAN, VEHICLE, TrafficError, Trips
 from cosim.traffic.roster import Roster
-from cosim.traffic.steering import Steering
+from cosim.traffic.steering import Driver
 
 
-class Simulation:
+class Camera:
     """SUMO's steps, gathered into frames."""
 
     def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int) -> None:
@@ -32,7 +32,7 @@ class Simulation:
         self._first_ms = self._frame_ms = self._next_ms + warmup_ms
         self._departed_ms: dict[str, int] = {}
         self._finished = self._travelled_ms = self._teleports = 0
-        self.steering = Steering(sumo.api, self._roster, self._sumo_step_ms / 1000)
+        self.driver = Driver(sumo.api, self._roster, self._sumo_step_ms / 1000)
 
     def next_frame(self) -> bytes:
         self._teleports = 0
@@ -50,20 +50,20 @@ class Simulation:
         return wire.encode(frame, Trips(self._finished, mean_s))
 
     def _step(self) -> None:
-        self.steering.brake()
+        self.driver.brake()
         self._sumo.api.simulationStep()
         now_ms, events = self._next_ms, self._sumo.api.simulation
         self._next_ms += self._sumo_step_ms
         counted = now_ms > self._first_ms
         self._departed_ms.update(dict.fromkeys(events.getDepartedIDList(), now_ms))
         for name in events.getArrivedIDList():
-            self.steering.forget(self._roster.forget(VEHICLE, name))
+            self.driver.forget(self._roster.forget(VEHICLE, name))
             departed_ms = self._departed_ms.pop(name, None)  # Unknown if it came with a saved state.
             if counted and departed_ms is not None:
                 self._finished += 1
                 self._travelled_ms += now_ms - departed_ms
         for name in events.getArrivedPersonIDList():
-            self.steering.forget(self._roster.forget(PEDESTRIAN, name))
+            self.driver.forget(self._roster.forget(PEDESTRIAN, name))
         if counted:
             self._teleports += events.getStartingTeleportNumber()
 
@@ -74,17 +74,17 @@ def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
         pipe.flush()
 
     sumo = (Traci if job["socket"] else Libsumo)(job["arguments"])
-    simulation = Simulation(sumo, job["warmup_ms"], job["step_ms"])
-    send(wire.FRAME, simulation.next_frame())
+    camera = Camera(sumo, job["warmup_ms"], job["step_ms"])
+    send(wire.FRAME, camera.next_frame())
     while not job["lockstep"]:
-        send(wire.FRAME, simulation.next_frame())  # Blocks when the pipe is full.
+        send(wire.FRAME, camera.next_frame())  # Blocks when the pipe is full.
     for line in sys.stdin:
         name, arguments = json.loads(line)
         if name == "next_frame":
-            send(wire.FRAME, simulation.next_frame())
+            send(wire.FRAME, camera.next_frame())
             continue
         try:
-            send(wire.ANSWER, json.dumps(getattr(simulation.steering, name)(*arguments)).encode())
+            send(wire.ANSWER, json.dumps(getattr(camera.driver, name)(*arguments)).encode())
         except (sumo.refusal, TrafficError) as error:
             send(wire.REFUSAL, str(error).encode())
 

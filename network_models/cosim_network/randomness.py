@@ -24,10 +24,10 @@ def generator(*parts: object) -> np.random.Generator:
     return np.random.default_rng(key_of(*parts))
 
 
-@njit("uint64(uint64, uint64)", cache=True)
+@njit(cache=True)
 def fold(key: Key, number: int | np.integer) -> Key:
     """A new key that depends on both arguments, by the SplitMix64 mixer."""
-    bits = key + (Key(number) + Key(1)) * Key(0x9E3779B97F4A7C15)
+    bits = Key(key) + (Key(number) + Key(1)) * Key(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> Key(30))) * Key(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> Key(27))) * Key(0x94D049BB133111EB)
     return bits ^ (bits >> Key(31))

@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 
 from cosim.cache import cache_dir
 from cosim.errors import CosimError
+from cosim.feedback import Steering
+from cosim.population import Population
 from cosim.traffic import live, open_traffic, sumo_command
 from cosim.traffic.frame import KINDS, PEDESTRIAN, VEHICLE
 from cosim.traffic.settings import TrafficSettings
@@ -88,6 +90,12 @@ def take(source, count):
 def play(road_map, steps=60, **options):
     with start(road_map, steps=steps, **options) as source:
         return take(source, steps), source.trips()
+
+
+def steering(source, known=1000):
+    population = Population(np.empty((0, 2)), [])
+    population.names = [""] * known
+    return Steering(source, population)
 
 
 def bits(frames):
@@ -178,7 +186,6 @@ def test_a_users_scenario_keeps_its_clock_and_its_folder(awkward, tmp_path, own_
     before = sorted(folder.rglob("*"))
     with start(awkward, vehicles=500) as source:
         frames = take(source, 105)
-        assert source.vehicles is None
     assert frames[0].time_s == 57600
     assert [len(f.device) > 0 for f in frames] == [True] * 100 + [False] * 5
     arguments, first_s = sumo_command(TrafficSettings(), awkward, seed=0, step_s=1.0, steps=100)
@@ -246,25 +253,24 @@ class TestReplay:
         for _ in range(50):
             with start(grid, steps=10, backend="replay", **BUSY) as source:
                 assert bits(take(source, 10)) == bits(frames[:10])
-                assert (source.vehicles, source.pedestrians) == (30, 8)
                 assert source.sumo_version == live.sumo_version()
         assert psutil.Process().num_fds() <= handles
 
-    def test_a_run_may_outlast_its_recording(self, grid, own_cache):
-        with start(grid, steps=16, backend="replay", **BUSY) as source:
-            assert bits(take(source, 30)) == bits(play(grid, 30, **BUSY)[0])
+    def test_a_longer_run_records_anew(self, grid, own_cache):
+        play(grid, 16, backend="replay", **BUSY)
+        assert bits(play(grid, 30, backend="replay", **BUSY)[0]) == bits(play(grid, 30, **BUSY)[0])
 
     @pytest.mark.parametrize(
         "damage", [lambda data: data[:20], lambda data: data[:-99] + bytes([data[-99] ^ 1]) + data[-98:]]
     )
     def test_a_damaged_recording_is_made_again(self, grid, own_cache, damage):
         with start(grid, steps=10, backend="replay", **BUSY) as source:
-            frames = take(source, 11)
+            frames = take(source, 10)
         (file,) = cache_dir().glob("replays/*.frames")
         good = file.read_bytes()
         file.write_bytes(damage(good))
         with start(grid, steps=10, backend="replay", **BUSY) as source:
-            assert bits(take(source, 11)) == bits(frames)
+            assert bits(take(source, 10)) == bits(frames)
         assert file.read_bytes() == good
 
     def test_concurrent_first_uses_agree(self, grid, own_cache):
@@ -319,33 +325,36 @@ def test_feedback_changes_speed_and_route(grid, tmp_path, backend):
     <param key="has.rerouting.device" value="true"/><param key="device.rerouting.period" value="2"/>
     </vehicle><person id="p" depart="57600"><walk from="A2B2" to="B2C2"/></person></routes>"""
     with start(scenario(tmp_path, grid, routes), backend=backend, feedback=True) as source:
-        first = source.next_frame()
+        first, traffic = source.next_frame(), steering(source)
         assert first.kind.tolist() == [VEHICLE, PEDESTRIAN]
-        source.set_speeds(first.device, [2.0, 0.3])
+        traffic.set_speeds(first.device, [2.0, 0.3])
         speeds = np.array([f.speed_mps for f in [first, *take(source, 8)]])
         assert speeds[0, 0] > 10
         assert np.diff(speeds[:, 0]).min() >= -4.5 - 1e-9  # normal braking
         assert (speeds[4:] <= [2.0, 0.3]).all()
-        source.set_speeds([0], [0.0])
+        traffic.set_speeds([0], [0.0])
         assert take(source, 2)[-1].speed_mps[0] < 1e-3
-        source.set_speeds(first.device, [np.nan, None])
+        traffic.set_speeds(first.device, [np.nan, None])
         assert (take(source, 6)[-1].speed_mps > [8, 0.8]).all()
 
+        for devices, speed_mps in ([0], -1), ([True, False], 1), ([1000], 1):
+            with pytest.raises(ValueError, match=r"negative|True and False|not one that SUMO moves"):
+                traffic.set_speeds(devices, speed_mps)
         for bad in (["A0B0", "nowhere"], ["A0B0", "C1C2"]):
             with pytest.raises(CosimError, match="refused"):
-                source.set_route(0, bad)
-        assert source.route(0) == ["A0B0", "B0C0"]
-        source.set_destination(0, "B1B2")
-        assert source.route(0) == ["A0B0", "B0B1", "B1B2"]
+                traffic.set_route(0, bad)
+        assert traffic.route(0) == ["A0B0", "B0C0"]
+        traffic.set_destination(0, "B1B2")
+        assert traffic.route(0) == ["A0B0", "B0B1", "B1B2"]
         detour = ["A0B0", "B0B1", "B1C1", "C1C0"]
-        source.set_route(0, [*detour, "C0B0", "B0B1"])
-        source.reroute(0)
-        assert source.route(0) == ["A0B0", "B0B1"]
-        source.set_route(0, detour)
+        traffic.set_route(0, [*detour, "C0B0", "B0B1"])
+        traffic.reroute(0)
+        assert traffic.route(0) == ["A0B0", "B0B1"]
+        traffic.set_route(0, detour)
         path = np.array([(f.x_m[0], f.y_m[0]) for f in take(source, 75) if f.kind[0] == VEHICLE])
         assert np.hypot(*(path - (300, 200)).T).min() < 15  # the middle of B1C1
         assert source.trips().finished == 1
-        source.set_speeds([0], [1.0])  # It has left, which is no error.
+        traffic.set_speeds([0], [1.0])  # It has left, which is no error.
 
 
 def test_a_cap_that_does_not_bind_changes_nothing(grid):
@@ -353,7 +362,7 @@ def test_a_cap_that_does_not_bind_changes_nothing(grid):
         frames = []
         for _ in range(40):
             frames.append(source.next_frame())
-            source.set_speeds(frames[-1].device, np.full(len(frames[-1].device), 50.0))
+            steering(source).set_speeds(frames[-1].device, np.full(len(frames[-1].device), 50.0))
     assert bits(frames) == bits(play(grid, 40, **BUSY)[0])
 
 

@@ -108,14 +108,12 @@ def test_handover_waits_for_the_hysteresis(links, hysteresis_db, switch_m):
     assert all(at.rate_bps[0, at.serving[0]] > 0 for at in steps)
 
 
-def test_devices_are_remembered_by_id_until_they_leave_or_a_reset():
+def test_devices_are_remembered_by_id_until_they_leave():
     radio = channel([(0, 0), (1000, 0)])
     update(radio, [(0, 0), (1000, 0)], device=[2**30, 0])
     assert update(radio, [(0, 0)] * 3, device=[0, 2**20, 2**30]).previous_site.tolist() == [1, -1, 0]
     update(radio, (0, 0), device=[0])
     assert update(radio, [(0, 0)] * 2, device=[0, 2**30]).previous_site.tolist() == [0, -1]
-    radio.reset(0)
-    assert update(radio, (0, 0), device=[0]).previous_site.tolist() == [-1]
 
 
 def test_a_building_costs_walls_or_the_blocked_formula_but_never_both():
@@ -189,10 +187,9 @@ def test_fading_has_its_distribution_and_is_independent(fading, x_m, k):
 def test_draws_depend_on_the_seed_but_not_on_row_order_or_other_devices():
     rng = np.random.default_rng(0)
     rsus, walk_m = rng.uniform(0, 900, (30, 2)), rng.uniform(0, 900, (200, 2)) + rng.normal(0, 9, (3, 200, 2))
-    radio = channel(rsus, [(400, 400)], **CITY)
 
     def sinr(seed, rows, radiated_w):
-        radio.reset(seed)
+        radio = channel(rsus, [(400, 400)], seed=seed, **CITY)
         steps = [update(radio, at[rows], i, device=rows, radiated_w=radiated_w) for i, at in enumerate(walk_m)]
         return steps[-1].sinr
 

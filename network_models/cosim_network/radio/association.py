@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 
-HELD, BASE_STATION = -2, -1
+HELD = -2
 NEPERS_PER_DB = math.log(10) / 10
 
 

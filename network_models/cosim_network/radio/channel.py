@@ -96,10 +96,6 @@ class Channel:
             for tier in self._tiers
             if settings.interference and len(tier.sites) > settings.reuse_channels
         ]
-        self.reset(seed)
-
-    def reset(self, seed: int) -> None:
-        """Forget every device and start the random streams of `seed`. The spatial indexes are kept."""
         self._sight_key = key_of(seed, "line of sight")
         self._shadowing_key = key_of(seed, "shadowing")
         self._fading_key = key_of(seed, "fading")
