@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -60,8 +60,12 @@ def note_trained(agent: str) -> None:
 
 def write_checkpoint(file: Path, arrays: Arrays, card: Card) -> None:
     """Write these arrays, so that the file is always either the old checkpoint or the new one."""
-    plain = {name: np.array(array, order="C") for name, array in arrays.items()}
-    write_atomically(file, save(plain, metadata={"cosim": card.model_dump_json()}))
+    try:
+        plain = {name: np.array(array, order="C") for name, array in arrays.items()}
+        content = save(plain, metadata={"cosim": card.model_dump_json()})
+    except (SafetensorError, AttributeError, TypeError, ValueError) as error:
+        raise CosimError(f"A learner must save a dict of NumPy arrays of numbers ({error!s:.100}).") from None
+    write_atomically(file, content)
 
 
 def read_card(folder: Path) -> Card:
@@ -80,5 +84,5 @@ def read_checkpoint(file: Path, with_arrays: bool = True) -> tuple[Arrays, Card]
                 raise CosimError(f"{file} was written by a newer cosim. Upgrade to open it.")
             arrays = {name: stored.get_tensor(name) for name in stored.keys() if with_arrays}  # noqa: SIM118
         return arrays, Card(**card)
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError, ValidationError) as error:
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise CosimError(f"{file} is damaged, or is not a cosim checkpoint ({error!s:.100}).") from None

@@ -5,8 +5,9 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple, Self
 
 from cosim.errors import CosimError
+from cosim.folders import uninterrupted
 from cosim.plugins import guarded
-from cosim.scenario.agent_entries import agent_class, duties, steers
+from cosim.scenario.agent_entries import agent_class, steers, with_work
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
 from cosim.scenario.yaml_files import validated
@@ -71,9 +72,9 @@ class Episodes:
         caller = validated(AgentEntry, {"points": points, "devices": devices}, {})
         if reward is not None and not callable(reward):
             raise CosimError("`reward` must be a function. Name a file.py:function with set={'reward': ...}.")
-        entries = scenario.agents | {_CALLER: caller}
-        deciding = set(duties(entries).values())
-        entries = {k: v for k, v in entries.items() if k in deciding or steers(agent_class(str(v.use)))}
+        if not caller.points or caller.devices == []:
+            raise CosimError("With no `points` or no `devices`, there is nothing to decide.")
+        entries = with_work(scenario.agents | {_CALLER: caller})
         self.world = World(preferring_replay(scenario))
         self._team = Team(
             scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside(online)}
@@ -90,26 +91,32 @@ class Episodes:
         if self._reward:
             self.simulation.scorer.reward = guarded(self._reward, "The reward")
         self._results: list[StepResult] = []
-        self._requests = self._play(self.simulation)
-        observation = next(self._requests, None)
+        requests = self._play(self.simulation)
+        with uninterrupted():
+            observation = next(requests, None)
         if observation is None:
             raise CosimError("This scenario never asks for the decision that you want to take.")
-        self._observation = observation.copied() if self._copy else observation
+        self._observation, self._requests = observation.copied() if self._copy else observation, requests
         return self._observation
 
     def step(self, action: Any) -> Turn:
         """Answer the latest request."""
-        if self._requests is None:
-            raise CosimError("No episode is under way. Call reset first.")
-        requests, self._requests = self._requests, None  # an episode that raises cannot go on
+        requests, self._requests = self.under_way(), None  # an episode that raises cannot go on
         try:
-            observation = requests.send(action)
+            with uninterrupted():
+                observation = requests.send(action)
             self._observation = observation.copied() if self._copy else observation
             self._requests = requests
         except StopIteration:
             self.close()
         results, self._results = [result.copied() if self._copy else result for result in self._results], []
         return Turn(self._observation, results, self._requests is None)
+
+    def under_way(self) -> Generator[Observation, Any, None]:
+        """The current episode's requests, or an error if there is no such episode."""
+        if self._requests is None:
+            raise CosimError("No episode is under way. Call reset first.")
+        return self._requests
 
     def close(self) -> None:
         """Stop the traffic of the current episode."""

@@ -13,6 +13,8 @@ from typing import Any
 
 from cosim.errors import CosimError
 
+_holding_back = False
+
 
 def unused_folder(out: str | Path | None, name: str) -> Path:
     """`out` if nothing is in it, or by default a new name under `runs/`. It is not made yet."""
@@ -21,9 +23,23 @@ def unused_folder(out: str | Path | None, name: str) -> Path:
         names = (Path("runs") / (f"{stamp}-{n}" if n > 1 else stamp) for n in range(1, 10_000))
         return next(folder for folder in names if not folder.exists())
     folder = Path(out).expanduser()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise CosimError(f"{nearest} already exists, and is a file. Choose another folder.")
+    if nearest == folder and any(folder.iterdir()):
         raise CosimError(f"{folder} already exists and is not empty. Choose another folder, or delete it.")
     return folder
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    """Report a full disk, or any other failure to write, as one that concerns this file or folder."""
+    try:
+        yield
+    except OSError as error:
+        refusal = CosimError(f"Cannot write to {place}: {os.strerror(error.errno) if error.errno else error}.")
+        refusal.__notes__ = getattr(error, "__notes__", [])
+        raise refusal from error
 
 
 def write_atomically(file: Path, content: str | bytes) -> None:
@@ -53,7 +69,8 @@ def uninterrupted() -> Iterator[None]:
 
     Steps run under this: Numba does not survive an interrupt that arrives as it hands back its results.
     """
-    if threading.current_thread() is not threading.main_thread():
+    global _holding_back
+    if threading.current_thread() is not threading.main_thread() or _holding_back:
         yield
         return
     received: list[int] = []
@@ -65,8 +82,10 @@ def uninterrupted() -> Iterator[None]:
 
     handler = signal.signal(signal.SIGINT, hold_back)
     try:
+        _holding_back = True
         yield
     finally:
+        _holding_back = False
         signal.signal(signal.SIGINT, handler)
         if received:
             signal.raise_signal(signal.SIGINT)

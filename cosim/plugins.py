@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,11 +17,10 @@ from cosim.errors import CosimError
 from cosim.scenario.files import split_code
 from cosim.scenario.yaml_files import did_you_mean
 
-_PACKAGES = Path(__file__).parent
+_NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}{os.sep}")
 
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
 GIVEN: dict[str, Any] = {}
-_given = GIVEN
 
 
 def reference_to(thing: Callable[..., Any]) -> str:
@@ -36,7 +37,8 @@ def load_object(reference: str) -> Any:
     if reference in GIVEN:
         return GIVEN[reference]
     if reference.startswith("cosim_agents."):  # a shipped scenario's reward or metric
-        return resolve_name(reference)
+        with blaming(f"Loading {reference}"):
+            return resolve_name(reference)
     code = split_code(reference)
     if code is None:
         raise CosimError(f"{reference!r} must have the form file.py:name.")
@@ -70,7 +72,8 @@ def load_function(reference: str) -> Callable[..., Any]:
     name = reference.rpartition(":")[2]
     with blaming(name):
         function: Any = found() if inspect.isclass(found) else found
-
+    if not callable(function):
+        raise CosimError(f"{reference} must be a function, or a class whose instances can be called.")
     return guarded(function, name)
 
 
@@ -98,11 +101,11 @@ def blaming(who: str) -> Iterator[None]:
         yield
     except CosimError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [
             frame
             for frame in traceback.extract_tb(error.__traceback__)
-            if "-packages" not in frame.filename and not frame.filename.startswith((sys.base_prefix, str(_PACKAGES)))
+            if "-packages" not in frame.filename and not frame.filename.startswith(_NOT_USERS)
         ]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise CosimError(f"{who} failed with {type(error).__name__}: {error}{where}") from error

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.errors import CosimError
-from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json
+from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json, writing
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.loading import DEFAULT_SCENARIO, Source, load_scenario, scenario_name
@@ -21,6 +21,7 @@ from cosim.traces.recorder import Recorder
 from cosim.traces.run_folder import Run, load_run
 from cosim.world import World
 from cosim_agents.catalogue import SHIPPED
+from cosim_network.observations import StepResult
 from cosim_network.tally import ratio
 
 GRIDLOCK_MPS = 1.0
@@ -48,7 +49,9 @@ def run(
     with progress_bar("Preparing the map and traffic", checked.steps, progress) as show:
         world = World(checked)
         with Simulation(world, Team(checked, world.system), checked.seed) as simulation:
-            _record(simulation, folder, began_s, show)
+            first = simulation.run_step()  # before the folder is made, so that bad input leaves none behind
+            with writing(folder):
+                _record(simulation, first, folder, began_s, show)
     return load_run(folder)
 
 
@@ -57,10 +60,12 @@ def summary_of(scenario: Scenario) -> dict[str, Any]:
     began_s = time.perf_counter()
     world = World(scenario)
     with Simulation(world, Team(scenario, world.system), scenario.seed) as simulation:
-        simulation.run_step()
+        with uninterrupted():
+            simulation.run_step()
         stopwatch = Stopwatch(simulation, began_s)
         while not simulation.finished:
-            simulation.run_step()
+            with uninterrupted():
+                simulation.run_step()
         return summarise(simulation, stopwatch)
 
 
@@ -111,8 +116,9 @@ def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
     }
 
 
-def _record(simulation: Simulation, folder: Path, began_s: float, show: Callable[[int, str], None]) -> None:
-    first = simulation.run_step()  # before the folder is made, so that bad input leaves none behind
+def _record(
+    simulation: Simulation, first: StepResult, folder: Path, began_s: float, show: Callable[[int, str], None]
+) -> None:
     recorder = None
     try:
         with uninterrupted():
@@ -147,9 +153,8 @@ def _record(simulation: Simulation, folder: Path, began_s: float, show: Callable
             with suppress(OSError):
                 summary = summarise(simulation, stopwatch) | {"complete": False, "stopped_by": reason}
                 write_json(folder / run_folder.SUMMARY, summary)
-        if isinstance(error, OSError):
-            raise CosimError(f"Cannot write to {folder}: {error}. What was written before is still there.") from None
-        error.add_note(f"The first {simulation.step} steps are in {folder}, marked incomplete.")
+        kept = "What was written before is" if isinstance(error, OSError) else f"The first {simulation.step} steps are"
+        error.add_note(f"{kept} in {folder}, marked incomplete.")
         raise
 
 

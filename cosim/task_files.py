@@ -2,8 +2,10 @@
 
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from sys import intern
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -17,8 +19,10 @@ from cosim_network.workload.settings import MAX_APP_TASKS
 from cosim_network.workload.tasks import Tasks
 
 MAX_TRACE_MB = 200
+MAX_TRACE_TYPES = 1000
 _NEEDED = ("time_s", "size_bits", "cycles", "deadline_s")
 _DEFAULTS = {"result_bits": 0.0, "edge_bits": 0.0, "priority": 2.0}
+_AMOUNTS = (*_NEEDED, *_DEFAULTS)
 _LABELS = ("device_id", "type", "app", "task", "parents")
 
 
@@ -42,7 +46,10 @@ def read_dag(path: Path, edge_bits: float, size_scale: float = 1) -> Dag:
         }
         for name, task in tasks.items()
     }
-    order, edges = _ordered(parents, str(path))
+    try:
+        order, edges = _ordered(parents)
+    except ValueError as error:
+        raise CosimError(f"{path}: {error}.") from None
     size_bits, cycles = (
         [math.nan if (value := getattr(tasks[name], key)) is None else value for name in order]
         for key in ("size_bits", "cycles")
@@ -50,11 +57,8 @@ def read_dag(path: Path, edge_bits: float, size_scale: float = 1) -> Dag:
     return Dag(len(order), edges, None, [bits * size_scale for bits in size_bits], cycles)
 
 
-def _ordered(parents: dict[str, dict[str, float]], where: str) -> tuple[list[str], list[tuple[int, int, float]]]:
-    try:
-        order = dependency_order({name: list(edges) for name, edges in parents.items()})
-    except ValueError as error:
-        raise CosimError(f"{where}: {error}.") from None
+def _ordered(parents: dict[str, dict[str, float]]) -> tuple[list[str], list[tuple[int, int, float]]]:
+    order = dependency_order({name: list(edges) for name, edges in parents.items()})
     position = {name: index for index, name in enumerate(order)}
     return order, [(position[parent], position[name], bits) for name in order for parent, bits in parents[name].items()]
 
@@ -69,9 +73,25 @@ class Trace(NamedTuple):
     """An empty id stands for any device."""
 
 
+class _Row(NamedTuple):
+    time_s: float
+    size_bits: float
+    cycles: float
+    deadline_s: float
+    result_bits: float
+    edge_bits: float
+    priority: float
+    device_id: str
+    type: str
+    app: str
+    task: str
+    parents: str
+    line: str
+
+
 def read_trace(path: Path) -> Trace:
     """The tasks in a CSV file. Rows with the same `app` form one application."""
-    spellings: dict[str, tuple[str, ...]] = {name: (letters(name),) for name in (*_NEEDED, *_DEFAULTS, *_LABELS)}
+    spellings: dict[str, tuple[str, ...]] = {name: (letters(name),) for name in (*_AMOUNTS, *_LABELS)}
     spellings |= {
         "device_id": ("deviceid", "device", "vehicleid", "vehicle"),
         "app": ("app", "appid", "application"),
@@ -80,60 +100,84 @@ def read_trace(path: Path) -> Trace:
         "type": ("type", "tasktype"),
         "result_bits": ("resultbits", "resultsizebits"),
     }
-    apps: dict[object, list[dict[str, Any]]] = {}
+    apps: dict[object, list[_Row]] = {}
     for line, cells in csv_records(path, read_text(path, MAX_TRACE_MB), spellings, [_NEEDED]):
-        row = _trace_row(f"{path}, {line}", cells)
-        apps.setdefault((row["device_id"], row["app"]) if row["app"] else line, []).append(row)
+        amounts = [_amount(name, cells.get(name, ""), path, line) for name in _AMOUNTS]
+        row = _Row._make([*amounts, *[intern(cells.get(name, "")) for name in _LABELS], line])
+        apps.setdefault((row.device_id, row.app) if row.app else line, []).append(row)
     if not apps:
         raise CosimError(f"{path} lists no tasks.")
 
     first_nodes: dict[Dag, int] = {}
+    ordered: list[_Row] = []
+    node: list[int] = []
+    nodes = 0
+    for rows in sorted(apps.values(), key=lambda rows: rows[0].time_s):
+        order, dag = _application(rows, path)
+        if (first := first_nodes.setdefault(dag, nodes)) == nodes:
+            nodes += dag.size
+        ordered += [rows[index] for index in order]
+        node += range(first, first + dag.size)
+    senders = [first + parent for dag, first in first_nodes.items() for parent, _, _ in dag.edges]
+
+    column = {name: np.array([row[index] for row in ordered]) for index, name in enumerate(_AMOUNTS)}
     types: dict[str, int] = {}
     devices: dict[str, int] = {}
-    records, nodes = [], 0
-    for rows in sorted(apps.values(), key=lambda rows: rows[0]["time_s"]):
-        rows, dag = _application(rows)
-        if first_nodes.setdefault(dag, nodes) == nodes:
-            nodes += dag.size
-        senders = {parent for parent, _, _ in dag.edges}
-        for position, row in enumerate(rows):
-            labels = (devices.setdefault(row["device_id"], len(devices)), types.setdefault(row["type"], len(types)))
-            result_bits = 0.0 if position in senders else row["result_bits"]
-            amounts = row["size_bits"], row["cycles"], result_bits, row["priority"]
-            times_s = row["time_s"], row["time_s"] + row["deadline_s"]
-            records.append((*labels, first_nodes[dag] + position, *amounts, *times_s))
-    names = ("device", "type", "node", "size_bits", "cycles", "result_bits", "priority", "created_s", "deadline_s")
-    tasks = Tasks.of(len(records), **dict(zip(names, np.array(records).T, strict=True)))
+    tasks = Tasks.of(
+        len(ordered),
+        device=[devices.setdefault(row.device_id, len(devices)) for row in ordered],
+        type=[types.setdefault(row.type or "trace", len(types)) for row in ordered],
+        node=node,
+        result_bits=np.where(np.isin(node, senders), 0, column["result_bits"]),
+        created_s=column["time_s"],
+        deadline_s=column["time_s"] + column["deadline_s"],
+        **{name: column[name] for name in ("size_bits", "cycles", "priority")},
+    )
+    if len(types) > MAX_TRACE_TYPES:
+        raise CosimError(f"{path} has {len(types):,} types of task, and the limit is {MAX_TRACE_TYPES}.")
     return Trace(tasks, list(first_nodes), list(types), list(devices))
 
 
-def _trace_row(where: str, cells: dict[str, str]) -> dict[str, Any]:
-    row: dict[str, Any] = {name: cells.get(name, "") for name in _LABELS} | {"where": where}
-    row["type"] = row["type"] or "trace"
-    for name in (*_NEEDED, *_DEFAULTS):
-        given = cells.get(name) or name in _NEEDED
-        row[name] = number(where, name, cells[name], not name.endswith("_s")) if given else _DEFAULTS[name]
-        if row[name] < 0 or (name == "deadline_s" and row[name] == 0):
-            raise CosimError(f"{where}: {name} is {cells[name]}, but must be above 0.")
-        if name.endswith(("_bits", "cycles")) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cells.get(name, "")):
-            raise CosimError(f"{where}: write {name} {cells[name]} without a thousands separator.")
-    return row
+def _amount(name: str, cell: str, path: Path, line: str) -> float:
+    if not cell and name in _DEFAULTS:
+        return _DEFAULTS[name]
+    if cell.isdecimal() and len(cell) < 20 and name != "deadline_s":  # most cells, and much quicker
+        return float(cell)
+    where = f"{path}, {line}"
+    value = number(where, name, cell, not name.endswith("_s"))
+    if value < 0 or (name == "deadline_s" and value == 0):
+        raise CosimError(
+            f"{where}: {name} is {cell}, but must be {'above 0' if name == 'deadline_s' else '0 or more'}."
+        )
+    if name.endswith(("_bits", "cycles")) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", cell):
+        raise CosimError(f"{where}: write {name} {cell} without a thousands separator.")
+    return value
 
 
-def _application(rows: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Dag]:
-    """An application's rows with parents first, and its DAG."""
-    by_name: dict[str, dict[str, Any]] = {}
-    for row in rows:
-        if row["parents"] and not row["app"]:
-            raise CosimError(f"{row['where']}: a task with parents needs an `app` that it shares with them.")
-        if (row["time_s"], row["deadline_s"]) != (rows[0]["time_s"], rows[0]["deadline_s"]):
-            raise CosimError(f"{row['where']}: the tasks of application {row['app']} must share time_s and deadline_s.")
-        if by_name.setdefault(row["task"] or row["where"], row) is not row:
-            raise CosimError(f"{row['where']}: application {row['app']} has two tasks called {row['task']}.")
-    if len(rows) > MAX_APP_TASKS:
-        raise CosimError(f"{rows[0]['where']}: an application may have at most {MAX_APP_TASKS:,} tasks.")
-    parents = {
-        name: dict.fromkeys(re.findall(r"[^\s,;|]+", row["parents"]), row["edge_bits"]) for name, row in by_name.items()
-    }
-    order, edges = _ordered(parents, rows[0]["where"])
-    return [by_name[name] for name in order], Dag(len(order), tuple(edges))
+def _application(rows: list[_Row], path: Path) -> tuple[list[int], Dag]:
+    """The order of an application's rows in which parents come first, and its DAG."""
+    first = row = rows[0]
+    try:
+        for row in rows:
+            if row.parents and not row.app:
+                raise ValueError("a task with parents needs an `app` that it shares with them")
+            if (row.time_s, row.deadline_s) != (first.time_s, first.deadline_s):
+                raise ValueError(f"the tasks of application {row.app} must share time_s and deadline_s")
+        row = first
+        return _shape(tuple([(each.task if each.app else "", each.parents, each.edge_bits) for each in rows]))
+    except ValueError as error:
+        raise CosimError(f"{path}, {row.line}: {error}.") from None
+
+
+@lru_cache(1024)
+def _shape(tasks: tuple[tuple[str, str, float], ...]) -> tuple[list[int], Dag]:
+    if len(tasks) > MAX_APP_TASKS:
+        raise ValueError(f"an application may have at most {MAX_APP_TASKS:,} tasks")
+    parents: dict[str, dict[str, float]] = {}
+    for index, (name, listed, bits) in enumerate(tasks):
+        if name in parents:
+            raise ValueError(f"this application has two tasks called {name}")
+        parents[name or f"(unnamed {index + 1})"] = dict.fromkeys(re.findall(r"[^\s,;|]+", listed), bits)
+    order, edges = _ordered(parents)
+    row_of = {name: index for index, name in enumerate(parents)}
+    return [row_of[name] for name in order], Dag(len(order), tuple(edges))

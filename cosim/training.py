@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import shutil
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
 from importlib.util import find_spec
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +18,17 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from cosim import checkpoints
-from cosim.curves import Curves, curves_figure
+from cosim.curves import CURVES, Curves, curves_figure
 from cosim.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
-from cosim.folders import uninterrupted, unused_folder, write_atomically
+from cosim.folders import uninterrupted, unused_folder, write_atomically, writing
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
+from cosim.scenario.files import plain
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import Scenario
-from cosim.scenario.yaml_files import dump, read_mapping
+from cosim.scenario.yaml_files import dump, read_mapping, validated
 from cosim.simulation import Simulation
 from cosim.team import Team, check_fit, fit_of, new_agent
 from cosim.traces.run_folder import SCENARIO
@@ -33,6 +37,7 @@ from cosim_agents.agent import Learner
 from cosim_agents.catalogue import SHIPPED
 
 SECONDS_PER_CHECKPOINT = 10
+_LOCK = ".lock"
 _CURVES = ("total_reward", "mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j", "mean_load")
 _SLOT_CURVES = ("ltt", "delay_slots", "jitter_slots", "media_delivery_ratio")
 
@@ -58,25 +63,44 @@ def train(
     from the last checkpoint in `out`. The other arguments are those of `load_scenario`.
     """
     checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
-    words = ["cosim", "train", _short(scenario), "--agent", _short(label_and_use(agent)[1])]
+    (label, use), folder = label_and_use(agent), Path(out).expanduser()
+    if str(folder) in SHIPPED:
+        raise CosimError(f"`--agent {folder}` means the shipped agent, so the folder needs another name.")
+    name = Path(scenario).name if isinstance(scenario, str | Path) else "SCENARIO"
+    words = ["cosim", "train", name, "--agent", _short(use)]
     options = {"map": map and _short(map), "seed": seed, "steps": steps, "episodes": episodes}
     options["traffic-seeds"] = None if traffic_seeds == TRAFFIC_SEEDS else traffic_seeds
     words += [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
-    words += [word for key, value in (set or {}).items() for word in ("--set", f"{key}={_short(value)}")]
-    label, folder = label_and_use(agent)[0], Path(out).expanduser()
+    words += [
+        word
+        for key, value in (set or {}).items()
+        for word in ("--set", f"{key}={dump(_short(plain(value)), inline=True)}")
+    ]
     trainer = Trainer(checked, label, episodes, device, traffic_seeds, shlex.join(words))
-    with progress_bar("Recording traffic", trainer.episodes, progress) as show:
+    with progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
         curves = trainer.train(folder, resume, show, tensorboard=bool(find_spec("tensorboard")))
-    if len(curves):
-        curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
+        if len(curves):
+            curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
     return curves
 
 
-def _short(value: Any) -> str:
+def _short(value: Any) -> Any:
     """A value for the checkpoint's record of its command, without the folders of this machine."""
-    if isinstance(value, str | Path):
-        return Path(value).name
-    return "SCENARIO" if isinstance(value, Scenario) else dump(np.asarray(value).tolist(), inline=True)
+    if isinstance(value, dict):
+        return {key: _short(each) for key, each in value.items()}
+    return Path(value).name if isinstance(value, str | Path) else value
+
+
+@contextmanager
+def _removed_if_fruitless(folder: Path) -> Iterator[None]:
+    """A new training that fails before its first weights leaves its folder empty, for the next try."""
+    try:
+        yield
+    finally:
+        if not (folder / checkpoints.WEIGHTS).exists():
+            shutil.rmtree(folder / "tensorboard", ignore_errors=True)
+            for name in (SCENARIO, CURVES, _LOCK):
+                (folder / name).unlink(missing_ok=True)
 
 
 class Trainer:
@@ -91,8 +115,6 @@ class Trainer:
         traffic_seeds: int = TRAFFIC_SEEDS,
         command: str = "",
     ) -> None:
-        if (episodes or 0) < 0 or traffic_seeds < 1:
-            raise CosimError("Training needs 0 or more episodes, and at least one traffic seed.")
         if label not in scenario.agents:
             raise CosimError(f"The agent {label} takes no decision in this scenario, so it has nothing to learn.")
         self._scenario, self._label, self._entry = scenario, label, scenario.agents[label]
@@ -102,8 +124,10 @@ class Trainer:
         if not isinstance(learner, Learner):
             raise CosimError(f"The agent {label} does not learn. Choose one that does, or subclass cosim.Learner.")
         self._learner, learner.training = learner, True
-        self.episodes = learner.episodes if episodes is None else episodes
-        self._team = Team(scenario, self._world.system, {label: learner})
+        self.episodes: Any = learner.episodes if episodes is None else episodes
+        if not isinstance(self.episodes, Integral) or self.episodes < 0:
+            raise CosimError("Training needs a whole number of episodes, 0 or more.")
+        self._team: Team = Team(scenario, self._world.system, {label: learner})
 
     def train(
         self, folder: Path, resume: bool, show: Callable[[int, str], None] = lambda *_: None, tensorboard: bool = False
@@ -120,12 +144,10 @@ class Trainer:
             sys.modules["torch"].set_num_threads(1)  # networks this small are slower on several
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(folder / ".lock", timeout=0):
-                curves = Curves(folder, self._restore(folder) if resume else self._begin(folder), tensorboard)
-                try:
+            with FileLock(folder / _LOCK, timeout=0), _removed_if_fruitless(folder) if not resume else nullcontext():
+                kept = self._restore(folder) if resume else self._begin(folder)
+                with closing(Curves(folder, kept, tensorboard)) as curves:
                     return self._train(folder, curves, show)
-                finally:
-                    curves.close()
         except Timeout:
             raise CosimError(f"Another training is writing into {folder}.") from None
 
@@ -138,8 +160,9 @@ class Trainer:
         return 0
 
     def _restore(self, folder: Path) -> int:
-        before, now = read_mapping(folder / SCENARIO)[0], self._scenario.model_dump(mode="json")
-        if changed := [key for key in before if before[key] != now.get(key)]:
+        before = validated(Scenario, *read_mapping(folder / SCENARIO)).model_dump(mode="json")
+        now = self._scenario.model_dump(mode="json")
+        if changed := [key for key in before if before[key] != now[key]]:
             raise CosimError(f"{folder} was trained with other settings for {', '.join(changed)}; see its {SCENARIO}.")
         if not (folder / checkpoints.TRAINING_STATE).exists():
             return self._begin(folder)
@@ -161,10 +184,11 @@ class Trainer:
                 if time.monotonic() - saved_s > SECONDS_PER_CHECKPOINT:
                     self._save(folder, curves)
                     saved_s = time.monotonic()
+            self._save(folder, curves)
         except BaseException as error:
-            error.add_note("The same command with --resume goes on from the last checkpoint.")
+            if (folder / checkpoints.TRAINING_STATE).exists():
+                error.add_note("The same command with --resume goes on from the last checkpoint.")
             raise
-        self._save(folder, curves)
         return curves.table()
 
     def _episode(self, episode: int) -> dict[str, float]:
@@ -176,7 +200,10 @@ class Trainer:
             while not simulation.finished:
                 with uninterrupted(), blaming(f"In episode {episode + 1}, the agent {self._label}"):
                     result = simulation.run_step()
-                    for name, value in (learner.learn(handed_to(learner, result)) or {}).items():
+                    learned = learner.learn(handed_to(learner, result))
+                    if not isinstance(learned, Mapping | None):
+                        raise TypeError(f"`learn` must return a dict of figures or None, not {learned!r:.60}")
+                    for name, value in (learned or {}).items():
                         figures[name].append(float(value))
         summary = simulation.scorer.summary()
         own = {name: float(np.mean(values)) for name, values in figures.items()}
@@ -189,7 +216,7 @@ class Trainer:
         learner = self._learner
         with blaming(f"Saving the agent {self._label}"):
             weights, state, fit = learner.save(), learner.save_training(), fit_of(learner)
-            if broken := [name for name, array in weights.items() if not np.isfinite(array).all()]:
+            if broken := [name for name, array in weights.items() if not np.isfinite(np.asarray(array, float)).all()]:
                 raise CosimError(f"Training diverged: `{broken[0]}` is not finite. Try a lower learning rate.")
         settings, episodes = self._entry.model_extra or {}, len(curves.rows)
         card = checkpoints.Card(

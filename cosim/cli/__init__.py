@@ -39,6 +39,9 @@ def main() -> None:
         if os.environ.get("COSIM_DEBUG"):
             raise
         sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
+    except MemoryError as error:
+        advice = "Error: Out of memory. Use fewer devices, sites or tasks."
+        sys.exit("\n".join([advice, *getattr(error, "__notes__", ())]))
     except SystemExit as leaving:
         interrupt = leaving.__context__ and leaving.__context__.__context__
         if isinstance(interrupt, KeyboardInterrupt):

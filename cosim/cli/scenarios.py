@@ -20,17 +20,18 @@ def init(
     out: Annotated[Path, Option("--out", metavar="FILE", help="A new file.")] = Path("scenario.yaml"),
 ) -> None:
     """Write a commented scenario file to edit."""
+    from cosim.folders import write_atomically, writing
     from cosim.scenario.loading import load_scenario, parse_assignments
     from cosim.scenario.template import commented
 
     checked = load_scenario(
         scenario, map=map, agent=agent or (), seed=seed, steps=steps, set=parse_assignments(set or [])
     )
-    try:
-        with out.open("x", encoding="utf-8") as file:
-            file.write(commented(checked))
-    except FileExistsError:
-        raise CosimError(f"{out} already exists. Name another file with --out.") from None
+    if out.exists():
+        raise CosimError(f"{out} already exists. Name another file with --out.")
+    with writing(out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out, commented(checked, out.parent))
     print(f"Edit {out}, then: cosim run {shlex.quote(str(out))}")
 
 

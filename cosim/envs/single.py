@@ -5,14 +5,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, MultiDiscrete
+from gymnasium.utils import EzPickle
 
 from cosim.envs.view import Session
 
 
-class Environment(gymnasium.Env[Any, Any]):
+class Environment(gymnasium.Env[Any, Any], EzPickle):
     """What `gymnasium.make("cosim/...")` makes. It takes the arguments of `Session`."""
 
-    def __init__(self, name: str, render_mode: None = None, **arguments: Any) -> None:
+    def __init__(self, name: str, render_mode: str | None = None, **arguments: Any) -> None:
+        EzPickle.__init__(self, name, **arguments)
         self._session = Session(name, **arguments)
         view = self._session.view
         agents, space = len(view.agents), view.action_space
@@ -29,6 +31,9 @@ class Environment(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         features, reward, time_is_up, info = self._session.step(action)
         return features.ravel(), reward, False, time_is_up, info
+
+    def render(self) -> None:
+        """Nothing is drawn, whatever the `render_mode`."""
 
     def close(self) -> None:
         self._session.episodes.close()

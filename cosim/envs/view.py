@@ -1,5 +1,8 @@
 """What the environments share: a view turns observations into arrays, and arrays into actions."""
 
+import math
+import operator
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -13,11 +16,11 @@ from numpy.typing import NDArray
 from cosim.envs import VIEWS
 from cosim.episodes import TRAFFIC_SEEDS, Episodes, training_seeds
 from cosim.errors import CosimError
+from cosim.folders import uninterrupted
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.yaml_files import did_you_mean
 from cosim.world import World
-from cosim_network.actions import ActionError
 from cosim_network.observations import Point, StepResult
 from cosim_network.workload.settings import DeviceKind
 
@@ -68,7 +71,6 @@ class Session:
         *,
         map: str | Path | None = None,
         agent: AgentChoice | Sequence[AgentChoice] = (),
-        seed: int | None = None,
         steps: int | None = None,
         set: Mapping[str, Any] | None = None,
         devices: Sequence[DeviceKind] | None = None,
@@ -76,53 +78,59 @@ class Session:
         evaluation: bool = False,
         traffic_seeds: int = TRAFFIC_SEEDS,
     ) -> None:
-        name = name.removeprefix("cosim/")
+        name = name.rpartition("cosim/")[2]
         if name not in VIEWS:
             raise CosimError(f"There is no environment called {name}. {did_you_mean(name, VIEWS)}")
         kind: type[View] = resolve_name(VIEWS[name])
-        checked = load_scenario(
-            scenario or kind.default_scenario, map=map, agent=agent, seed=seed, steps=steps, set=set
-        )
+        checked = load_scenario(scenario or kind.default_scenario, map=map, agent=agent, steps=steps, set=set)
         self.episodes = Episodes(checked, kind.points, devices=devices, online=kind.online, reward=reward, copy=False)
         self.view = kind(self.episodes.world)
         self._evaluation, self._traffic_seeds = evaluation, traffic_seeds
-        self._seed, self._episode = checked.seed, 0
+        # Without a seed, each environment has episodes of its own, as Gymnasium asks and a vector of them needs.
+        self._seed, self._episode = checked.seed if evaluation else secrets.randbits(64), 0
 
     def reset(self, seed: int | None) -> NDArray[np.float32]:
         """The first features of the next episode."""
         if seed is not None:
-            self._seed, self._episode = seed, 0
+            self._seed, self._episode = operator.index(seed), 0
         seeds = training_seeds(self._seed, self._episode, self._traffic_seeds)
         if self._evaluation:
             seeds = (self._seed + self._episode,) * 2
         self._episode += 1
-        self.view.reset(seeds[0])
         self._observation = self.episodes.reset(*seeds)
-        return self._features([])
+        with uninterrupted():
+            self.view.reset(seeds[0])
+            return self._features([])
 
     def step(self, actions: Any) -> tuple[NDArray[np.float32], float, bool, dict[str, Any]]:
         """The next features, the reward, whether time is up, and the latest step's totals."""
-        space, agents = self.view.action_space, len(self.view.agents)
-        shape, actions = (agents, *(space.shape or ())), np.asarray(actions, float)
-        if actions.size != np.prod(shape) or not np.isfinite(actions).all():
-            raise CosimError(f"An action needs {np.prod(shape)} finite numbers, not {actions!r:.80}.")
-        actions = actions.reshape(shape)
-        if isinstance(space, Box):
-            actions = actions.clip(space.low, space.high)
-        elif (actions % 1).any() or not 0 <= actions.min() <= actions.max() < space.n:
-            raise CosimError(f"An action holds whole numbers from 0 to {space.n - 1}, not {actions!r:.80}.")
-        else:
-            actions = actions.astype(int)
-        if self.episodes.simulation is None:
-            raise CosimError("No episode is under way. Call reset first.")
+        episodes, view = self.episodes, self.view
+        episodes.under_way()
+        with uninterrupted():
+            action = view.action(self._observation, self._checked(actions))
+            self._observation, results, finished = episodes.step(action)
+            info = _finite(results[-1].totals) if results else {}
+            if finished and episodes.simulation:
+                info["summary"] = _finite(episodes.simulation.scorer.summary())
+            return self._features(results), view.reward(self._observation, results), finished, info
+
+    def _checked(self, actions: Any) -> NDArray[Any]:
+        """A row per agent, from such rows or from all of them in one."""
+        space = self.view.action_space
+        shape = len(self.view.agents), *(space.shape or ())
+        size = math.prod(shape)
         try:
-            self._observation, results, finished = self.episodes.step(self.view.action(self._observation, actions))
-        except ActionError as error:
-            raise CosimError(f"The action is wrong: {error}.") from None
-        info: dict[str, Any] = _finite(results[-1].totals) if results else {}
-        if finished:
-            info["summary"] = _finite(self.episodes.simulation.scorer.summary())
-        return self._features(results), self.view.reward(self._observation, results), finished, info
+            array = np.asarray(actions, float)
+        except (TypeError, ValueError):
+            array = np.empty(0)
+        if array.size != size or (array.ndim > 1 and len(array) != shape[0]) or not np.isfinite(array).all():
+            raise CosimError(f"An action needs {size} finite numbers, agent by agent, not {actions!r:.80}.")
+        array = array.reshape(shape)
+        if isinstance(space, Box):
+            return array.clip(space.low, space.high)
+        if (array % 1).any() or not 0 <= array.min() <= array.max() < space.n:
+            raise CosimError(f"An action holds whole numbers from 0 to {space.n - 1}, not {actions!r:.80}.")
+        return array.astype(int)
 
     def _features(self, results: list[StepResult]) -> NDArray[np.float32]:
         return self.view.observe(self._observation, results).astype(np.float32).clip(0, 1)
@@ -135,4 +143,4 @@ def squashed(values: Any) -> Any:
 
 def _finite(figures: dict[str, Any]) -> dict[str, Any]:
     """The figures that exist; a mean over nothing is left out."""
-    return {name: value for name, value in figures.items() if not isinstance(value, dict) and value == value}
+    return {name: _finite(each) if isinstance(each, dict) else each for name, each in figures.items() if each == each}

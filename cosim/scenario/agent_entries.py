@@ -7,20 +7,19 @@ from typing import Any, get_args
 
 from cosim.checkpoints import read_card
 from cosim.errors import CosimError
-from cosim.plugins import load_object, reference_to
-from cosim.scenario.files import split_code
+from cosim.plugins import blaming, load_object, reference_to
+from cosim.scenario.files import anchored, split_code
 from cosim.scenario.schema import AgentEntry, Scenario
-from cosim.scenario.yaml_files import Origins, did_you_mean, validated
+from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
+from cosim.traffic.frame import KINDS
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Point
 from cosim_network.settings import Settings
-from cosim_network.workload.settings import DeviceKind
 
 AgentChoice = str | Path | type[Agent]
 """A shipped name, a folder from training, `file.py:Class[@folder]` or a class. Text may begin with `LABEL=`."""
 
-KINDS: tuple[DeviceKind, ...] = get_args(DeviceKind)
 PER_DEVICE_CLASS: tuple[Point, ...] = ("admission", "offloading")
 _CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
 
@@ -31,7 +30,7 @@ def label_and_use(choice: AgentChoice) -> tuple[str, str]:
         return choice.__name__, reference_to(choice)
     if not isinstance(choice, str | Path):
         raise CosimError(f"An agent is a name, a folder, file.py:Class or a class, not {choice!r:.60}.")
-    use = str(choice)
+    use = str(choice.absolute()) if isinstance(choice, Path) else choice  # a Path is never a shipped name
     if "=" in use and not Path((split_code(use) or (use,))[0]).exists():
         label, _, use = use.partition("=")
         return label, use
@@ -48,7 +47,7 @@ def add_agent(agents: dict[str, Any], choice: AgentChoice) -> str:
     """
     label, use = label_and_use(choice)
     before = agents.get(label) or {}
-    if (before.get("use") or label) == use:
+    if (before.get("use") or label) == anchored({"agents": {label: {"use": use}}}, Path.cwd())["agents"][label]["use"]:
         agents[label] = agents.pop(label, None) or {}
     else:
         trained = _CLASS_AT_FOLDER.fullmatch(use)
@@ -64,9 +63,11 @@ def agent_class(use: str) -> type[Agent]:
     found = load_object(use)
     if not (inspect.isclass(found) and issubclass(found, Agent)):
         raise CosimError(f"{use} must be a subclass of cosim.Agent or cosim.Learner.")
-    if isinstance(found.points, str) or not set(found.points) <= set(get_args(Point)):
+    if not isinstance(found.points, tuple | list) or not set(found.points) <= set(get_args(Point)):
         raise CosimError(f"The points of {use} must be a tuple of: {', '.join(get_args(Point))}.")
-    if not issubclass(found.Settings, Settings):
+    if not found.points and not steers(found):
+        raise CosimError(f"{use} has neither `points` nor a method `steer`, so it would do nothing.")
+    if not (inspect.isclass(found.Settings) and issubclass(found.Settings, Settings)):
         raise CosimError(f"The Settings of {use} must be a subclass of cosim.Settings.")
     if taken := found.Settings.model_fields.keys() & AgentEntry.model_fields.keys():
         raise CosimError(f"The setting `{taken.pop()}` of {use} needs another name, as scenarios use this one.")
@@ -81,14 +82,18 @@ def steers(agent: type[Agent]) -> bool:
 def resolve_agents(scenario: Scenario, origins: Origins) -> Scenario:
     """Fill in each entry, and leave out the agents whose every decision a later one has taken."""
     entries = {label: _resolved(label, entry, origins) for label, entry in scenario.agents.items()}
+    return scenario.model_copy(update={"agents": with_work(entries)})
+
+
+def with_work(entries: dict[str, AgentEntry]) -> dict[str, AgentEntry]:
+    """The entries that take a decision or steer."""
     deciding = set(duties(entries).values())
-    kept = {
+    return {
         label: entry for label, entry in entries.items() if label in deciding or steers(agent_class(str(entry.use)))
     }
-    return scenario.model_copy(update={"agents": kept})
 
 
-def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, DeviceKind], str]:
+def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, str], str]:
     """The label of the agent at each decision point, for each class of devices."""
     return {
         (point, kind): label
@@ -101,6 +106,8 @@ def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, DeviceKind], str
 def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     use, weights, settings = entry.use or label, entry.weights, dict(entry.model_extra or {})
     if use not in SHIPPED and not split_code(use):
+        if Path(use).is_file():
+            raise CosimError(f"{use} is a file. Name a class in it, as file.py:Class, or a folder from `cosim train`.")
         if not Path(use).is_dir():
             hint = did_you_mean(Path(use).name, SHIPPED)
             raise CosimError(f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}")
@@ -114,5 +121,10 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     points = list(agent.points) if entry.points is None else entry.points
     if foreign := set(points) - set(agent.points):
         raise CosimError(f"The agent {label} acts at {', '.join(agent.points)}, not at {', '.join(foreign)}.")
-    checked = validated(agent.Settings, settings, origins, within=("agents", label))
-    return AgentEntry(use=use, weights=weights, points=points, devices=entry.devices, **checked.model_dump(mode="json"))
+    with blaming(f"Checking the settings of the agent {label}"):
+        checked = validated(agent.Settings, settings, origins, within=("agents", label))
+        settings = checked.model_dump(mode="json")
+    for key, value in checked:
+        if isinstance(value, Path):
+            settings[key] = str((folder_of(origins.get(("agents", label, key), "")) / value.expanduser()).resolve())
+    return AgentEntry(use=use, weights=weights, points=points, devices=entry.devices, **settings)

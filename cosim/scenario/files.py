@@ -1,9 +1,10 @@
 """The places where a scenario names a file of the user's."""
 
-from collections.abc import Callable
-from copy import deepcopy
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps import SHIPPED_MAPS
@@ -16,6 +17,15 @@ def split_code(reference: str) -> tuple[str, str] | None:
     """The file and the name in `file.py:name`; None if the text has another form."""
     file, _, name = reference.rpartition(":")
     return (file, name) if file.endswith(".py") else None
+
+
+def plain(data: Any) -> Any:
+    """A copy in dicts, lists and Python's own numbers, in which no two places share an object, as aliases do."""
+    if isinstance(data, Mapping):
+        return {key: plain(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [plain(value) for value in data]
+    return data.tolist() if isinstance(data, np.generic | np.ndarray) else data
 
 
 def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
@@ -36,11 +46,11 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
             elif isinstance(data.get(name), str | Path):
                 data[name] = rewritten(key, str(data[name]))
 
-    scenario = deepcopy(scenario)
+    scenario = plain(scenario)
     agents = scenario.get("agents")
     for label, entry in agents.items() if isinstance(agents, dict) else ():
-        if split_code(str(label)) and not (entry and "use" in entry) and isinstance(entry or {}, dict):
-            agents[label] = {"use": label, **(entry or {})}  # type: ignore[index]
+        if label not in SHIPPED and isinstance(entry := entry or {}, dict) and not entry.get("use"):
+            agents[label] = entry | {"use": label}
     for key in (*_FILES, *_CODE, "agents.*.use"):
         visit(scenario, key, key.split("."))
     return scenario
@@ -49,3 +59,9 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
 def anchored(scenario: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A scenario's data with its relative paths made absolute, from this folder."""
     return with_files(scenario, lambda path: str((folder / Path(path).expanduser()).resolve()))
+
+
+def relative_to(scenario: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """An anchored scenario's data with the paths inside this folder made relative, so that it can move with them."""
+    folder = folder.resolve()
+    return with_files(scenario, lambda p: f"./{Path(p).relative_to(folder)}" if Path(p).is_relative_to(folder) else p)

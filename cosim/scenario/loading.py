@@ -1,16 +1,14 @@
 """From a name or a file, plus what was asked for on top of it, to a checked scenario."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
 from cosim.scenario.agent_entries import AgentChoice, add_agent, resolve_agents
-from cosim.scenario.files import anchored
+from cosim.scenario.files import anchored, plain
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Place, did_you_mean, parse, read_mapping, validated
 
@@ -42,6 +40,8 @@ def load_scenario(
     if not isinstance(data["agents"], dict) or any(not isinstance(a or {}, dict) for a in data["agents"].values()):
         where = origins.get(("agents",), "scenario")
         raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{mine: {{use: greedy}}}}`.")
+    if not isinstance(set or {}, Mapping):
+        raise CosimError(f'`set` is a dict, such as {{"traffic.vehicles": 100}}, not {set!r:.60}.')
     choices: Any = agent if isinstance(agent, list | tuple) else [agent]
     labels = [add_agent(data["agents"], choice) for choice in choices]
 
@@ -54,7 +54,7 @@ def load_scenario(
             keys = [("agents", label, *key.split(".")[1:]) for label in labels or data["agents"]]
         for each in keys:
             place = tuple(each.split(".")) if isinstance(each, str) else each
-            _assign(data, place, value.tolist() if isinstance(value, np.generic | np.ndarray) else deepcopy(value))
+            _assign(data, place, plain(value))
             origins = {at: line for at, line in origins.items() if at[: len(place)] != place} | {place: ""}
 
     data = anchored(data, Path.cwd())
@@ -83,6 +83,8 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
         return source.model_dump(mode="json"), origins
     if isinstance(source, Mapping):
         data = dict(source)
+    elif not isinstance(source, str | Path):
+        raise CosimError(f"A scenario is a name, a file or a dict, not {source!r:.60}.")
     else:
         path = SHIPPED_SCENARIOS.get(str(source)) or (folder / Path(source).expanduser()).resolve()
         if (path / "scenario.yaml").is_file():
@@ -96,13 +98,23 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
         data, origins = read_mapping(path)
         folder, extended_by = path.parent, (*extended_by, path)
     base = data.pop("extends", None)
-    # A section whose keys are all commented out says nothing.
-    empty = [key for key, field in Scenario.model_fields.items() if isinstance(field.default, BaseModel)]
-    data = anchored({key: value for key, value in data.items() if value is not None or key not in empty}, folder)
+    data = anchored(_without_empty_sections(data, Scenario), folder)
     if base is None:
         return data, origins
     base_data, base_origins = _read(str(base), folder, extended_by)
     return _merged(base_data, data, ()), base_origins | origins
+
+
+def _without_empty_sections(data: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
+    """A section whose keys are all commented out says nothing."""
+    kept = {}
+    for key, value in data.items():
+        default = getattr(section.model_fields.get(key), "default", None)
+        if isinstance(default, BaseModel) and isinstance(value, dict):
+            kept[key] = _without_empty_sections(value, type(default))
+        elif value is not None or not isinstance(default, BaseModel | dict):
+            kept[key] = value
+    return kept
 
 
 def _merged(base: Any, data: Any, place: Place) -> Any:

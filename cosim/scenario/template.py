@@ -1,25 +1,25 @@
-"""Writing a scenario out, as a commented file to edit or as the manual's reference."""
+"""Writing a scenario out as a commented file to edit."""
 
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 
 from pydantic import BaseModel
 
 from cosim.scenario.agent_entries import agent_class
+from cosim.scenario.files import relative_to
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump
 
 
-def commented(scenario: Scenario) -> str:
-    """A YAML file that gives this scenario, with every key explained."""
-    # An agent's own points are left unsaid, so that changing its `use` brings the new agent's.
-    agents = {
-        label: entry.model_copy(update={"points": None})
-        if entry.points == list(agent_class(str(entry.use)).points)
-        else entry
-        for label, entry in scenario.agents.items()
-    }
-    return "\n".join(_lines(scenario.model_copy(update={"agents": agents}), "", set())).lstrip() + "\n"
+def commented(scenario: Scenario, folder: Path) -> str:
+    """A YAML file for this folder that gives this scenario, with every key explained."""
+    data = scenario.model_dump(mode="json")
+    for entry in data["agents"].values():
+        # An agent's own points are left unsaid, so that changing its `use` brings the new agent's.
+        if entry["points"] == list(agent_class(entry["use"]).points):
+            entry["points"] = None
+    return "\n".join(_lines(Scenario.model_validate(relative_to(data, folder)), "", set())).lstrip() + "\n"
 
 
 def _lines(section: BaseModel, indent: str, explained: set[type]) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """A run's tables as CSV for spreadsheets, or as GeoJSON for a GIS, written a batch at a time."""
 
 import json
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from cosim.errors import CosimError
-from cosim.folders import unused_folder
+from cosim.folders import unused_folder, writing
 from cosim.traces.run_folder import Run, load_run
 from cosim_maps.folder import staged
-
-_TABLES = ("steps", "devices", "servers", "tasks", "events", "packets")
 
 
 def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> list[Path]:
@@ -27,9 +24,9 @@ def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> li
     if format == "geojson" and run.sites["lon"].isna().any():
         raise CosimError("This run's map has no projection, so it has no longitudes for GeoJSON. Export it as CSV.")
     folder = unused_folder(out, "export")
-    tables = {name: _batches(run, name) for name in _TABLES if any((run.folder / name).glob("part-*"))}
+    tables = {name: _batches(run, name) for name in run.tables}
     tables["sites"] = iter([pa.Table.from_pandas(run.sites, preserve_index=False)])
-    with staged(folder.absolute()) as draft:
+    with staged(folder.absolute()) as draft, writing(folder):
         for name, batches in tables.items():
             if format == "csv":
                 write_csv(batches, draft / f"{name}.csv")
@@ -43,7 +40,7 @@ def _batches(run: Run, name: str) -> Iterator[pa.Table]:
         try:
             with pq.ParquetFile(part) as file:
                 yield from map(file.read_row_group, range(file.num_row_groups))
-        except pa.ArrowInvalid as error:
+        except (pa.ArrowInvalid, OSError) as error:
             raise CosimError(f"{part} is damaged: {error}") from None
 
 
@@ -71,11 +68,26 @@ def _write_points(batches: Iterator[pa.Table], file: Path) -> None:
     with file.open("w", encoding="utf-8") as sink:
         sink.write('{"type": "FeatureCollection", "features": [')
         separator = "\n"
-        for batch in batches:
-            for row in batch.to_pylist():
-                point = {"type": "Point", "coordinates": [round(row.pop("lon"), 7), round(row.pop("lat"), 7)]}
-                known = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
-                feature = {"type": "Feature", "geometry": point, "properties": known}
-                sink.write(separator + json.dumps(feature, ensure_ascii=False))
-                separator = ",\n"
+        for batch in filter(len, batches):
+            lon, lat = (_json(pc.round(batch[name], 7)) for name in ("lon", "lat"))
+            pieces = ['{"type": "Feature", "geometry": {"type": "Point", "coordinates": [', lon, ", ", lat]
+            for index, name in enumerate(batch.drop_columns(["lon", "lat"]).column_names):
+                pieces += [", " if index else ']}, "properties": {', f'"{name}": ', _json(batch[name])]
+            sink.write(separator + ",\n".join(pc.binary_join_element_wise(*pieces, "}}", "").to_pylist()))
+            separator = ",\n"
         sink.write("\n]}\n")
+
+
+def _json(values: pa.ChunkedArray) -> Any:
+    """Each value as JSON. A real number always has a point or exponent, from which a GIS tells its column's type."""
+    if pa.types.is_floating(values.type):
+        text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), "null")
+        return pc.if_else(
+            pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), pc.binary_join_element_wise(text, ".0", ""), text
+        )
+    if pa.types.is_integer(values.type):
+        return values.cast(pa.string())
+    if pa.types.is_list(values.type):
+        return pa.array(map(json.dumps, values.to_pylist()))
+    names = values.combine_chunks().dictionary_encode()
+    return pa.array(json.dumps(name, ensure_ascii=False) for name in names.dictionary.to_pylist()).take(names.indices)

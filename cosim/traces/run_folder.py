@@ -1,6 +1,7 @@
 """Reading a run's folder."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,25 +25,31 @@ class Run:
     folder: Path
     summary: dict[str, Any] = field(repr=False)
 
+    @property
+    def tables(self) -> list[str]:
+        """The names of the tables that it holds."""
+        return sorted({part.parent.name for part in self.folder.glob("*/part-*.parquet")})
+
     def parts(self, name: str) -> list[Path]:
         """A table's Parquet files, in order."""
         parts = sorted((self.folder / name).glob("part-*.parquet"))
         if not parts:
-            raise CosimError(f"{self.folder} has no `{name}` table. A scenario chooses them with `tables`.")
+            raise CosimError(f"{self.folder} has no `{name}` table, only: {', '.join(self.tables) or 'none'}.")
         return parts
 
-    def table(self, name: str, columns: list[str] | None = None, steps: range | None = None) -> "pd.DataFrame":
+    def table(self, name: str, columns: list[str] | None = None, steps: Sequence[int] | None = None) -> "pd.DataFrame":
         """A table or, to save memory, only some of its columns and steps."""
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
-        wanted: Any = None if steps is None else [("step", ">=", steps.start), ("step", "<", steps.stop)]
-        if wanted and steps and steps.step != 1:
-            wanted = [("step", "in", list(steps))]
+        wanted: Any = None
+        if isinstance(steps, range) and steps.step == 1:
+            wanted = [("step", ">=", steps.start), ("step", "<", steps.stop)]
+        elif steps is not None:
+            wanted = [("step", "in", [*steps, -1])]  # an empty list would have no type
         try:
             return pq.read_table(self.parts(name), columns=columns, filters=wanted, partitioning=None).to_pandas()
-        except (pa.ArrowInvalid, OSError) as error:
-            raise CosimError(f"Cannot read the `{name}` table of {self.folder}: {error}") from None
+        except (ValueError, OSError) as error:
+            raise CosimError(f"Cannot read the `{name}` table of {self.folder}: {error!s:.200}") from None
 
     @cached_property
     def steps(self) -> "pd.DataFrame":
@@ -79,7 +86,7 @@ class Run:
         """The map's streets, buildings and projection; None for a scenario without a map."""
         from cosim_maps.geometry import load_geometry
 
-        return load_geometry(self.folder / GEOMETRY) if (self.folder / GEOMETRY).exists() else None
+        return self._read(GEOMETRY, load_geometry) if (self.folder / GEOMETRY).exists() else None
 
     @cached_property
     def sites(self) -> "pd.DataFrame":
@@ -89,7 +96,7 @@ class Run:
 
         from cosim_maps.sites import Sites
 
-        sites = Sites.load(self.folder / SITES)
+        sites = self._read(SITES, Sites.load)
         x_m, y_m = sites.xy_m.T
         lon, lat = self.geometry.to_lonlat(x_m, y_m) if self.geometry else (np.nan, np.nan)
         linked: list[list[int]] = [[] for _ in sites.names]
@@ -99,6 +106,12 @@ class Run:
         kind = np.where(sites.is_base_station, "base_station", "rsu")
         place = {"x_m": x_m, "y_m": y_m, "lon": lon, "lat": lat}
         return pd.DataFrame({"site": range(len(kind)), "name": sites.names, "kind": kind, **place, "links": linked})
+
+    def _read(self, name: str, load: Callable[[Path], Any]) -> Any:
+        try:
+            return load(self.folder / name)
+        except CosimError as error:  # whose advice is for maps
+            raise CosimError(f"{self.folder / name} is missing or damaged.") from error
 
 
 def load_run(folder: str | Path) -> Run:

@@ -60,6 +60,9 @@ class Migration(NamedTuple):
     """For those that wait in its queue now."""
 
 
+LARGEST = 1e18
+"""No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
+
 _EMPTY = np.empty(0)
 _DEFAULTS = {"group": -1, "priority": np.nan, "urgency": 0, "timeout_s": np.inf, "bandwidth_weight": 1, "cpu_weight": 1}
 _POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight")
@@ -79,11 +82,16 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
         if array.ndim:
             raise ActionError(f"`{name}` has the shape {array.shape}, and must have {shape}")
         array = np.full(shape, array)
-    if array.dtype.kind == "f":
-        if np.isnan(array).any() or (name != "timeout_s" and np.isinf(array).any()):
-            raise ActionError(f"`{name}` holds NaN or infinity")
-        if whole and (array % 1).any():
+    if array.size:
+        lowest, highest = float(array.min()), float(array.max())
+        if not (lowest >= -LARGEST and (highest <= LARGEST or name == "timeout_s")):
+            raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
+        if name in _POSITIVE and lowest < 1 / LARGEST:
+            raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
+        if (whole or name == "group") and array.dtype.kind == "f" and (array % 1).any():
             raise ActionError(f"`{name}` must hold whole numbers")
+        if name == "wait" and not 0 <= lowest <= highest <= 1:
+            raise ActionError("`wait` must hold True and False")
     return np.require(array, np.int64 if whole else np.float64, ["C", "W"])
 
 
@@ -94,12 +102,8 @@ def checked_offloading(action: Any, tasks: int, servers: int) -> Offloading:
     if tasks and not CLOUD <= target.min() <= target.max() < servers:
         wrong = target[(target < CLOUD) | (target >= servers)][0]
         raise ActionError(f"target {wrong} is not LOCAL (-1), CLOUD (-2) or a server from 0 to {servers - 1}")
-    parts = [target]
-    for name, values in zip(Offloading._fields[1:], action[1:], strict=True):
-        parts.append(_EMPTY if values is None else column(name, values, (tasks,)))
-        if values is not None and name in _POSITIVE and (parts[-1] <= 0).any():
-            raise ActionError(f"`{name}` must be above 0")
-    return Offloading(*parts)
+    parts = zip(Offloading._fields[1:], action[1:], strict=True)
+    return Offloading(target, *(_EMPTY if part is None else column(name, part, (tasks,)) for name, part in parts))
 
 
 def combine(parts: list[tuple[NDArray[np.intp], Offloading]], tasks: int, power_w: float) -> Offloading:

@@ -1,4 +1,6 @@
 import gc
+import pickle
+import signal
 import subprocess
 import sys
 
@@ -78,12 +80,52 @@ def test_vector_environments_match_single_ones_and_reset_themselves(mode):
     assert [step[3].all() for step in steps] == [False] * 5 + [True, False, False]
 
 
-@pytest.mark.parametrize("action", [np.full(48, np.nan), np.zeros(5)])
+@pytest.mark.parametrize("action", [np.full(48, np.nan), np.zeros(5), np.zeros((6, 8)), "left", {"rsu0": 1}])
 def test_a_wrong_action_is_refused(action):
     env = gymnasium.make(NAME, **SHORT).unwrapped
     env.reset()
     with pytest.raises(cosim.CosimError, match="48 finite numbers"):
         env.step(action)
+
+
+def test_environments_without_a_seed_meet_different_worlds():
+    vector = gymnasium.make_vec(NAME, 2, "sync", **SHORT)
+    one, other = vector.reset()[0]
+    assert (one != other).any()
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, cosim.ParallelEnv])
+def test_a_pickled_environment_starts_anew_with_the_same_settings(make):
+    env = make(NAME, render_mode=None, **SHORT)
+    first = env.reset(seed=4)[0]
+    copy = pickle.loads(pickle.dumps(env))
+    np.testing.assert_equal(copy.reset(seed=4)[0], first)
+    copy.close()
+    copy.close()
+    with pytest.raises(cosim.CosimError, match="Call reset first"):
+        copy.step({})
+
+
+def test_the_state_is_all_features_whatever_is_done_to_them():
+    env = cosim.ParallelEnv(NAME, **SHORT)
+    rows = env.reset(seed=0)[0]
+    expected = np.concatenate(list(rows.values()))
+    rows["rsu0"][:] = 7
+    assert env.state().tolist() == expected.tolist()
+
+
+def test_ctrl_c_at_any_moment_leaves_python_alive():
+    env = gymnasium.make(NAME, steps=60, traffic_seeds=1)
+    action, before = all_to(env, 2), signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        for delay_s in np.linspace(1e-4, 2e-3, 150):
+            env.reset(seed=0)
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay_s)
+                while True:
+                    env.step(action)
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_a_thousand_resets_leak_nothing():

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -58,11 +59,34 @@ def test_export_keeps_every_row(city, tmp_path):
     assert tasks.finished_s.tolist() == city.tasks.finished_s.tolist()
     assert tasks.parents.fillna("").tolist() == [" ".join(map(str, ids)) for ids in city.tasks.parents]
     cosim.export(city.folder, out=tmp_path / "gis", format="geojson")
-    points = [
-        f["geometry"]["coordinates"] for f in json.loads((tmp_path / "gis/devices.geojson").read_text())["features"]
-    ]
-    assert len(points) == len(city.devices)
+    features = json.loads((tmp_path / "gis/devices.geojson").read_text())["features"]
+    rows = pd.DataFrame([feature["properties"] for feature in features])
+    pd.testing.assert_frame_equal(rows, city.devices.drop(columns=["lon", "lat"]), check_dtype=False)
+    assert all(type(feature["properties"]["time_s"]) is float for feature in features)
+    points = [feature["geometry"]["coordinates"] for feature in features]
     assert np.mean(points, axis=0) == pytest.approx([24.944, 60.171], abs=0.005)
+
+
+def test_a_table_is_read_in_part(city):
+    for steps in (range(2, 5), range(9, 0, -3), [7, 1], []):
+        assert city.table("steps", ["step"], steps).step.tolist() == sorted(steps)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("summary.json", '{"format_version": 2}', "newer cosim"),
+        ("summary.json", "[]", "summary.json is damaged"),
+        ("sites.json", "{", "sites.json is missing or damaged"),
+        ("map.npz", "x", "map.npz is missing or damaged"),
+        ("tasks/part-000000.parquet", "", "parquet is damaged"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_named_and_not_half_exported(city, tmp_path, name, content, message):
+    (shutil.copytree(city.folder, tmp_path / "copy") / name).write_text(content)
+    with pytest.raises(cosim.CosimError, match=message):
+        cosim.export(tmp_path / "copy", out=tmp_path / "csv")
+    assert not (tmp_path / "csv").exists()
 
 
 def test_a_name_never_becomes_a_formula(lab, tmp_path):
@@ -75,6 +99,8 @@ def test_a_folder_is_never_overwritten(city):
     for write in (lambda: cosim.run("starter", out=city.folder), lambda: cosim.export(city, out=city.folder)):
         with pytest.raises(cosim.CosimError, match="already exists"):
             write()
+    with pytest.raises(cosim.CosimError, match="is a file"):
+        cosim.run("starter", out=city.folder / "summary.json" / "inside")
     assert (city.folder / "summary.json").read_bytes() == before
 
 
@@ -85,6 +111,10 @@ def test_a_folder_is_never_overwritten(city):
         ([0] * 99, r"shape \(99,\)"),
         (7, "target 7 is not"),
         (0.5, "whole numbers"),
+        (np.uint64(2**64 - 1), "beyond"),
+        (cosim.Offloading(0, cpu_weight=1e308), "beyond"),
+        (cosim.Offloading(0, group=0.5), "whole numbers"),
+        (SystemExit(0), "failed with SystemExit"),
         (True, "not True and False"),
         (None, "must hold numbers"),
         (cosim.Offloading(0, power_w=0), "`power_w` must be above 0"),
@@ -94,7 +124,7 @@ def test_a_folder_is_never_overwritten(city):
 def test_a_faulty_policy_gets_a_message_and_loses_nothing(lab, tmp_path, action, message):
     class Faulty(cosim.Agent):
         def act(self, observation):
-            if observation.step == 3 and isinstance(action, Exception):
+            if observation.step == 3 and isinstance(action, BaseException):
                 raise action
             return action if observation.step == 3 else 0
 

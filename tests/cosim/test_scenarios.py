@@ -6,6 +6,13 @@ from cosim.scenario.template import commented
 from make_scenario_reference import PAGE, reference
 
 CLEAN = "steps: 010\nradio:\n  bandwidth_hz: 20e6\ncompute: {edge: {kappa: 1e-27}}\ntraffic: {vehicles: 1e3}\n"
+READER = """
+import pathlib, cosim
+
+class Reader(cosim.Agent):
+    class Settings(cosim.Settings):
+        table: pathlib.Path | None = None
+"""
 
 
 @pytest.fixture
@@ -33,6 +40,15 @@ def test_numbers_are_read_as_people_mean_them(load, text):
         ("agents: [greedy]", "maps labels"),
         ("step_s: 0,5", "decimal point"),
         ("radio: {device_power_w: 0,5}", "decimal point"),
+        ("compute: {edge: {cpu_hz: [1,5e9, 2,5e9]}}", "decimal point"),
+        ("workload: {types: {a: {per_step: [1,000]}}}", "thousands"),
+        ("traffic: {vehicles: 1.000}", "Write 1 or 1000"),
+        ("traffic: {pedestrians: true}", "`traffic.pedestrians` is true, but should be a number"),
+        ("radio:\n\xa0\xa0links: 2", "no-break space"),
+        ("radio\uff1a\n  links: 2", "fullwidth colon"),
+        ("radio: {fading: \u201cnone\u201d}", "quotation mark"),
+        ('map: "C:\\Users\\a.osm"', "Write paths with /"),
+        ("extends: STARTER", "Did you mean `starter`"),
         ("steps: 0", "line 1: `steps` is 0, but should be greater"),
         ("steps: 1\nsteps: 2", "line 2: `steps` is given twice"),
         ("workload: {types: {a: {size_bits: [5, 1]}}}", r"write \[1, 5\]"),
@@ -43,7 +59,8 @@ def test_numbers_are_read_as_people_mean_them(load, text):
         ("radio:\n\tlinks: 2", "not tabs"),
         ("", "is empty"),
         ("extends: s.yaml", "extends itself"),
-        ("a: " + "[" * 5000, "nested more than"),
+        ("a: " + "[" * 40 + "]" * 40, "30 levels"),
+        ("a: " + "[" * 5000, "30 levels|nesting depth"),
         ("a: &a [*a]", "expands"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("description: é".encode("latin-1"), "UTF-8"),
@@ -62,13 +79,46 @@ def test_paths_are_relative_to_the_file_and_set_to_the_working_folder(load, tmp_
     assert s.sites.rsus == elsewhere / "b.csv"
 
 
+def test_an_agents_folder_and_files_are_relative_to_the_file_that_names_them(tmp_path, monkeypatch):
+    (base := tmp_path / "base").mkdir()
+    (base / "mine.py").write_text(READER)
+    (base / "a.yaml").write_text("agents: {Reader: {use: mine.py:Reader, table: t.csv}}")
+    (base / "b.yaml").write_text("agents: {trained: }")
+    (base / "trained").mkdir()
+    monkeypatch.chdir(tmp_path)
+    for again in ([], ["base/mine.py:Reader"]):  # naming it once more keeps its settings
+        assert cosim.load_scenario({"extends": "base/a.yaml"}, agent=again).agents["Reader"].table == f"{base}/t.csv"
+    with pytest.raises(cosim.CosimError, match="base/trained holds no weights"):
+        cosim.load_scenario("base/b.yaml")
+
+
+def test_init_writes_a_file_that_moves_with_its_folder(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.mkdir()
+    (old / "mine.py").write_text(READER)
+    scenario = cosim.load_scenario("starter", map=old / "helsinki", agent=f"{old}/mine.py:Reader")
+    (old / "s.yaml").write_text(commented(scenario, old))
+    moved = cosim.load_scenario(old.rename(new) / "s.yaml")
+    assert (moved.map, moved.agents["Reader"].use) == (f"{new}/helsinki", f"{new}/mine.py:Reader")
+
+
+def test_set_changes_one_use_of_an_alias(load):
+    s = load("workload: {types: {a: &a {rate_hz: 2}, b: *a}}", set={"workload.types.a.rate_hz": 9})
+    assert [kind.rate_hz for kind in s.workload.types.values()] == [9, 2]
+
+
+def test_a_comma_between_two_numbers_and_three_decimals_are_no_fault(load):
+    s = load("step_s: 2.000\nworkload: {types: {a: {deadline_s: [1,5]}}}")
+    assert (s.step_s, s.workload.types["a"].deadline_s) == (2, (1, 5))
+
+
 def test_extends_merges_sections_but_replaces_task_types(load):
     s = load("extends: city\nradio: {fading: none}\nworkload: {types: {mine: {}}}")
     assert (s.radio.fading, s.radio.shadowing, list(s.workload.types)) == ("none", True, ["mine"])
 
 
 def test_set_merges_a_section_and_an_empty_one_says_nothing(load):
-    s = load("extends: city\nradio:\n  # links: 2", set={"radio": {"bandwidth_hz": 10e6}})
+    s = load("extends: city\nradio:\n  # links: 2\ncompute:\n  edge:\nmetrics:", set={"radio": {"bandwidth_hz": 10e6}})
     assert (s.radio.bandwidth_hz, s.radio.path_loss) == (10e6, "tr38901_umi")
 
 
@@ -92,9 +142,9 @@ def test_an_agent_replaces_only_the_decisions_that_it_takes():
 
 
 @pytest.mark.parametrize("name", SHIPPED_SCENARIOS)
-def test_init_writes_the_same_scenario(load, name):
+def test_init_writes_the_same_scenario(load, tmp_path, name):
     scenario = cosim.load_scenario(name)
-    assert load(commented(scenario)).model_dump() == scenario.model_dump()
+    assert load(commented(scenario, tmp_path)).model_dump() == scenario.model_dump()
 
 
 def test_the_reference_is_up_to_date():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.checkpoints import read_checkpoint
+from cosim.checkpoints import read_checkpoint, write_checkpoint
 from cosim.episodes import training_seeds
 from cosim.running import summary_of
 from cosim.scenario.schema import MAX_SEED
@@ -78,6 +78,31 @@ def test_a_damaged_checkpoint_is_named(trained, tmp_path):
     file.write_bytes(file.read_bytes()[:-100])
     with pytest.raises(cosim.CosimError, match="is damaged"):
         cost_s(file.parent)
+
+
+def test_a_newer_checkpoint_is_refused(trained, tmp_path):
+    arrays, card = read_checkpoint(trained / "weights.safetensors")
+    assert card.format_version == 1
+    write_checkpoint(tmp_path / "weights.safetensors", arrays, card.model_copy(update={"format_version": 2}))
+    with pytest.raises(cosim.CosimError, match="newer cosim"):
+        cost_s(tmp_path)
+
+
+@pytest.mark.parametrize(("saved", "message"), [(np.nan, "diverged"), (np.array([1], object), "arrays of numbers")])
+def test_a_training_that_saves_nothing_leaves_its_folder_free(tmp_path, saved, message):
+    class Faulty(cosim.Learner):
+        def save(self):
+            return {"weight": saved}
+
+    with pytest.raises(cosim.CosimError, match=message):
+        cosim.train("starter", agent=Faulty, out=tmp_path, episodes=0)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_folder_is_never_taken_for_the_shipped_agent(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(cosim.CosimError, match="needs another name"):
+        cosim.train("starter", agent="dqn", out="dqn")
 
 
 def test_a_training_is_neither_overwritten_nor_resumed_with_other_settings(trained):
