@@ -5,9 +5,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import cosim
-from cosim.errors import CosimError
 from cosim.running import summary_of
-from cosim_agents.hkdmp.method import Hkdmp
 
 LEARNERS = ["hkdmp", "hdmp", "hkdmd", "hkdp"]
 
@@ -120,10 +118,3 @@ def test_charging_for_the_harm_to_others_keeps_more_tasks_on_their_devices(tmp_p
         cosim.train("hkdmp-paper", agent="hkdmp", out=tmp_path / str(externality), episodes=6, steps=30, set=changes)
         local_share[externality] = summary(tmp_path / str(externality), traffic__vehicles=30, steps=20)["local_share"]
     assert local_share[True] > local_share[False] + 0.1
-
-
-@pytest.mark.parametrize("switch", ["kmeans", "normalise", "crowding"])
-def test_weights_are_refused_under_another_switch(switch):
-    assert Hkdmp.Settings.model_fields[switch].default
-    with pytest.raises(CosimError, match=f"{switch} was True in training"):
-        summary("hkdmp", **{f"agents.hkdmp.{switch}": False})

@@ -45,7 +45,7 @@ def convolutional():
         ({}, None),
         ({"double": True, "dueling": True}, None),
         ({"replay": "ranked"}, None),
-        ({"replay": "boosted", "normalise": "mean-std"}, None),
+        ({"replay": "boosted", "normalise": "min-max"}, None),
         ({}, convolutional),
     ],
     ids=["plain", "d3qn", "ranked", "boosted", "convolutional"],

@@ -64,12 +64,11 @@ def test_boosted_replay_samples_by_priority_and_then_forgets_it():
 
 
 @pytest.mark.parametrize("theta", [0.15, 1.0])
-def test_noise_has_unit_variance_and_each_agent_its_own_memory(theta):
+def test_noise_has_unit_variance_and_each_row_its_own_memory(theta):
     rng = np.random.default_rng(0)
     noise, draws = OrnsteinUhlenbeck(2, theta, rng), np.empty((6, 20_000, 2))
     for step in draws:
-        agents = rng.permutation(20_000)
-        step[agents] = noise.draw(agents)
+        step[:] = noise.draw(20_000)
     assert draws.mean((1, 2)) == pytest.approx(0, abs=0.02)
     assert draws.std((1, 2)) == pytest.approx(1, abs=0.02)
     assert (draws * draws[0]).mean((1, 2)) == pytest.approx((1 - theta) ** np.arange(6), abs=0.03)
@@ -77,13 +76,12 @@ def test_noise_has_unit_variance_and_each_agent_its_own_memory(theta):
 
 
 def test_advantages_match_a_worked_example_with_agents_coming_and_going():
-    # gamma * lambda = 0.5. Agent 7 has TD errors 1, 2, 4, and its second arrives late: 4, 2 + 2, 1 + 2.
+    # gamma * lambda = 0.5. Agent 7 has TD errors 1, 2, 4, so backwards: 4, 2 + 2, 1 + 2.
     # Agent 3 has 8, 6, terminates, and starts again with 10: 10, 6, 8 + 3. Agent 5 passes through.
     agent = np.array([7, 3, 3, 7, 5, 7, 3])
-    step = np.array([0, 0, 1, 2, 2, 1, 3])
-    td_error = np.array([1.0, 8, 6, 4, -1, 2, 10])
+    td_error = np.array([1.0, 8, 6, 2, -1, 4, 10])
     carry = np.array([0.5, 0.5, 0, 0.5, 0.5, 0.5, 0.5])
-    assert advantages(td_error, carry, agent, step).tolist() == [3, 11, 6, 4, -1, 4, 10]
+    assert advantages(td_error, carry, agent).tolist() == [3, 11, 6, 4, -1, 4, 10]
 
 
 def test_a_time_limit_bootstraps_but_ends_the_trajectory():
@@ -99,14 +97,11 @@ def test_a_time_limit_bootstraps_but_ends_the_trajectory():
 @given(st.lists(st.integers(0, 40), max_size=4))
 def test_running_statistics_do_not_depend_on_batching(cuts):
     rows = np.random.default_rng(0).normal([1e6, -3, 7], [1e5, 1e-3, 0], (40, 3))
-    min_max, mean_std = Normaliser(3, "min-max"), Normaliser(3, "mean-std")
+    min_max = Normaliser(3, "min-max")
     for batch in np.split(rows, sorted(cuts)):
         min_max.observe(batch)
-        mean_std.observe(batch)
     assert min_max(rows).min(0) == pytest.approx(0, abs=1e-3)
     assert min_max(rows).max(0) == pytest.approx([1, 1, 0], abs=1e-3)
-    assert mean_std(rows).mean(0) == pytest.approx(0, abs=1e-3)
-    assert mean_std(rows).std(0) == pytest.approx([1, 1, 0], abs=1e-3)
 
 
 class Twin:

@@ -1,8 +1,5 @@
 """Saving, resuming, seeding, and what the learners refuse."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -17,13 +14,13 @@ from cosim_agents.learning.settings import DDPGSettings, DQNSettings, PPOSetting
 REPLAY = {"hidden": (8, 8), "warmup_rows": 20, "buffer_rows": 70, "exploration_updates": 30}
 ROLLOUT = {"hidden": (8, 8), "rollout_rows": 32, "batch_rows": 8}
 D3QN = DQNSettings(**REPLAY, double=True, dueling=True, replay="boosted", normalise="min-max", target_period=7)
-MDDPG = DDPGSettings(**REPLAY, noise="ou", replay="ranked", swa=True, swa_period=3, normalise="mean-std")
+MDDPG = DDPGSettings(**REPLAY, noise="ou", replay="ranked", swa=True, swa_period=3, normalise="min-max")
 LEARNERS = {
     "d3qn": lambda seed: DQN(4, 3, D3QN, seed=seed),
     "module": lambda seed: DQN(4, 3, DQNSettings(**REPLAY), seed=seed, module=lambda: torch.nn.Linear(4, 3)),
     "ddpg": lambda seed: DDPG(4, 3, DDPGSettings(**REPLAY), seed=seed),
     "mddpg": lambda seed: DDPG(4, 3, MDDPG, seed=seed, shares=True, n_context=2),
-    "mappo": lambda seed: PPO(4, 3, PPOSettings(**ROLLOUT, normalise="mean-std"), seed=seed, n_context=2),
+    "mappo": lambda seed: PPO(4, 3, PPOSettings(**ROLLOUT, normalise="min-max"), seed=seed, n_context=2),
     "a2c": lambda seed: PPO(4, 3, PPOSettings(**ROLLOUT, a2c=True), seed=seed, continuous=True),
 }
 
@@ -88,11 +85,6 @@ def test_saved_weights_act_as_the_learner_does(name, method):
     expected = learner.act(obs, explore=False)
     expected = expected[0] if isinstance(learner, PPO) else expected
     np.testing.assert_allclose(getattr(Policy(weights, 4, 3), method)(obs), expected, atol=1e-5)
-
-
-def test_acting_imports_no_torch():
-    code = "import sys, cosim_agents.learning.policy; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize(

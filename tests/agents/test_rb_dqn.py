@@ -129,8 +129,9 @@ def test_the_optimum_attains_its_predicted_ltt_and_no_rule_is_below_it(deadline,
 def test_the_optimum_refuses_what_it_cannot_solve():
     with pytest.raises(cosim.CosimError, match="too many states"):
         ltt("rb-dqn-paper", "optimal-slots")
-    with pytest.raises(cosim.CosimError, match="stay the same"):
-        ltt("rb-dqn-paper", "optimal-slots", field__per_rsu=2, slots__radio_loss=True, radio__fading="rayleigh")
+    for changing in ({"slots__radio_loss": True}, {"outages": {"rsu_uptime_s": 1, "repair_s": 1}}):
+        with pytest.raises(cosim.CosimError, match="stay the same"):
+            ltt("rb-dqn-paper", "optimal-slots", field__per_rsu=2, **changing)
 
 
 @pytest.mark.parametrize("scenario", ["rb-dqn-paper", "rb-dqn-city"])

@@ -64,7 +64,7 @@ class DqnTsao(Scheduler, Learner):
         self._dqn = DQN(FEATURES, CHOICES, dqn, seed=seed, device=device, module=partial(q_module, own.hidden))
 
     def fit(self) -> dict[str, Any]:
-        return {name: getattr(self.settings, name) for name in ("forecast", "decline", "hidden")}
+        return {name: getattr(self.settings, name) for name in ("forecast", "displacement", "decline", "hidden")}
 
     def reset(self) -> None:
         super().reset()

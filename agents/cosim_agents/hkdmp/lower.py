@@ -99,7 +99,7 @@ class Lower:
         s = self._settings
         common = {
             "hidden": s.hidden,
-            "learning_rate": s.lower_learning_rate or s.learning_rate,
+            "learning_rate": s.learning_rate,
             "discount": s.lower_discount,
             "normalise": "min-max" if s.normalise else "none",
             "batch_rows": s.batch_rows,

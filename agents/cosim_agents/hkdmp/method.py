@@ -34,10 +34,6 @@ class Hkdmp(Learner):
         """Also charge each device for the cost that it adds to others on its server. This is not in the paper."""
         learning_rate: PositiveFloat = 5e-4
         """Adam's step size, for both levels."""
-        upper_learning_rate: PositiveFloat | None = None
-        """The DQN's step size, if it differs."""
-        lower_learning_rate: PositiveFloat | None = None
-        """The lower level's step size, if it differs."""
         upper_discount: float = Field(0.8, ge=0, lt=1)
         """Worth of the next step's reward to the DQN."""
         lower_discount: float = Field(0.3, ge=0, lt=1)

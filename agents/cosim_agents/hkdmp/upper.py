@@ -37,7 +37,7 @@ class Upper:
         s = self._settings
         dqn = DQNSettings(
             hidden=s.hidden,
-            learning_rate=s.upper_learning_rate or s.learning_rate,
+            learning_rate=s.learning_rate,
             discount=s.upper_discount,
             batch_rows=128,
             buffer_rows=10_000,

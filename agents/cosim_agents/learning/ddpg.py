@@ -17,8 +17,8 @@ class DDPG(Learner):
     """Gives each row `n_actions` numbers: each in [-1, 1], or with `shares`, fractions that sum to 1.
 
     Masks apply to shares only. The critic alone sees `n_context` more inputs, such as the global state and
-    the other agents' actions (MADDPG). `actor_module` builds a network from observations to pre-activations,
-    and `critic_module` one from [observation, context, action] to [rows, 1], in place of the MLPs.
+    the other agents' actions (MADDPG). `critic_module` builds a network from [observation, context, action] to
+    [rows, 1], in place of the critic's MLP.
     """
 
     def __init__(
@@ -31,12 +31,11 @@ class DDPG(Learner):
         device: str = "cpu",
         shares: bool = False,
         n_context: int = 0,
-        actor_module: ModuleFactory | None = None,
         critic_module: ModuleFactory | None = None,
     ) -> None:
         super().__init__(n_inputs, n_actions, settings, seed, device)
         self.settings, self._shares, self._n_context = settings, shares, n_context
-        self.network, self._target_actor = self._networks(2, n_inputs, n_actions, actor_module, 0.1)
+        self.network, self._target_actor = self._networks(2, n_inputs, n_actions, last_gain=0.1)
         critics = self._networks(2 + settings.swa, n_inputs + n_context + n_actions, 1, critic_module)
         # Without weight averaging, the critic behind the TD target is the target critic itself.
         self.critic, self._target_critic, self._td_critic = critics[0], critics[1], critics[-1]
@@ -63,10 +62,8 @@ class DDPG(Learner):
             "noise": self._noise,
         }
 
-    def act(
-        self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True, agent: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Actions [rows, n_actions]. `agent` numbers the rows for correlated noise; by default 0, 1, ..."""
+    def act(self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True) -> np.ndarray:
+        """Actions [rows, n_actions]. Correlated noise follows a row's number from call to call."""
         s = self.settings
         if require_choice(mask) is not None and not self._shares:
             raise ValueError("a mask applies to shares only")
@@ -77,8 +74,7 @@ class DDPG(Learner):
             if self._shares:  # The softmax of these is uniform over all possible shares.
                 return self._squash(-self._rng.gumbel(size=logits.shape).astype(np.float32), mask)
             return self._rng.uniform(-1, 1, logits.shape).astype(np.float32)
-        noise = self._noise.draw(np.arange(len(logits)) if agent is None else agent)
-        noise = noise * self._decayed(s.noise_start, s.noise_end, s.exploration_updates)
+        noise = self._noise.draw(len(logits)) * self._decayed(s.noise_start, s.noise_end, s.exploration_updates)
         return self._squash(logits + noise, mask) if self._shares else (np.tanh(logits) + noise).clip(-1, 1)
 
     def q_values(self, obs: np.ndarray, action: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:

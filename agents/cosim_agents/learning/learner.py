@@ -69,7 +69,7 @@ class Learner:
         return self._training_parts | self._acting_parts() | {"progress": self._progress}
 
     def _networks(
-        self, copies: int, inputs: int, outputs: int, module: ModuleFactory | None, last_gain: float = 1.0
+        self, copies: int, inputs: int, outputs: int, module: ModuleFactory | None = None, last_gain: float = 1.0
     ) -> list[Network]:
         """Identical new networks: the caller's module if there is one, or else MLPs."""
         seed = int(self._rng.integers(2**63))

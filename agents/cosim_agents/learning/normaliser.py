@@ -1,4 +1,4 @@
-"""Rescaling of a network's inputs by running statistics."""
+"""Rescaling of a network's inputs by their least and greatest values so far."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from cosim_agents.learning.settings import Scaling
 from cosim_agents.learning.state import Arrays
 
 LIMIT = 10.0
-_STATISTICS = {"none": (), "min-max": ("count", "low", "high"), "mean-std": ("count", "mean", "variance")}
 
 
 class Normaliser:
@@ -19,7 +18,7 @@ class Normaliser:
         self.kind = kind
         self.shift = np.zeros(width, np.float32)
         self.scale = np.ones(width, np.float32)
-        self._seen = {name: np.zeros(() if name == "count" else width) for name in _STATISTICS[kind]}
+        self._seen = {} if kind == "none" else {"count": np.zeros(()), "low": np.zeros(width), "high": np.zeros(width)}
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         rows = np.asarray(rows, np.float32)
@@ -32,14 +31,8 @@ class Normaliser:
         if self.kind == "none" or not len(rows):
             return
         rows, seen = np.asarray(rows, np.float64), self._seen
-        if self.kind == "min-max":
-            seen["low"] = np.minimum(rows.min(0), seen["low"] if seen["count"] else np.inf)
-            seen["high"] = np.maximum(rows.max(0), seen["high"] if seen["count"] else -np.inf)
-        else:
-            new = len(rows) / (seen["count"] + len(rows))
-            gap = rows.mean(0) - seen["mean"]
-            seen["mean"] += new * gap
-            seen["variance"] = (1 - new) * (seen["variance"] + new * gap**2) + new * rows.var(0)
+        seen["low"] = np.minimum(rows.min(0), seen["low"] if seen["count"] else np.inf)
+        seen["high"] = np.maximum(rows.max(0), seen["high"] if seen["count"] else -np.inf)
         seen["count"] += len(rows)
         self._refresh()
 
@@ -54,9 +47,6 @@ class Normaliser:
         seen = self._seen
         if self.kind == "none":
             return
-        if self.kind == "min-max":
-            self.shift[:], spread = seen["low"], seen["high"] - seen["low"]
-        else:
-            self.shift[:], spread = seen["mean"], np.sqrt(seen["variance"])
+        self.shift[:], spread = seen["low"], seen["high"] - seen["low"]
         # A spread within float32's rounding of the values is no spread.
         self.scale[:] = 1 / np.where(spread > 1e-7 * np.abs(self.shift) + 1e-30, spread, 1.0)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from cosim_agents.learning.normaliser import Normaliser
-from cosim_agents.learning.settings import Scaling
 from cosim_agents.learning.state import Arrays, check, section
 
 # Finite, so that a forbidden action's probability times its logarithm is 0 and not NaN.
@@ -21,8 +20,7 @@ class Policy:
     def __init__(self, weights: Arrays, n_inputs: int, n_actions: int) -> None:
         """Raise a ValueError if the weights are damaged or were trained for other sizes."""
         seen = section(weights, "inputs")
-        kind: Scaling = "min-max" if "low" in seen else "mean-std" if seen else "none"
-        self.normaliser = Normaliser(n_inputs, kind)
+        self.normaliser = Normaliser(n_inputs, "min-max" if seen else "none")
         self.n_actions = n_actions
 
         template = {f"inputs.{name}": array for name, array in self.normaliser.state().items()}

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from cosim_agents.learning.buffers import Rollout
 from cosim_agents.learning.distributions import Categorical, Gaussian
 from cosim_agents.learning.learner import Learner
-from cosim_agents.learning.networks import Adam, ModuleFactory
+from cosim_agents.learning.networks import Adam
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import require_choice
 from cosim_agents.learning.settings import PPOSettings
@@ -16,9 +16,7 @@ from cosim_agents.learning.state import Arrays, as_rows, column
 class PPO(Learner):
     """Picks one of `n_actions` for each row or, if `continuous`, that many unbounded numbers.
 
-    The critic alone sees `n_context` more inputs, such as the global state (MAPPO). `actor_module` builds a
-    network from observations to logits (or to means, then spreads), and `critic_module` one from
-    [observation, context] to [rows, 1], in place of the MLPs.
+    The critic alone sees `n_context` more inputs, such as the global state (MAPPO).
     """
 
     def __init__(
@@ -31,20 +29,18 @@ class PPO(Learner):
         device: str = "cpu",
         continuous: bool = False,
         n_context: int = 0,
-        actor_module: ModuleFactory | None = None,
-        critic_module: ModuleFactory | None = None,
     ) -> None:
         super().__init__(n_inputs, n_actions, settings, seed, device)
         self.settings, self._continuous, self._n_context = settings, continuous, n_context
-        (self.network,) = self._networks(1, n_inputs, n_actions * (1 + continuous), actor_module, 0.01)
-        (self.critic,) = self._networks(1, n_inputs + n_context, 1, critic_module)
+        (self.network,) = self._networks(1, n_inputs, n_actions * (1 + continuous), last_gain=0.01)
+        (self.critic,) = self._networks(1, n_inputs + n_context, 1)
         self.actor_optimiser = Adam(self.network, settings.learning_rate, settings.max_gradient_norm)
         self.critic_optimiser = Adam(self.critic, settings.learning_rate, settings.max_gradient_norm)
         self._context_normaliser = Normaliser(n_context, settings.normalise)
 
         columns = dict.fromkeys(["obs", "next_obs"], column(n_inputs))
         columns |= dict.fromkeys(["log_prob", "reward", "discount"], column())
-        columns |= dict.fromkeys(["agent", "step"], column(dtype=np.int64)) | {"last": column(dtype=bool)}
+        columns |= {"agent": column(dtype=np.int64), "last": column(dtype=bool)}
         if continuous:
             columns |= {"action": column(n_actions)}
         else:
@@ -86,7 +82,6 @@ class PPO(Learner):
         *,
         log_prob: np.ndarray,
         agent: ArrayLike,
-        step: ArrayLike = 0,
         last: ArrayLike = False,
         mask: np.ndarray | None = None,
         context: np.ndarray | None = None,
@@ -94,8 +89,7 @@ class PPO(Learner):
     ) -> None:
         """Store transitions. See `DQN.add` on `discount`.
 
-        The rows of one `agent` id form a trajectory, in the order of adding. If rewards arrive out of order,
-        `step` sorts them; it must then keep growing across episodes. `last` marks a row after which the id
+        The rows of one `agent` id form a trajectory, in the order of adding. `last` marks a row after which the id
         starts afresh without having terminated, as at a time limit. An agent that leaves needs no mark.
         """
         values = {
@@ -105,7 +99,6 @@ class PPO(Learner):
             **self._future(next_obs, discount),
             "log_prob": log_prob,
             "agent": agent,
-            "step": step,
             "last": last,
             "mask": True if mask is None else mask,
             "context": context,
@@ -132,7 +125,7 @@ class PPO(Learner):
         if rows["discount"].any():
             td_error += rows["discount"] * self.values(rows["next_obs"], rows.get("next_context"))
         carry = s.gae_lambda * rows["discount"] * ~rows["last"]
-        advantage = advantages(td_error, carry, rows["agent"], rows["step"])
+        advantage = advantages(td_error, carry, rows["agent"])
         data: Arrays = {name: rows[name] for name in ("action", "log_prob", "mask") if name in rows}
         data |= {"view": view, "return": values + advantage}
         data["advantage"] = (advantage - advantage.mean()) / (advantage.std() + 1e-8) if size > 1 else advantage
@@ -174,9 +167,9 @@ class PPO(Learner):
         return np.concatenate([self.normaliser(obs), self._context_normaliser(context)], 1)
 
 
-def advantages(td_error: np.ndarray, carry: np.ndarray, agent: np.ndarray, step: np.ndarray) -> np.ndarray:
+def advantages(td_error: np.ndarray, carry: np.ndarray, agent: np.ndarray) -> np.ndarray:
     """Generalised advantage estimates: a row's TD error, plus `carry` times its agent's next advantage."""
-    backwards = np.lexsort((step, agent))[::-1]
+    backwards = np.argsort(agent, kind="stable")[::-1]
     sums, running, previous = [], 0.0, None
     for error, factor, who in zip(*(a[backwards].tolist() for a in (td_error, carry, agent)), strict=True):
         running = error + factor * running if who == previous else error

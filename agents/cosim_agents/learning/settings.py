@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from cosim_network.settings import Settings
 
-Scaling = Literal["none", "min-max", "mean-std"]
+Scaling = Literal["none", "min-max"]
 
 
 class LearnerSettings(Settings):
@@ -21,7 +21,7 @@ class LearnerSettings(Settings):
     batch_rows: PositiveInt = 64
     """Transitions per gradient step."""
     normalise: Scaling = "none"
-    """How inputs are rescaled, by running statistics that are saved with the weights."""
+    """min-max rescales inputs by their least and greatest values so far, which are saved with the weights."""
 
 
 class ReplaySettings(LearnerSettings):
@@ -66,7 +66,7 @@ class DDPGSettings(ReplaySettings):
     tau: float = Field(0.01, gt=0, le=1)
     """Fraction by which the target networks follow at each update."""
     noise: Literal["gaussian", "ou"] = "gaussian"
-    """Independent exploration noise, or an Ornstein-Uhlenbeck process per agent."""
+    """Independent exploration noise, or an Ornstein-Uhlenbeck process per row."""
     noise_start: float = Field(0.5, ge=0)
     """The noise's standard deviation when learning starts. It is added to actions, or to shares' logits."""
     noise_end: float = Field(0.1, ge=0)

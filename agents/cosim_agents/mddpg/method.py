@@ -42,6 +42,9 @@ class Mddpg(MigrationLearner):
 
     Settings = MddpgSettings
 
+    def fit(self) -> dict[str, Any]:
+        return {name: getattr(self.settings, name) for name in ("noise", "replay", "swa")}
+
     def new_learner(self, seed: int, device: str) -> Any:
         from cosim_agents.learning.ddpg import DDPG
 

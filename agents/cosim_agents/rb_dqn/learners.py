@@ -4,7 +4,7 @@ All three hand their network to the slot loop for a whole step, and then learn f
 network sees an access point's most urgent packets, so one set of weights serves any number of devices.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -126,6 +126,10 @@ class RbDqn(SlotLearner):
     """RB-DQN: a DQN for time slots that charges expired packets back to the burst that blocked them."""
 
     Settings = RbDqnSettings
+
+    def fit(self) -> dict[str, Any]:
+        names = "backtracking", "replay", "expiry_weight", "idle_weight", "deadline_weight"
+        return {name: getattr(self.settings, name) for name in names}
 
     def reward(self, steps: Transitions) -> Floats:
         """The system term, whose mean per slot is minus LTT, plus the device term."""

@@ -17,6 +17,7 @@ from cosim_network.tdma.interface import IDLE
 
 MAX_CYCLE_SLOTS, MAX_DEVICE_STATES, MAX_STATES = 1000, 1000, 50_000_000
 _TOO_LARGE = "an access point has too many states for the optimum; it suits about three devices with short periods"
+_CHANGING = "the optimum needs chances of packets and of loss that stay the same from step to step"
 
 
 class Device(NamedTuple):
@@ -65,6 +66,10 @@ class OptimalSlots(Agent):
     points = ("slots",)
 
     def reset(self) -> None:
+        settings = self.system.slots
+        assert settings is not None
+        if settings.radio_loss or any(each.busy_probability is not None for each in settings.streams.values()):
+            raise ValueError(f"{_CHANGING}, so slots.radio_loss: false and no busy_probability")
         self._chances: list[Any] = []
 
     def act(self, observation: Observation) -> list[int]:
@@ -79,7 +84,7 @@ class OptimalSlots(Agent):
             self._solutions = [solve(tuple(devices[i] for i in own), settings.retries, prices) for own in self._members]
             self._chances = chances
         if chances != self._chances:
-            raise ValueError("the optimum needs chances of packets and of loss that stay the same from step to step")
+            raise ValueError(_CHANGING)
         rows, senders = buffers[_SEEN].tolist(), [IDLE] * len(choice.slot)
         for point in np.flatnonzero(choice.asking).tolist():
             slot, members, solution = int(choice.slot[point]), self._members[point], self._solutions[point]
