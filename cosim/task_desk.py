@@ -83,7 +83,7 @@ class TaskDesk:
     def _with_channels(self, observation: Observation) -> Observation:
         if not observation.system.radio.channels:
             return observation
-        free = free_channels(self._network.kernel.state, observation)
+        free = free_channels(self._network.kernel.channel_holders(), observation)
         return observation._replace(cells=observation.cells._replace(free_channels=free))
 
     def _start(self, observation: Observation, action: Offloading, priority: Floats) -> None:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from cosim_network.kernel.state import LOCAL, NONE, UPLOAD, State
+from cosim_network.kernel.state import LOCAL
 from cosim_network.observations import Flags, Floats, Ints, Observation
 from cosim_network.radio.settings import RadioSettings
 from cosim_network.workload.dags import Graph
@@ -53,17 +53,13 @@ def places_in_line(site: Any, asks: Flags, *keys: Any) -> Any:
     return places
 
 
-def free_channels(state: State, observation: Observation) -> Ints:
+def free_channels(holder_rows: Ints, observation: Observation) -> Ints:
     """Each site's channels, less those held by applications that have something left to upload.
 
     A holder that is handed over takes a channel of its new site, even if that leaves the site with too many.
     """
-    radio, tasks = observation.system.radio, state.tasks[: state.clock[0]["slots"]]
-    unsent = (tasks["status"] == NONE) & (tasks["stage"] <= UPLOAD) & (tasks["server"] != LOCAL)
-    holders = np.unique(tasks["first"][unsent & (tasks["site"] == NONE)])
-    rows = state.devices["row"][tasks["device"][holders]]
-    rows = rows[rows != NONE]
-    site = observation.access.site[rows[competes(observation.devices.kind[rows], radio)]]
+    radio = observation.system.radio
+    site = observation.access.site[holder_rows[competes(observation.devices.kind[holder_rows], radio)]]
     held = np.bincount(site[site >= 0], minlength=len(observation.cells.up))
     return np.maximum((radio.channels or 0) - held, 0).astype(np.int32)
 

@@ -151,8 +151,8 @@ def _optional(column: Array, row: int, default: float) -> float:
 
 
 @entry
-def admit(state: State, batch: Record, choices: Record, step: int) -> None:
-    """Take in decided tasks. `choices` holds an action's columns; those left out are empty."""
+def admit(state: State, batch: Record, choices: Record, step: int, slots: Array) -> None:
+    """Take in decided tasks, and note their `slots`. `choices` holds an action's columns; those left out are empty."""
     clock = state.clock[0]
     if clock.next_slot > 2 * clock.live:  # most slots behind it are free again
         clock.next_slot = 0
@@ -161,7 +161,7 @@ def admit(state: State, batch: Record, choices: Record, step: int) -> None:
         node = state.nodes[batch.node[row]]
         if node.position == 0:
             first = _allocate(state, node.app_size)
-        slot = first + node.position
+        slot = slots[row] = first + node.position
         task, state.taken[slot] = state.tasks[slot], True
         task.first, task.open_tasks, task.pending_parents = first, node.app_size, node.parents
         task.stage, task.worst_status = DECISION, DONE

@@ -8,7 +8,7 @@ from cosim_network.actions import Offloading
 from cosim_network.kernel import boundary, endings, loop
 from cosim_network.kernel import state as layout
 from cosim_network.kernel.building import NEW_DEVICE, device_cpus, first_state, task_views
-from cosim_network.kernel.state import Array
+from cosim_network.kernel.state import LOCAL, NONE, UPLOAD, Array
 from cosim_network.merging import work_cycles
 from cosim_network.observations import Devices, System
 from cosim_network.radio.channel import Links
@@ -61,6 +61,7 @@ class Kernel:
         self._clock = self.state.clock[0]
         self._servers = slice(sites, sites + servers)
         self._present = np.empty(0, np.int32)
+        self._unsent = np.empty(0, np.int32)  # the slots to search for holders, so that long queues cost nothing
         self._known_devices = 0
         self._any_urgency = False
         self._waiting_shares = _NO_SHARES
@@ -128,7 +129,18 @@ class Kernel:
         cycles = work_cycles(tasks, action.target, action.group, self._system.graph, self._system.compute)
         self._any_urgency |= bool(np.asarray(action.urgency).size)
         self._make_room(tasks.rows)
-        boundary.admit(self.state, tasks, _Choices(action.target, cycles, *action[2:]), step)
+        slots = np.empty(tasks.rows, np.int32)
+        boundary.admit(self.state, tasks, _Choices(action.target, cycles, *action[2:]), step, slots)
+        if self._system.radio.channels:
+            self._unsent = np.union1d(self._unsent, slots[action.target != LOCAL])
+
+    def channel_holders(self) -> Array:
+        """Under `radio.channels`: the device's row for each application that has something left to upload."""
+        tasks = self.state.tasks
+        status, stage, site, server = (tasks[name][self._unsent] for name in ("status", "stage", "site", "server"))
+        self._unsent = self._unsent[(status == NONE) & (stage <= UPLOAD) & (site == NONE) & (server != LOCAL)]
+        rows = self.state.devices["row"][tasks["device"][np.unique(tasks["first"][self._unsent])]]
+        return rows[rows != NONE]
 
     def migrate(self, neighbours: Array, arriving: Array, waiting: Array | None, key: np.uint64) -> None:
         """Migrate this step's tasks by these checked shares."""
