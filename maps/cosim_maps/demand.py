@@ -4,9 +4,11 @@ Vehicles are offered faster than they arrive, from a pool of routes, and SUMO's 
 turns the surplus away. Pedestrians stay, and walk from stop to stop.
 """
 
+import gzip
 import json
 import math
 import uuid
+import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
@@ -77,17 +79,17 @@ def generate_demand(
 
 def _trip_pool(road_map: RoadMap, folder: Path) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
-    file = folder / "pool.json"
+    file = folder / "pool.json.gz"  # whose checksum shows any damage
     with FileLock(folder / "pool.lock"):
         try:
-            return json.loads(file.read_bytes())
-        except (FileNotFoundError, ValueError):
+            return json.loads(gzip.decompress(file.read_bytes()))
+        except (OSError, EOFError, ValueError, zlib.error):
             from cosim_maps import trip_pool  # SciPy is slow to import, and needed once per map.
 
             network = trip_pool.read_network(road_map.net_file)
             pool = trip_pool.draw_drives(network, road_map.bounds_m)._asdict()
             pool |= trip_pool.draw_walks(network, road_map.bounds_m)._asdict()
-            _write(file, json.dumps(pool))
+            _write(file, gzip.compress(json.dumps(pool).encode(), compresslevel=1))
             return pool
 
 
@@ -161,13 +163,12 @@ def _walks(pool: dict[str, Any], pedestrians: int, seed: int, duration_s: float)
 
 
 def _write_routes(file: Path, lines: list[str]) -> Path:
-    _write(file, "\n".join(["<routes>", *lines, "</routes>\n"]))
+    _write(file, "\n".join(["<routes>", *lines, "</routes>\n"]).encode())
     return file
 
 
-def _write(file: Path, text: str) -> None:
-    """Make `file` hold this text, without disturbing a SUMO that is reading it."""
-    content = text.encode()
+def _write(file: Path, content: bytes) -> None:
+    """Make `file` hold this, without disturbing a SUMO that is reading it."""
     if not (file.exists() and file.read_bytes() == content):
         draft = file.with_name(f"{uuid.uuid4().hex}.part")
         try:

@@ -25,13 +25,15 @@ def container(path: Path) -> str:
     """`pbf`, `gz`, `bz2` or `xml`. By content, as downloads often come without their ending."""
     try:
         with path.open("rb") as file:
-            head = file.read(16)
+            head = file.read(512)
     except OSError as error:
         raise MapError(f"Cannot read {path}: {error.strerror}.") from error
     if not head:
         raise MapError(f"{path} is empty.")
     if head[6:15] == b"OSMHeader":
         return "pbf"
+    if re.search(rb"(?i)<(!doctype )?html", head):
+        raise MapError(f"{path} is a web page, probably a download's error message. Download the map again.")
     if head.startswith(b"{"):
         raise MapError(f"{path} is JSON. Save the map as OpenStreetMap XML or pbf; Overpass gives XML for [out:xml].")
     return "gz" if head.startswith(b"\x1f\x8b") else "bz2" if head.startswith(b"BZh") else "xml"
@@ -44,7 +46,7 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
     try:
         with opener(path, "rb") as file:
             yield file
-    except (SyntaxError, expat.ExpatError, EOFError, OSError, zlib.error) as error:
+    except (SyntaxError, expat.ExpatError, EOFError, OSError, zlib.error, LookupError, ValueError) as error:
         raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
 
 
@@ -57,13 +59,12 @@ def xml_elements(path: Path, unwanted: re.Pattern[bytes] | None = None) -> Itera
     parser = expat.ParserCreate()
     parser.StartElementHandler = lambda tag, attributes: found.append((tag, attributes))
     with reading(path) as file:
-        for chunk in chain(iter(lambda: file.read(1 << 16), b""), [None]):
+        for chunk in chain(iter(lambda: file.read(1 << 16), b""), [b""]):
             try:
-                parser.Parse(unwanted.sub(b"", chunk) if unwanted and chunk else chunk or b"", chunk is None)
+                parser.Parse(unwanted.sub(b"", chunk) if unwanted else chunk, not chunk)
             except expat.ExpatError:
                 if unwanted:  # fail again, with the true line number
                     deque(xml_elements(path), maxlen=0)
-                yield from found
                 raise
             yield from found
             found.clear()
@@ -73,14 +74,12 @@ def kind_of_map(path: Path) -> str:
     """`osm`, `net` (a SUMO network) or `config` (a .sumocfg). Only the start of the file is read."""
     packing = container(path)
     root = "osm" if packing == "pbf" else next(xml_elements(path))[0]
-    if root == "osm" and path.stat().st_size > MAX_OSM_MB[packing] * 1e6:
-        raise MapError(
-            f"{path} is over the limit of {MAX_OSM_MB[packing]} MB for its format. "
-            "Cut your area out of it first, for example with `osmium extract`."
-        )
-    if root.lower() == "html":
-        raise MapError(f"{path} is a web page, probably a download's error message. Download the map again.")
     if root == "osm":
+        if path.stat().st_size > MAX_OSM_MB[packing] * 1e6:
+            raise MapError(
+                f"{path} is over the limit of {MAX_OSM_MB[packing]} MB for its format. "
+                "Cut your area out of it first, for example with `osmium extract`."
+            )
         return root
     if packing == "bz2":
         raise MapError(f"SUMO cannot read bz2. Unpack {path}.")

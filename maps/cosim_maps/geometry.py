@@ -154,5 +154,5 @@ def load_geometry(path: Path) -> Geometry:
                 left_hand=bool(saved["left_hand"]),
                 credit=str(saved["credit"]),
             )
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise MapError(f"The map geometry in {path} is missing or damaged: {error}") from error

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim_maps import SHIPPED_MAPS
 from cosim_maps.convert import convert
 from cosim_maps.errors import MapError
 from cosim_maps.files import kind_of_map, map_name
@@ -36,6 +37,8 @@ def import_map(
     rsus = Path(rsus).expanduser() if isinstance(rsus, str | Path) else rsus
     area = None if bbox is None else checked_box(bbox)
     require_empty(out)
+    if out.name in SHIPPED_MAPS and out.parent == Path.cwd():
+        raise MapError(f"`--map {out.name}` would open the shipped map of that name. Call your folder something else.")
     if area and place:
         raise MapError("Give a box or a place, not both.")
     if source and kind_of_map(source) != "osm":

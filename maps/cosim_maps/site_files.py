@@ -94,6 +94,8 @@ def _row(where: str, record: dict[str, Any]) -> _Row:
     def coordinate(column: str) -> float:
         return number(where, column, cells[column].removesuffix("°"), may_be_large=column in ("x_m", "y_m"))
 
+    if letters(cells.get("name", "")) in ("total", "sum"):
+        raise MapError(f"{where} is a row of totals, not a site. Remove or rename it.")
     kind = letters(cells.get("kind", ""))
     if kind not in _IS_BASE_STATION:
         raise MapError(f"{where}: kind is {cells['kind']!r}, but must be rsu or base_station.")

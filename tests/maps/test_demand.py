@@ -1,5 +1,6 @@
 """Generated demand, judged by what the `sumo` binary makes of it."""
 
+import gzip
 import os
 from dataclasses import replace
 from itertools import pairwise
@@ -102,6 +103,13 @@ def test_what_the_map_cannot_hold_is_refused(tmp_path):
         demand_for(road_map, tmp_path, pedestrians=9000)
     with pytest.raises(MapError, match="a run this long"):
         demand_for(road_map, tmp_path, duration_s=1e10)
+
+
+def test_a_packed_network_gives_the_same_demand_whatever_its_name(tmp_path):
+    road_map = grid(tmp_path, "--sidewalks.guess --crossings.guess")
+    (tmp_path / "packed").write_bytes(gzip.compress(road_map.net_file.read_bytes()))
+    plain, packed = (demand_for(each, tmp_path) for each in (road_map, open_map(tmp_path / "packed", tmp_path)))
+    assert [file.read_bytes() for file in plain.route_files] == [file.read_bytes() for file in packed.route_files]
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):

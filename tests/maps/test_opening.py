@@ -41,7 +41,7 @@ def scenario(tmp_path):
     (folder / "my cars.rou.xml").write_text('<routes><include href="more.xml"/></routes>')
     (folder / "more.xml").write_text("<routes/>")
     (folder / "run.sumocfg").write_text(
-        '<configuration><input><net-file value="grid.net.xml.gz"/>'
+        "<configuration><input><net-file>grid.net.xml.gz</net-file>"
         '<route-files value="my%20cars.rou.xml"/></input></configuration>'
     )
     return folder
@@ -145,6 +145,34 @@ def test_an_edit_to_an_imported_network_is_noticed(imported, folder, tmp_path):
     assert edited.fingerprint != imported.fingerprint
     assert "High Street" in edited.streets.names
     assert len(edited.buildings.rings()) == 3
+
+
+@pytest.mark.parametrize(
+    ("file", "good", "bad"),
+    [
+        ("sites.json", b'"links": [[0', b'"links": [[90'),
+        ("sites.json", b'"xy_m": [[', b'"xy_m": [' + b"[NaN, 0], " * 6 + b'[0, 0]], "was": [['),
+        ("geometry.npz", b"PK\x01\x02-\x03-", b"PK\x01\x02-\x03x"),
+        ("network.net.xml", b' x="', b' q="'),
+    ],
+)
+def test_a_damaged_folder_is_named(folder, tmp_path, file, good, bad):
+    (folder / file).write_bytes((folder / file).read_bytes().replace(good, bad))
+    with pytest.raises(MapError, match=file):
+        place_sites(open_map(folder, tmp_path))
+
+
+def test_an_error_in_a_network_is_given_its_line(folder, tmp_path):
+    lines = (folder / "network.net.xml").read_bytes().splitlines()
+    (folder / "network.net.xml").write_bytes(b"\n".join([*lines[:-1], b"<<", lines[-1]]))
+    with pytest.raises(MapError, match=f"line {len(lines)},"):
+        open_map(folder, tmp_path)
+
+
+def test_an_import_may_not_hide_behind_a_shipped_map(town_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(MapError, match="shipped map of that name"):
+        import_map("helsinki", file=town_file)
 
 
 def test_a_folder_of_another_format_is_refused(folder, tmp_path):

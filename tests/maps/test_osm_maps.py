@@ -11,10 +11,11 @@ import pytest
 import shapely
 import sumolib
 
-from cosim_maps import import_map, open_map
+from cosim_maps import convert, import_map, open_map, opening, study_area
 from cosim_maps.convert import drives_on_left
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import inside
+from cosim_maps.osm import has_more_roads
 from cosim_maps.sites import place_sites
 
 
@@ -165,6 +166,11 @@ BAD_MAPS = {
     "pbf cut short": (lambda town: b"\0\0\0\x0d\x0a\x09OSMHeader\x18\x70", "cut short"),
     "picture": (lambda town: b"\x89PNG\r\n\x1a\n\0\0", "not a map"),
     "error page": (lambda town: b"<!DOCTYPE html><html><body><p>rate_limited<br>", "web page"),
+    "modern error page": (lambda town: b"<!doctype html><html lang=en>", "web page"),
+    "json": (lambda town: b'{"elements": []}', "is JSON"),
+    "bz2 cut short": (lambda town: bz2.compress(town)[:-20], "cut short"),
+    "nothing packed": (lambda town: gzip.compress(b""), "cut short"),
+    "odd encoding": (lambda town: town.replace(b"UTF-8", b"GBK"), "encodings are not supported"),
     "partial reply": (lambda town: town.replace(b"</osm>", b"<remark>late</remark></osm>"), "incomplete"),
     "no objects": (lambda town: b'<osm version="0.6"/>', "no nodes"),
     "no ways": (lambda town: town.split(b"<way")[0] + b"</osm>", "no roads"),
@@ -183,12 +189,21 @@ def test_a_bad_map_gets_a_message_and_leaves_nothing(town_file, tmp_path, fault)
     assert list(tmp_path.iterdir()) == [tmp_path / "bad.osm"]
 
 
-def test_a_file_over_the_limit_is_refused_unread(tmp_path):
-    with (tmp_path / "country.osm.pbf").open("wb") as file:
+def test_a_file_over_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.delattr(opening, "content_hash")
+    with (tmp_path / "planet.osm.pbf").open("wb") as file:
         file.write(b"\0\0\0\x0d\x0a\x09OSMHeader")
         file.truncate(201_000_000)
     with pytest.raises(MapError, match="limit of 200 MB"):
-        import_map(tmp_path / "out", file=tmp_path / "country.osm.pbf")
+        open_map(tmp_path / "planet.osm.pbf", tmp_path)
+
+
+def test_too_many_roads_are_refused_before_they_are_read(town_file, tmp_path, monkeypatch):
+    assert not has_more_roads(town_file, 12)
+    monkeypatch.setattr(study_area, "MAX_ROADS", 11)
+    monkeypatch.delattr(convert, "read_osm")
+    with pytest.raises(MapError, match="over the limit"):
+        open_map(town_file, tmp_path)
 
 
 def test_most_walks_on_the_sample_map_have_a_route(map_cache):

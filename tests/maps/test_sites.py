@@ -132,6 +132,7 @@ def test_site_files_as_people_save_them(town, tmp_path, style):
         ("x_m,y_m,kind\n1,2,wifi", "rsu or base_station"),
         ("x_m,y_m,kind\n1,2,基站", "rsu or base_station"),
         ("x_m,y_m,name\n1,2,A\n3,4,A", "2 sites are called 'A'"),
+        ("name,x_m,y_m\nA,1,2\nB,3,4\nTotal,4,6", "line 4 is a row of totals"),
         ("11.004,48.004", "needs a header"),
         ("lon,lat\n", "lists no sites"),
         ('{"type": "LineString", "coordinates": []}', "a site is a Point"),
