@@ -88,7 +88,7 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
             raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
         if name in _POSITIVE and lowest < 1 / LARGEST:
             raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
-        if (whole or name == "group") and array.dtype.kind == "f" and (array % 1).any():
+        if whole and array.dtype.kind == "f" and (array % 1).any():
             raise ActionError(f"`{name}` must hold whole numbers")
         if name == "wait" and not 0 <= lowest <= highest <= 1:
             raise ActionError("`wait` must hold True and False")

@@ -113,7 +113,6 @@ def test_a_folder_is_never_overwritten(city):
         (0.5, "whole numbers"),
         (np.uint64(2**64 - 1), "beyond"),
         (cosim.Offloading(0, cpu_weight=1e308), "beyond"),
-        (cosim.Offloading(0, group=0.5), "whole numbers"),
         (SystemExit(0), "failed with SystemExit"),
         (True, "not True and False"),
         (None, "must hold numbers"),
