@@ -15,8 +15,8 @@ from cosim.task_files import read_dag
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-RUN_IN_FULL = ("agents", "environments", "own-models", "scenarios", "traces")
-PYTHON_ONLY = ("README", "maps", "traffic")
+RUN_IN_FULL = ("agents", "environments", "first-run", "own-models", "scenarios", "traces")
+PYTHON_ONLY = ("README", "maps", "radio", "traffic")
 
 
 def blocks(page):

@@ -25,14 +25,9 @@ from cosim.traffic import sumo_command
 from cosim.world import World
 from cosim_maps.sumo_tools import environment
 from simpy_twin import Twin
+from timing import medians, roaming
 
 REPLAY = {"traffic.backend": "replay"}
-
-
-def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
-    """Each measure's median, over rounds in which they take turns."""
-    taken = [[measure() for measure in measures] for _ in range(rounds)]
-    return [statistics.median(values) for values in zip(*taken, strict=True)]
 
 
 def sumo_s_per_step(map: str, steps: int) -> float:
@@ -148,14 +143,10 @@ def env(map: str, steps: int, rounds: int) -> None:
 
 
 def scaling(map: str, steps: int, rounds: int) -> None:
-    """CPU time at ten times the size, with the same density. Devices roam at random, so that SUMO plays no part."""
+    """CPU time at ten times the size, with the same density."""
 
     def cpu_s(vehicles: int = 1000, rows: int = 4, steps: int = 30, **changes: Any) -> Callable[[], float]:
-        side_m = 250 * (vehicles / 25 / (10 * rows)) ** 0.5
-        traffic = {"mobility": "random_direction", "vehicles": vehicles, "speed_mps": 10}
-        place = {"map": None, "traffic": traffic | {"area_m": [10 * side_m, rows * side_m]}}
-        place["sites"] = {"rsus": None, "grid": {"columns": 10, "rows": rows, "spacing_m": side_m}}
-        scenario = cosim.load_scenario("benchmark", steps=steps, set=place | changes)
+        scenario = cosim.load_scenario("benchmark", steps=steps, set=roaming(vehicles, rows) | changes)
 
         def measure() -> float:
             began_s = time.process_time()
@@ -166,12 +157,14 @@ def scaling(map: str, steps: int, rounds: int) -> None:
 
     outages = {"outages": cosim.load_scenario("city").outages.model_dump()}
     overload = {"agents": {"nearest": {}}, "compute.edge": {"cpu_hz": 2e9, "buffer_tasks": None, "memory_bits": None}}
+    channels = {"radio.channels": 4}
     cpu_s(steps=2)()
     for name, small, large in [
         ("vehicles and sites", cpu_s(), cpu_s(10_000, 40)),
         ("sites, with outages", cpu_s(2500, 10, **outages), cpu_s(2500, 100, **outages)),
         ("steps", cpu_s(200, steps=360), cpu_s(200, steps=3600)),
         ("steps, overloaded", cpu_s(**overload), cpu_s(steps=300, **overload)),
+        ("steps, overloaded under radio.channels", cpu_s(**channels), cpu_s(steps=300, **channels)),
     ]:
         small_s, large_s = medians(rounds, small, large)
         print(f"ten times the {name}: {large_s / small_s:.1f}x")

@@ -1,0 +1,107 @@
+"""Time every command and every environment, on a small input and a large one.
+
+python tools/benchmark_interfaces.py MAP [--only commands environments]
+"""
+
+import argparse
+import contextlib
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+import cosim
+from cosim.running import summary_of
+from timing import measured, medians, roaming
+
+SCENARIOS = {
+    "Offloading": "city",
+    "Placement": "hkdmp-city",
+    "Migration": "mddpg-city",
+    "Admission": "dqn-tsao-city",
+    "Slots": "rb-dqn-city",
+}
+
+
+def commands(map: str) -> None:
+    """Each command runs once unmeasured, so that maps, recordings and compiled code are cached."""
+    large = ["benchmark", "--map", map]
+    policies = ["--agent", "greedy", "--agent", "nearest", "--seeds", "3"]
+    learner = ["--agent", "tdlb-ddpg", "--episodes", "2"]
+    lines = {
+        "--help": ["--help"],
+        "list": ["list"],
+        "init": ["init"],
+        "run, small": ["run", "--out", "small"],
+        "run, large": ["run", *large, "--out", "large"],
+        "run smart-city": ["run", "smart-city"],
+        "report, small": ["report", "small"],
+        "report, large": ["report", "large"],
+        "export csv, small": ["export", "small", "--format", "csv", "--out", "small.csv"],
+        "export csv, large": ["export", "large", "--format", "csv", "--out", "large.csv"],
+        "export geojson, small": ["export", "small", "--format", "geojson", "--out", "small.json"],
+        "export geojson, large": ["export", "large", "--format", "geojson", "--out", "large.json"],
+        "compare, small": ["compare", "city", *policies],
+        "compare, large": ["compare", *large, *policies],
+        "train, small": ["train", "tdlb-ddpg-city", *learner, "--out", "trained small"],
+        "train, large": ["train", *large, *learner, "--out", "trained large"],
+    }
+    for _ in range(2):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            libraries = measured("-c", "import numba, pandas, pydantic, scipy.spatial")
+            usages = {label: measured("-m", "cosim", *arguments) for label, arguments in lines.items()}
+    print(f"{'importing the libraries alone':<30}{libraries}")
+    for label, usage in usages.items():
+        print(f"{label:<30}{usage}: {usage.wall_s / libraries.wall_s:.1f}x that")
+
+
+def environments(_: str) -> None:
+    """CPU time per simulated step under random actions, beside a plain run of the scenario's own agents."""
+    for name, scenario in SCENARIOS.items():
+        sizes = [{"scenario": scenario, "steps": 20, "set": roaming(250 * rows, rows)} for rows in (1, 10)]
+        if name == "Slots":  # here a call is one choice, and a step of the scenario has hundreds
+            sizes = [size | {"steps": 2} for size in sizes]
+        small_s, large_s, plain_s = medians(3, *(_stepping(name, size) for size in sizes), _running(sizes[1]))
+        print(
+            f"{name:<12}{small_s * 1e3:.1f} ms a step, and {large_s / small_s:.1f}x that at ten times the size, "
+            f"which is {large_s / plain_s:.2f}x a plain run"
+        )
+
+
+def _stepping(name: str, arguments: dict[str, Any]) -> Callable[[], float]:
+    env = gymnasium.make(f"cosim/{name}-v0", **arguments)
+    env.action_space.seed(0)
+    action = env.action_space.sample()
+
+    def step_s() -> float:
+        began_s = time.process_time()
+        env.reset(seed=0)
+        while not env.step(action)[3]:
+            pass
+        return (time.process_time() - began_s) / arguments["steps"]
+
+    return step_s
+
+
+def _running(arguments: dict[str, Any]) -> Callable[[], float]:
+    scenario = cosim.load_scenario(arguments["scenario"], steps=arguments["steps"], set=arguments["set"])
+
+    def step_s() -> float:
+        began_s = time.process_time()
+        summary_of(scenario)
+        return (time.process_time() - began_s) / scenario.steps
+
+    return step_s
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, environments)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("map", type=lambda name: str(Path(name).absolute()))
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](arguments.map)
