@@ -21,6 +21,7 @@ from cosim_network.workload.tasks import Tasks
 _LOSS_PER_SHARER = {"split": 1.0, "equal_split": 1.0, "dedicated": 0.0, "parallel": 0.0}
 _TAKING_TURNS = 0.5
 _SWEEPS = 4
+_OFFER = np.dtype([("column", "i4"), ("server", "i4"), ("alone", "f8"), ("per_sharer", "f8")])
 
 
 class Prices(NamedTuple):
@@ -114,36 +115,50 @@ def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, floa
     The largest task goes first to where it adds least to the total. Then each may change its mind a few times.
     A server of -1 is none, and a tie goes to the lowest number.
     """
-    local, alone, per_sharer = prices
-    chosen = np.full(len(local), -1)
+    order = np.argsort(-prices.local)
+    local, (offers, first) = prices.local[order], _offers(prices, server, order)
+    taken = np.full(len(order), -1)
     sharers, harm = np.zeros(servers), np.zeros(servers)  # harm: what one more task costs those already there
-    order = np.argsort(-local)
     for _ in range(_SWEEPS):
         changed = False
-        for row in order:
-            before = chosen[row]
+        for turn, before in enumerate(taken):
             if before >= 0:
-                sharers[server[row, before]] -= 1
-                harm[server[row, before]] -= per_sharer[row, before]
-            best, least = -1, local[row]
-            for column in range(alone.shape[1]):
-                there = server[row, column]
-                if there < 0:
-                    continue
-                added = alone[row, column] + sharers[there] * per_sharer[row, column] + harm[there]
-                if added < least or (added == least and best >= 0 and there < server[row, best]):
-                    best, least = column, added
+                sharers[offers[before].server] -= 1
+                harm[offers[before].server] -= offers[before].per_sharer
+            best, least = -1, local[turn]
+            for index in range(first[turn], first[turn + 1]):
+                offer = offers[index]
+                added = offer.alone + sharers[offer.server] * offer.per_sharer + harm[offer.server]
+                if added < least or (added == least and best >= 0 and offer.server < offers[best].server):
+                    best, least = index, added
             if best >= 0:
-                sharers[server[row, best]] += 1
-                harm[server[row, best]] += per_sharer[row, best]
-            chosen[row] = best
+                sharers[offers[best].server] += 1
+                harm[offers[best].server] += offers[best].per_sharer
+            taken[turn] = best
             changed |= best != before
         if not changed:
             break
-    total = 0.0
-    for row, column in enumerate(chosen):
-        if column < 0:
-            total += local[row]
-        else:
-            total += alone[row, column] + (sharers[server[row, column]] - 1) * per_sharer[row, column]
-    return chosen, total
+    column, cost = np.full(len(order), -1), prices.local.copy()
+    for turn in np.flatnonzero(taken >= 0):
+        offer, row = offers[taken[turn]], order[turn]
+        column[row], cost[row] = offer.column, offer.alone + (sharers[offer.server] - 1) * offer.per_sharer
+    return column, cost.sum()
+
+
+@njit(cache=True)
+def _offers(prices: Prices, server: Any, order: Any) -> tuple[Any, Any]:
+    """The prices that beat the device, task by task in this order, and where each task's begin.
+
+    Read in one sweep, they keep a large city's search from waiting for memory.
+    """
+    cheaper = (server >= 0) & (prices.alone < prices.local[:, None])
+    first = np.append(0, cheaper.sum(1)[order].cumsum())
+    offers, turns = np.empty(first[-1], _OFFER), np.empty_like(order)
+    turns[order] = np.arange(len(order))
+    for row, index in enumerate(first[turns]):
+        for column in range(server.shape[1]):
+            if cheaper[row, column]:
+                offer, index = offers[index], index + 1
+                offer.column, offer.server = column, server[row, column]
+                offer.alone, offer.per_sharer = prices.alone[row, column], prices.per_sharer[row, column]
+    return offers, first
