@@ -49,7 +49,7 @@ def convert(
     """
     if bbox is None:
         check_road_count(file)
-    extract = read_osm(file)
+    extract = read_osm(file, bbox)
     roads, area = select_roads(extract, bbox)
     if left_hand is None:
         left_hand = most_drive_on_left(extract, roads)

@@ -69,6 +69,10 @@ def extent(points: Floats, margin: ArrayLike = 0.0) -> Box:
     return left, bottom, right, top
 
 
+def widened(box: Box, margin: float) -> Box:
+    return extent(np.reshape(box, (2, 2)), margin)
+
+
 class Projection(NamedTuple):
     """A SUMO network's place on Earth: its coordinates are the projected ones plus the offset."""
 

@@ -14,13 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from cosim_maps.errors import MapError
 from cosim_maps.files import container, xml_elements
-from cosim_maps.geometry import Box, Floats, extent
+from cosim_maps.geometry import Box, Floats, extent, inside, widened
 
 _LINKED = ("motorway", "trunk", "primary", "secondary", "tertiary")
 CAR_ROADS = {*_LINKED, *(f"{road}_link" for road in _LINKED), "unclassified", "residential", "living_street"}
 ROADS = CAR_ROADS | {"service", "pedestrian", "footway", "path", "steps", "cycleway"}
 
 BUILDING_KEYS = ("building", "layer", "location")
+BUILDING_MARGIN_DEGREES = 0.02  # roads run on a little past a box
 
 Tags = dict[str, str]
 
@@ -56,15 +57,11 @@ class Extract:
         return np.where((self.node_ids[rows] == node_ids)[:, None], self.node_lonlat[rows], np.nan)
 
 
-def read_osm(path: Path) -> Extract:
-    """Read any of OpenStreetMap's formats, leaving out what an editor has marked as deleted."""
+def read_osm(path: Path, bbox: Box | None = None) -> Extract:
+    """Read any of OpenStreetMap's formats, without what an editor has deleted, or buildings far from `bbox`."""
     with _opened(path) as source:
-        if container(path) == "pbf":
-            box = osmium.FileProcessor(source).header.box()
-            low, high = box.bottom_left, box.top_right
-            extract = _read_objects(source, set(), (low.lon, low.lat, high.lon, high.lat) if box.valid() else None)
-        else:
-            extract = _read_objects(source, *_deletions_and_bounds(path))
+        deleted, bounds = (set(), _header_bounds(source)) if container(path) == "pbf" else _deletions_and_bounds(path)
+        extract = _read_objects(source, deleted, bounds, bbox)
     if not len(extract.node_ids):
         raise MapError(f"{path} holds no nodes, so no road can be drawn from it.")
     return extract
@@ -88,6 +85,11 @@ def _opened(path: Path) -> Iterator[osmium.io.File]:
         raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
 
 
+def _header_bounds(source: osmium.io.File) -> Box | None:
+    box = osmium.FileProcessor(source).header.box()
+    return (box.bottom_left.lon, box.bottom_left.lat, box.top_right.lon, box.top_right.lat) if box.valid() else None
+
+
 def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]:
     """What osmium overlooks in XML: JOSM's deletions, a second <bounds>, and Overpass giving up."""
     deleted: set[tuple[str, int]] = set()
@@ -102,7 +104,9 @@ def _deletions_and_bounds(path: Path) -> tuple[set[tuple[str, int]], Box | None]
     return deleted, extent(np.array(corners)) if corners else None
 
 
-def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds: Box | None) -> Extract:
+def _read_objects(
+    source: osmium.io.File, deleted: set[tuple[str, int]], bounds: Box | None, bbox: Box | None
+) -> Extract:
     def objects(kind: osmium.osm.osm_entity_bits, *keys: str) -> Iterable:
         reader = osmium.FileProcessor(source, kind)
         if keys:
@@ -117,27 +121,30 @@ def _read_objects(source: osmium.io.File, deleted: set[tuple[str, int]], bounds:
             relation = Relation(item.id, [(m.type, m.ref, m.role) for m in item.members], dict(item.tags))
             (restrictions if is_restriction else building_relations).append(relation)
 
-    members = {ref for relation in building_relations for kind, ref, _ in relation.members if kind == "w"}
-    roads, walls = [], {}
-    for item in objects(osmium.osm.WAY):
-        if item.tags.get("highway") in ROADS:
-            # Iterating over tags takes half the time of looking each one up.
-            roads.append(Way(item.id, [node.ref for node in item.nodes], dict(iter(item.tags))))
-        if "building" in item.tags or item.id in members:
-            tags = {key: item.tags[key] for key in BUILDING_KEYS if key in item.tags}
-            walls[item.id] = Way(item.id, [node.ref for node in item.nodes], tags)
-
     # osmium's own index of locations cannot hold the negative ids that editors give to new nodes.
     rows = array("q")
     for item in objects(osmium.osm.NODE):
         location = item.location
         if location.valid():
             rows.extend((item.id, location.x, location.y))
-    nodes = np.array(rows, dtype=np.int64).reshape(-1, 3)
-    nodes = nodes[np.argsort(nodes[:, 0])]
+    nodes = np.frombuffer(rows, dtype=np.int64).reshape(-1, 3)
+    order = np.argsort(nodes[:, 0])
+    node_ids, lonlat = nodes[order, 0], nodes[order, 1:] / 1e7
     node_tags = {item.id: dict(item.tags) for item in objects(osmium.osm.NODE, "highway", "crossing")}
-    lonlat = nodes[:, 1:] / 1e7
-    return Extract(nodes[:, 0].copy(), lonlat, node_tags, roads, restrictions, walls, building_relations, bounds)
+
+    # Most ways are buildings, and a region's would fill the memory.
+    near = set(node_ids[inside(lonlat, widened(bbox, BUILDING_MARGIN_DEGREES))].tolist()) if bbox else None
+    members = {ref for relation in building_relations for kind, ref, _ in relation.members if kind == "w"}
+    roads, walls = [], {}
+    for item in objects(osmium.osm.WAY):
+        if item.tags.get("highway") in ROADS:
+            # Iterating over tags takes half the time of looking each one up.
+            roads.append(Way(item.id, [node.ref for node in item.nodes], dict(iter(item.tags))))
+        is_building = "building" in item.tags and len(item.nodes) > 0
+        if item.id in members or (is_building and (near is None or item.nodes[0].ref in near)):
+            tags = {key: item.tags[key] for key in BUILDING_KEYS if key in item.tags}
+            walls[item.id] = Way(item.id, [node.ref for node in item.nodes], tags)
+    return Extract(node_ids, lonlat, node_tags, roads, restrictions, walls, building_relations, bounds)
 
 
 def write_osm(path: Path, extract: Extract, ways: list[Way], relations: list[Relation]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cosim_maps.csv_files import csv_records, find_columns, letters, number, read_text
 from cosim_maps.errors import MapError
-from cosim_maps.geometry import Floats, Geometry, extent, inside
+from cosim_maps.geometry import Floats, Geometry, inside, widened
 
 MAX_FILE_MB = 20
 MAX_DISTANCE_M = 5000  # from the study area
@@ -116,7 +116,7 @@ def _on_map(rows: list[_Row], area: Geometry) -> Floats:
             f"{rows[in_degrees.argmax()].where}: the map {area.name} has no projection, so it cannot place "
             "longitudes and latitudes. Give x_m and y_m in a CSV file."
         )
-    surroundings = extent(np.reshape(area.bounds_m, (2, 2)), margin=MAX_DISTANCE_M)
+    surroundings = widened(area.bounds_m, MAX_DISTANCE_M)
     projected = np.column_stack(area.from_lonlat(*given.T))
     fits = inside(projected, surroundings)
     fits_swapped = inside(np.column_stack(area.from_lonlat(*given.T[::-1])), surroundings)

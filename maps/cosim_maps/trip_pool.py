@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from cosim_maps.files import Attributes, xml_elements
-from cosim_maps.geometry import Box, extent, inside
+from cosim_maps.geometry import Box, inside, widened
 from cosim_maps.sumo_files import allows, understanding_net
 
 ORIGINS = 1500
@@ -53,7 +53,8 @@ class Network(NamedTuple):
     def within(self, bounds_m: Box) -> NDArray[np.bool_]:
         """Which edges have both ends in the area."""
         ends_m = np.array([edge.ends_m for edge in self.edges]).reshape(-1, 2)
-        return inside(ends_m, extent(np.reshape(bounds_m, (2, 2)), AREA_MARGIN_M)).reshape(-1, 2).all(axis=1)
+        is_inside = inside(ends_m, widened(bounds_m, AREA_MARGIN_M))
+        return is_inside[::2] & is_inside[1::2]
 
 
 class Drives(NamedTuple):

@@ -15,7 +15,7 @@ from cosim_maps import convert, import_map, open_map, opening, study_area
 from cosim_maps.convert import drives_on_left
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import inside
-from cosim_maps.osm import has_more_roads
+from cosim_maps.osm import has_more_roads, read_osm
 from cosim_maps.sites import place_sites
 
 
@@ -70,6 +70,11 @@ def test_buildings_have_their_true_areas_and_courtyards(town):
     signed_m2 = [shapely.Polygon(r).area * (1 if shapely.LinearRing(r).is_ccw else -1) for r in rings]
     expected = [-square_m2(0.0008), square_m2(0.001), square_m2(0.0016)]
     assert sorted(signed_m2) == pytest.approx(expected, rel=2e-3)
+
+
+def test_only_buildings_near_a_box_are_read(town_file):
+    assert -30 in read_osm(town_file, (11.01, 48.01, 11.02, 48.02)).walls
+    assert -30 not in read_osm(town_file, (11.1, 48.1, 11.2, 48.2)).walls
 
 
 @pytest.mark.parametrize("tags", ['v="roof"', 'v="no"', 'v="yes"/><tag k="layer" v="-1"'])
