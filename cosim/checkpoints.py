@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class Card(BaseModel):
     settings: dict[str, Any]
     fit: dict[str, Any]
     episodes: int
+    traffic_seeds: int
     command: str
     """The command that makes these weights again."""
 
@@ -62,10 +64,17 @@ def write_checkpoint(file: Path, arrays: Arrays, card: Card) -> None:
     """Write these arrays, so that the file is always either the old checkpoint or the new one."""
     try:
         plain = {name: np.array(array, order="C") for name, array in arrays.items()}
-        content = save(plain, metadata={"cosim": card.model_dump_json()})
+        content = save(plain, metadata={"cosim": card.model_dump_json(), "crc32": _checksum(plain)})
     except (SafetensorError, AttributeError, TypeError, ValueError) as error:
         raise CosimError(f"A learner must save a dict of NumPy arrays of numbers ({error!s:.100}).") from None
     write_atomically(file, content)
+
+
+def _checksum(arrays: Arrays) -> str:
+    crc = 0
+    for name in sorted(arrays):
+        crc = zlib.crc32(arrays[name].tobytes(), zlib.crc32(name.encode(), crc))
+    return f"{crc:08x}"
 
 
 def read_card(folder: Path) -> Card:
@@ -79,10 +88,13 @@ def read_checkpoint(file: Path, with_arrays: bool = True) -> tuple[Arrays, Card]
         raise CosimError(f"{file.parent} holds no {file.name}, so it is not a folder from `cosim train`.")
     try:
         with safe_open(file, "numpy") as stored:
-            card = json.loads((stored.metadata() or {})["cosim"])
+            header = stored.metadata() or {}
+            card = json.loads(header["cosim"])
             if card["format_version"] > FORMAT_VERSION:
                 raise CosimError(f"{file} was written by a newer cosim. Upgrade to open it.")
             arrays = {name: stored.get_tensor(name) for name in stored.keys() if with_arrays}  # noqa: SIM118
+        if with_arrays and _checksum(arrays) != header["crc32"]:
+            raise ValueError("its checksum does not match")
         return arrays, Card(**card)
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise CosimError(f"{file} is damaged, or is not a cosim checkpoint ({error!s:.100}).") from None

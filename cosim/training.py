@@ -166,7 +166,10 @@ class Trainer:
             raise CosimError(f"{folder} was trained with other settings for {', '.join(changed)}; see its {SCENARIO}.")
         if not (folder / checkpoints.TRAINING_STATE).exists():
             return self._begin(folder)
-        return self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training).episodes
+        card = self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training)
+        if card.traffic_seeds != self._traffic_seeds:
+            raise CosimError(f"{folder} was trained with --traffic-seeds {card.traffic_seeds}.")
+        return card.episodes
 
     def _load(self, file: Path, load: Callable[[Any], None]) -> checkpoints.Card:
         arrays, card = checkpoints.read_checkpoint(file)
@@ -220,7 +223,12 @@ class Trainer:
                 raise CosimError(f"Training diverged: `{broken[0]}` is not finite. Try a lower learning rate.")
         settings, episodes = self._entry.model_extra or {}, len(curves.rows)
         card = checkpoints.Card(
-            agent=str(self._entry.use), settings=settings, fit=fit, episodes=episodes, command=self._command
+            agent=str(self._entry.use),
+            settings=settings,
+            fit=fit,
+            episodes=episodes,
+            traffic_seeds=self._traffic_seeds,
+            command=self._command,
         )
         with uninterrupted():  # the curves go first: they may run ahead of the checkpoint, but never behind
             curves.save()

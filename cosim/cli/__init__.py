@@ -39,6 +39,10 @@ def main() -> None:
         if os.environ.get("COSIM_DEBUG"):
             raise
         sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]))
+    except RuntimeError as error:
+        if "home directory" not in str(error):  # pathlib has no exception of its own for this
+            raise
+        sys.exit("Error: A path begins with ~ and a name that is no user's. Write ~/name, or ./~name.")
     except MemoryError as error:
         advice = "Error: Out of memory. Use fewer devices, sites or tasks."
         sys.exit("\n".join([advice, *getattr(error, "__notes__", ())]))

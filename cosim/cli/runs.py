@@ -59,7 +59,7 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "offered load": load,
         "edge servers": f"{shown('mean_cpu_use', '.0%')} busy",
         "radio": f"{shown('coverage', '.1%')} coverage, {shown('handovers')} handovers",
-        "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleports",
+        "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleported",
         "trips": trips if summary["trips_finished"] else "",
     }
     if not summary["tasks_created"]:

@@ -79,6 +79,9 @@ def parse(text: str | bytes, source: str) -> tuple[Any, dict[Place, str]]:
         depth = 0
         for count, event in enumerate(yaml.parse(text, _Loader)):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if (tag := getattr(event, "tag", None)) and not tag.endswith((":float", ":int", ":str")):
+                line = event.start_mark.line + 1  # type: ignore[union-attr]
+                raise CosimError(f"{source}, line {line}: only the tags !!float, !!int and !!str are known, not {tag}.")
             if depth > MAX_DEPTH or count > 3 * MAX_VALUES:  # a value has at most a key, a start and an end
                 raise too_large
         loader = _Loader(text)

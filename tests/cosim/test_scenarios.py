@@ -62,7 +62,8 @@ def test_numbers_are_read_as_people_mean_them(load, text):
         ("a: " + "[" * 40 + "]" * 40, "30 levels"),
         ("a: " + "[" * 5000, "30 levels|nesting depth"),
         ("a: &a [*a]", "expands"),
-        ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("a: !!python/object/apply:os.getcwd []", "line 1: only the tags"),
+        ("steps: !!float 3e1\nseed: !!bool x", "line 2: only the tags"),
         ("description: é".encode("latin-1"), "UTF-8"),
     ],
 )

@@ -110,6 +110,16 @@ def test_a_training_is_neither_overwritten_nor_resumed_with_other_settings(train
         cosim.train("starter", agent=EXAMPLE, out=trained)
     with pytest.raises(cosim.CosimError, match="other settings for steps"):
         cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, steps=5)
+    with pytest.raises(cosim.CosimError, match="trained with --traffic-seeds 1"):
+        cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, traffic_seeds=2)
+
+
+def test_one_flipped_bit_in_the_weights_is_noticed(trained, tmp_path):
+    content = bytearray((trained / "weights.safetensors").read_bytes())
+    content[-4] ^= 1
+    (tmp_path / "weights.safetensors").write_bytes(content)
+    with pytest.raises(cosim.CosimError, match=r"damaged.*checksum"):
+        read_checkpoint(tmp_path / "weights.safetensors")
 
 
 def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):

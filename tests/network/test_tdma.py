@@ -181,6 +181,8 @@ def test_the_forecast_is_the_number_of_packets_that_then_appear():
         ([2, 2], "access point 0 takes IDLE .* from 0 to 1, not 2"),
         ([IDLE], "shape"),
         (SlotRule("fastest"), "none of earliest_deadline"),
+        (SlotRule([1]), "none of earliest_deadline"),
+        (SlotNetwork([1, 2]), "pairs of a weight and a bias"),
         (SlotNetwork([]), "at least 6 outputs"),
         (SlotNetwork([(np.zeros((3, ACTIONS)), np.zeros(ACTIONS))]), "weight 0` has the shape"),
         (SlotNetwork([(np.full((FEATURES, ACTIONS), np.nan), np.zeros(ACTIONS))]), "NaN"),

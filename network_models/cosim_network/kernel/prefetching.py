@@ -40,7 +40,7 @@ def look_ahead(state: State) -> None:
     agenda, word = state.agenda, state.clock[0].bucket >> 6
     later = agenda.filled[word]
     for distance in range(3):
-        entry = agenda.first[(word << 6) + trailing_zeros(later)] if later else NONE  # type: ignore[call-arg,operator]
+        entry = agenda.first[(word << 6) + trailing_zeros(later)] if later else NONE  # type: ignore[call-arg]
         later &= later - 1
         while entry != NONE:
             event = agenda.events[entry]

@@ -86,7 +86,7 @@ class AccessPoints:
         """Go on with an agent's action, and return whether another choice is due."""
         points = self._state.access_points
         if isinstance(action, SlotRule):
-            if action.name not in RULES:
+            if action.name not in tuple(RULES):
                 raise ActionError(f"the rule {action.name!r} is none of {', '.join(RULES)}")
             return self._run(_ASKING._replace(rule=RULES[action.name]))
         if isinstance(action, SlotNetwork):
@@ -121,7 +121,10 @@ def _empty_log(rows: int) -> SlotLog:
 
 
 def _packed(network: SlotNetwork) -> Scheduler:
-    widths = [FEATURES, *(np.size(bias) for _, bias in network.layers)]
+    try:
+        widths = [FEATURES, *(np.size(bias) for _, bias in network.layers)]
+    except (TypeError, ValueError):
+        raise ActionError("the network's `layers` must be pairs of a weight and a bias") from None
     if len(widths) < 2 or widths[-1] < ACTIONS:
         raise ActionError(f"the network's last layer needs at least {ACTIONS} outputs")
     weights = np.zeros((len(network.layers), max(widths) + 1, max(widths)), np.float32)

@@ -73,7 +73,7 @@ class Arrivals:
         if len(device) * self._tasks_hz.max() * step_s + self._most_counted > MAX_TASKS_PER_STEP:
             expected = self._tasks_hz[kind].sum() * step_s + self._most_counted
             if expected > MAX_TASKS_PER_STEP:
-                raise ValueError(f"{expected:,.0f} tasks a step are more than the limit of {MAX_TASKS_PER_STEP:,}")
+                raise ValueError(f"{expected:.3g} tasks a step are more than the limit of {MAX_TASKS_PER_STEP:,}")
         drawn = _applications(self._types, key, step, step_s, kind, device_key)
         if self._counted:
             drawn = map(np.concatenate, zip(drawn, *self._dealt(key, step, kind), strict=True))
