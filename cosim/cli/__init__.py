@@ -1,5 +1,7 @@
 """The `cosim` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -33,6 +35,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # The arrays are small, so more threads would only take the core that SUMO needs.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # Python's last sweep through the libraries' objects would take a third of a second
     try:
         app()
     except (CosimError, OSError) as error:

@@ -1,7 +1,5 @@
 """`cosim import`."""
 
-import atexit
-import gc
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -30,7 +28,6 @@ def import_map(
     from cosim_maps import importing
     from cosim_maps.sites import place_sites
 
-    atexit.register(gc.freeze)  # Python's last sweep through Matplotlib and SciPy would add a fifth to a small import.
     try:
         box = None if bbox is None else [float(part) for part in bbox.split(",")]
     except ValueError:

@@ -8,7 +8,6 @@ import tempfile
 import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-from xml.etree import ElementTree
 
 from cosim.cache import cache_dir
 from cosim.traffic.frame import TrafficError
@@ -60,8 +59,9 @@ def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, ste
 def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> Plan:
     """Settle the clock and the seed, and generate demand unless the map brings its own."""
     from cosim_maps.demand import generate_demand
+    from cosim_maps.sumo_files import config_options
 
-    config = _read_config(road_map.config_file) if road_map.config_file else {}
+    config = config_options(road_map.config_file) if road_map.config_file else {}
     try:
         begin_ms = clock_ms(config.get("begin", config.get("b", "0")))
         own_step_ms = clock_ms(config.get("step-length", "1"))
@@ -114,11 +114,6 @@ def whole_ms(step_s: float) -> int:
     if step_ms < 1 or not math.isclose(step_ms, step_s * 1000):
         raise TrafficError(f"SUMO's clock counts whole milliseconds, so step_s cannot be {step_s}.")
     return step_ms
-
-
-def _read_config(file: Path) -> dict[str, str]:
-    elements = ElementTree.parse(file).iter()
-    return {e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())}
 
 
 def clock_ms(text: str) -> int:
