@@ -1,0 +1,91 @@
+"""CPU time of every shipped agent's decisions, and how it grows with the city and with overloaded queues.
+
+Each agent runs in the city scenario of its decision point, on a grid where devices roam at random, so that SUMO
+plays no part. The time includes carrying out the answer, which for a slot scheduler is the whole slot loop.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import cosim
+from cosim.checkpoints import SHIPPED_WEIGHTS
+from cosim.simulation import Simulation
+from cosim.team import Asking, Team
+from cosim.world import World
+from cosim_agents.catalogue import SHIPPED, shipped_agent
+from cosim_network.observations import Observation
+
+SCENARIOS = {
+    "offloading": "city",
+    "placement": "hkdmp-city",
+    "admission": "dqn-tsao-city",
+    "migration": "mddpg-city",
+    "slots": "rb-dqn-city",
+}
+SPACING_M, VEHICLES_PER_RSU = 250, 10
+SMALL, LARGE = (10, 10), (40, 25)
+# Four times the work, with no limit, cloud or deadline to relieve the queues.
+OVERLOAD = {"workload.rate_scale": 4, "compute.edge.buffer_tasks": None, "compute.edge.memory_bits": None}
+OVERLOAD |= {"compute.cloud.latency_s": 1e4, "workload.deadline_s": 1e4}
+
+
+class TimedTeam(Team):
+    """Sums the CPU time of the agent that is labelled `timed`."""
+
+    cpu_s = 0.0
+
+    def ask(self, label: str, observation: Observation, use: Callable[[Any], Any]) -> Asking[Any]:
+        began_s = time.process_time()
+        answer = yield from super().ask(label, observation, use)
+        self.cpu_s += (time.process_time() - began_s) * (label == "timed")
+        return answer
+
+
+def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str, Any]) -> list[float]:
+    """The agent's time in each step but the first, which may compile."""
+    (columns, rows), point = grid, shipped_agent(agent).points[0]
+    traffic = {"mobility": "random_direction", "vehicles": VEHICLES_PER_RSU * columns * rows, "pedestrians": 0}
+    city = {
+        "map": None,
+        "agents": {"timed": {"use": agent}},
+        "traffic": traffic | {"speed_mps": 10, "area_m": [columns * SPACING_M, rows * SPACING_M]},
+        "sites": {"rsus": None, "grid": {"columns": columns, "rows": rows, "spacing_m": SPACING_M}},
+        "radio.line_of_sight": "always",
+        "placement.servers": columns * rows // 3 if point == "placement" else None,
+        "shipped_weights": "city" if (SHIPPED_WEIGHTS / f"{agent}.city.safetensors").exists() else "paper",
+    }
+    scenario = cosim.load_scenario(SCENARIOS[point], steps=steps + 1, set=city | changes)
+    world, seconds = World(scenario), []
+    team = TimedTeam(scenario, world.system)
+    with Simulation(world, team, 0) as simulation:
+        for _ in range(steps):
+            team.cpu_s = 0.0
+            simulation.run_step()
+            seconds.append(team.cpu_s)
+    return seconds[1:]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agents", nargs="*", default=[name for name in SHIPPED if shipped_agent(name).points])
+    agents = parser.parse_args().agents
+    greedy_s = statistics.median(decision_s("greedy", SMALL, 20, {}))
+    print(f"{'':22}{'100 RSUs':>10}{'/ greedy':>10}{'1000 RSUs':>11}{'100 / 10 overloaded steps':>27}")
+    for agent in agents:
+        began_s = time.process_time()
+        try:
+            small_s = statistics.median(decision_s(agent, SMALL, 8, {}))
+            large_s = statistics.median(decision_s(agent, LARGE, 6, {}))
+        except cosim.CosimError as error:
+            print(f"{agent:22}refuses after {time.process_time() - began_s:.1f} s: {error}")
+            continue
+        overloaded_s = decision_s(agent, (5, 5), 101, OVERLOAD)
+        growth = sum(overloaded_s) / sum(overloaded_s[:10])
+        print(f"{agent:22}{small_s * 1e3:7.2f} ms{small_s / greedy_s:9.1f}x{large_s / small_s:10.1f}x{growth:26.1f}x")
+
+
+if __name__ == "__main__":
+    main()
