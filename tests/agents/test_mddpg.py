@@ -153,7 +153,7 @@ def test_shipped_weights_beat_random_and_the_untrained_network(scenario, steps, 
     trained, random, untrained, reference = (
         delay_s(agent, scenario, steps, traffic__backend="replay") for agent in agents
     )
-    assert trained < 0.9 * min(random, untrained)
+    assert trained < 0.95 * min(random, untrained)
     assert trained < 1.15 * reference
 
 

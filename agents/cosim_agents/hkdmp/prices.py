@@ -139,9 +139,10 @@ def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, floa
         if not changed:
             break
     column, cost = np.full(len(order), -1), prices.local.copy()
-    for turn in np.flatnonzero(taken >= 0):
-        offer, row = offers[taken[turn]], order[turn]
-        column[row], cost[row] = offer.column, offer.alone + (sharers[offer.server] - 1) * offer.per_sharer
+    for turn, row in enumerate(order):
+        if taken[turn] >= 0:
+            offer = offers[taken[turn]]
+            column[row], cost[row] = offer.column, offer.alone + (sharers[offer.server] - 1) * offer.per_sharer
     return column, cost.sum()
 
 
