@@ -1,11 +1,13 @@
 """Jobs on a Dask cluster, which need not see the user's files."""
 
+import logging
 import math
 import sys
 import time
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, Future
+from pkgutil import resolve_name
 from typing import Any
 
 from cosim.errors import CosimError
@@ -13,6 +15,7 @@ from cosim.experiments.jobs import Failure, Job, Parcel, perform
 
 try:
     from distributed import Client, KilledWorker
+    from distributed.utils import silence_logging_cmgr
 except ImportError:
     raise CosimError("A scheduler needs Dask: pip install 'edge-cosim[cluster]'") from None
 
@@ -27,7 +30,7 @@ class DaskWorkers:
     """
 
     def __init__(self, address: str, jobs: Iterable[Job]) -> None:
-        parcel = Parcel.of({file for job in jobs for file in job.files.hashes})
+        self._parcel: Any = Parcel.of({file for job in jobs for file in job.files.hashes})
         try:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -35,10 +38,6 @@ class DaskWorkers:
         self._address, self._asked_s = address, -math.inf
         self._workers: list[str] | None = None
         self._busy: dict[Future[Any], str] = {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            # A task, and not scattered data, so that it outlives the workers that hold it.
-            self._parcel = self._client.submit(Parcel, *parcel, pure=False)
 
     def slots(self) -> int:
         if time.monotonic() > self._asked_s + 0.5:
@@ -46,6 +45,7 @@ class DaskWorkers:
                 raise self._lost()
             try:
                 workers = list(self._client.nthreads())
+                self._check(set(workers) - set(self._workers or ()))
             except (OSError, RuntimeError):
                 raise self._lost() from None
             if not workers and self._workers != []:
@@ -57,10 +57,12 @@ class DaskWorkers:
         if self._client.status != "running":
             raise self._lost()
         worker = min(set(self._workers or ()) - set(self._busy.values()))
-        executor = self._client.get_executor(pure=False, workers=[worker], allow_other_workers=True)
+        options = {"pure": False, "workers": [worker], "allow_other_workers": True}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            future = executor.submit(perform, job, weights, self._parcel, None)
+            if isinstance(self._parcel, Parcel):  # as a task, unlike scattered data, it outlives its workers
+                self._parcel = self._client.submit(Parcel, *self._parcel, **options)
+            future = self._client.get_executor(**options).submit(perform, job, weights, self._parcel, None)
         self._busy[future] = worker
         return future
 
@@ -76,10 +78,20 @@ class DaskWorkers:
             raise
         except Exception as error:
             fault = f"{type(error).__name__}: {' '.join(str(error).split()):.300}"
-            raise CosimError(f"The cluster cannot run a job. Is this cosim on all its machines? ({fault})") from error
+            raise CosimError(f"The cluster cannot run a job. Can its scheduler import cosim? ({fault})") from error
 
     def close(self) -> None:
-        self._client.close()
+        with silence_logging_cmgr(logging.CRITICAL):  # an attempt to reconnect logs a traceback as it is cut short
+            self._client.close()
+
+    def _check(self, newcomers: set[str]) -> None:
+        """A worker that cannot import cosim would die of its first job, and only its own log would say why."""
+        if newcomers:
+            name = "cosim.experiments.fingerprint:SIMULATOR"
+            answers = self._client.run(resolve_name, name, workers=list(newcomers), on_error="return")
+            for worker, found in answers.items():
+                if isinstance(found, ImportError):
+                    raise CosimError(f"The Dask worker {worker} cannot import cosim: {found}")
 
     def _lost(self) -> CosimError:
         return CosimError(f"The connection to the Dask scheduler at {self._address} was lost.")

@@ -77,6 +77,7 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
             f"The experiment began with {job.simulator}, but a worker has {SIMULATOR}. "
             "Install the same everywhere, and restart Python and any Dask workers after a change."
         )
+    root = None
     try:
         with _one_at_a_time, tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
             root = _unpacked(parcel) if parcel else None
@@ -94,7 +95,8 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
             raise CosimError(f"A worker's disk is full: {error}") from None
         if os.environ.get("COSIM_DEBUG"):
             traceback.print_exc()
-        return Failure(str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}")
+        message = str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}"
+        return Failure(message.replace(str(root), "") if root else message)
 
 
 def _under(root: Path | None, path: str) -> str:
@@ -131,5 +133,10 @@ def _train(scenario: Scenario, label: str, order: TrainingOrder, folder: Path) -
     learner: Any = agent_class(str(scenario.agents[label].use))
     if learner.save_training is Learner.save_training:  # resuming from weights alone would change the result
         shutil.rmtree(folder, ignore_errors=True)
-    Trainer(scenario, label, order.episodes, "cpu", order.traffic_seeds, order.command).train(folder, resume=True)
+    trainer = Trainer(scenario, label, order.episodes, "cpu", order.traffic_seeds, order.command)
+    try:
+        trainer.train(folder, resume=True)
+    except CosimError:  # the checkpoint may be what is wrong; a crash or a full disk leaves it to go on from
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
     return {name: (folder / name).read_bytes() for name in (SCENARIO, CURVES, WEIGHTS)}

@@ -95,7 +95,9 @@ def _learning_curve(
         known = curves.loc[:, "episode":].columns[1:]
         raise CosimError(f"The learning curves have no `{metric}`. {did_you_mean(column, known)}")
     own = curves[(curves["study"] == spec.study) & (curves["point"] == points[0].name) & (curves["agent"] == agent)]
-    if own.empty:
+    training = experiment.sweep.training_of(str(spec.study), agent)
+    if own.empty or training is None:
         return [], *np.empty((3, 0))
     by_seed = smoothed(own.pivot(index="episode", columns="training_seed", values=column))
+    by_seed = by_seed.reindex(columns=training.seeds)  # a failed training leaves no mean, as in the tables
     return by_seed.index.tolist(), *Sample({(): by_seed.to_numpy(float).T[None]}).estimate()

@@ -151,7 +151,8 @@ class _Planner:
         changes: Keys = {}
         for layer in (self._sweep.set, own, contender.set, *layers):
             for written, value in layer.items():
-                if key := written if layer is own else self._key_for(label, slot, written, source, choice):
+                key = written if layer is own else self._key_for(label, slot, written, source, choice)
+                if key is not None:
                     changes.pop(key, None)  # so that it also wins over a later key that holds it
                     changes[key] = self._anchored(key, value)
         return _Setup(*self._checked(json.dumps([source, [*choices, choice], changes, slot])), changes)
@@ -191,7 +192,7 @@ class _Planner:
         source, choices, changes, slot = json.loads(arguments)
         if isinstance(source, dict):
             source = anchored(source, self._folder)
-        elif source not in SHIPPED_SCENARIOS and (self._folder / Path(source).expanduser()).is_file():
+        elif source not in SHIPPED_SCENARIOS and (Path(source).suffix or (self._folder / source).exists()):
             source = self._folder / Path(source).expanduser()
         uses = [use for choice in choices if split_code(use := choice.partition("=")[2])]
         switch_code(user_files({"agents": {use: {"use": use} for use in uses}}).code)

@@ -3,8 +3,9 @@
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def publish(
         results.to_parquet(draft / "results.parquet", index=False)
         curves.to_parquet(draft / "curves.parquet", index=False)
         _write_tables(experiment, draft)
-        _write_figures(experiment, draft)
+        with _one_word_on_missing_glyphs():
+            _write_figures(experiment, draft)
         files = [file.relative_to(draft) for file in draft.rglob("*") if file.is_file()]
         manifest.model_copy(update={"complete": True}).write(draft)
         with uninterrupted():
@@ -133,6 +135,16 @@ def _write_figures(experiment: Experiment, folder: Path) -> None:
                 figure.set_layout_engine("none")  # it has its layout now
 
 
+@contextmanager
+def _one_word_on_missing_glyphs() -> Iterator[None]:
+    """Matplotlib warns of each character in each file."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    no_font = "No installed font has all the figures' characters. For Chinese, install Noto Sans CJK."
+    for text in dict.fromkeys(no_font if "Glyph" in str(each.message) else str(each.message) for each in caught):
+        print(text, file=sys.stderr)
+
+
 def _optional_files(sweep: Sweep) -> Iterator[str]:
     """The files that this sweep may have written, and that another need not replace."""
     yield from ("claims.md", *(f"{name}.csv" for name in _FRAMES))
@@ -141,5 +153,5 @@ def _optional_files(sweep: Sweep) -> Iterator[str]:
 
 
 def _figure_files(name: str) -> list[str]:
-    stem = re.sub(r"[^\w .+-]", lambda sign: f"_{ord(sign[0]):x}", name)
+    stem = re.sub(r"[^\w .+-]", "_", name)
     return [f"figures/{stem}.{format}" for format in _FORMATS]

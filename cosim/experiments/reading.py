@@ -1,34 +1,47 @@
 """From a file's or a caller's data to a sweep in which every name refers to something."""
 
+import inspect
+import itertools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from cosim.errors import CosimError
-from cosim.experiments.grid import Keys, as_text, varied_axes
+from cosim.experiments.grid import as_text, varied_axes
 from cosim.experiments.sweep_file import Claim, FigureSpec, Sweep, overlaid
 from cosim.plugins import reference_to
-from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 
 
-def plain(data: Any) -> Any:
+def _plain(data: Any) -> Any:
     """Data from Python as a YAML file would hold it."""
     if isinstance(data, Mapping):
-        return {key: plain(value) for key, value in data.items()}
+        return {key: _plain(value) for key, value in data.items()}
     if isinstance(data, list | tuple | range):
-        return list(map(plain, data))
+        return list(map(_plain, data))
     if isinstance(data, np.ndarray | np.generic):
-        return data.tolist()
-    if isinstance(data, Scenario):
+        return _plain(data.tolist())
+    if isinstance(data, BaseModel):
         return data.model_dump(mode="json")
-    return str(data) if isinstance(data, Path) else reference_to(data) if callable(data) else data
+    if isinstance(data, Path):
+        return str(data)
+    if inspect.isclass(data) or inspect.isfunction(data):
+        return reference_to(data)
+    if data is None or isinstance(data, str | int) or (isinstance(data, float) and math.isfinite(data)):
+        return data
+    raise CosimError(f"A sweep holds text, finite numbers, lists, mappings, classes and functions, not {data!r:.60}.")
 
 
-def checked_sweep(data: Keys, origins: Origins, quick: bool) -> Sweep:
-    """The sweep that a file's data describes, or its quick form."""
+def checked_sweep(given: Mapping[str, Any], origins: Origins, quick: bool) -> Sweep:
+    """The sweep that a file's or a caller's data describes, or its quick form."""
+    data = _plain(given)
+    if "grid" in data:
+        example = "studies: {main: {grid: {steps: [10, 20]}}}"
+        raise CosimError(f"{origins.get(('grid',), 'Sweep')}: a grid belongs to a study, as in `{example}`.")
     if not isinstance(data.get("agents", {}), dict):
         raise CosimError(f"{origins.get(('agents',), 'Sweep')}: `agents` maps labels to agents, as `Greedy: greedy`.")
     for key in ("scenario", "agents"):
@@ -62,6 +75,9 @@ def _check_names(sweep: Sweep, origins: Origins) -> None:
 
     for name, study in sweep.studies.items():
         need(("studies", name), "agent", study.agents, sweep.agents)
+        for label, key in itertools.product(sweep.agents.keys() - sweep.agents_in(name), study.axis_keys):
+            if key.startswith(f"agents.{label}."):
+                fail(("studies", name), f"the grid sets `{key}`, but {label} is not among this study's agents.")
     parts: dict[tuple[str, str | int], FigureSpec | Claim] = {("figures", n): f for n, f in sweep.figures.items()}
     for place, part in (parts | {("claims", index): claim for index, claim in enumerate(sweep.claims)}).items():
         if part.study is None and len(sweep.studies) > 1:

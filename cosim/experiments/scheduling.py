@@ -42,7 +42,6 @@ class Backlog:
             done += 1
             if isinstance(result, Failure):
                 self.errors[job.key] = result.message
-                self._store.drop_unfinished(job.key)
                 for run, _ in waiting.pop(job.key, []):
                     self.errors[run.key], done = f"Its training failed: {result.message}", done + 1
             elif job.order:

@@ -102,8 +102,4 @@ class Store:
         (self._trainings / key).mkdir(parents=True, exist_ok=True)
         for name in sorted(files, key=lambda name: name == WEIGHTS):  # without them, it counts as unfinished
             write_atomically(self._trainings / key / name, files[name])
-        self.drop_unfinished(key)
-
-    def drop_unfinished(self, key: str) -> None:
-        """Delete a training's checkpoints."""
         shutil.rmtree(self.unfinished / key, ignore_errors=True)

@@ -41,7 +41,7 @@ class _Section(Settings):
         if not isinstance(data, dict):
             return {} if data is None else data
         fields = cls.model_fields.items()
-        sections = [field.alias or name for name, field in fields if isinstance(field.default, dict | list)]
+        sections = [field.alias or name for name, field in fields if isinstance(field.default, dict | list | str)]
         return {key: value for key, value in data.items() if value is not None or key not in sections}
 
 
@@ -83,7 +83,9 @@ class Study(_Section):
     retrain: bool | None = None
 
     @model_validator(mode="after")
-    def _is_bounded(self) -> Self:
+    def _is_a_grid(self) -> Self:
+        for key in {key for key in self.axis_keys if self.axis_keys.count(key) > 1}:
+            raise ValueError(f"two axes set `{key}`")
         if self.size > MAX_POINTS:
             raise ValueError(f"the grid has {self.size:,} points, and the limit is {MAX_POINTS:,}")
         return self
@@ -94,9 +96,14 @@ class Study(_Section):
         return math.prod(len(axis.values) for axis in self.grid.values())
 
     @property
+    def axis_keys(self) -> list[str]:
+        """The keys that the grid sets."""
+        return [key for name, axis in self.grid.items() for key in axis.set or [name]]
+
+    @property
     def retrains(self) -> bool:
         """Whether learners are trained anew at each point."""
-        keys = [*self.set, *(key for name, axis in self.grid.items() for key in axis.set or [name])]
+        keys = [*self.set, *self.axis_keys]
         return any(key.startswith(("agent.", "agents.")) for key in keys) if self.retrain is None else self.retrain
 
     def points(self, at: Keys | None = None) -> list[GridPoint]:

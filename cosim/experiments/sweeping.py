@@ -12,7 +12,7 @@ from loky import cpu_count
 from cosim.errors import CosimError
 from cosim.experiments.fingerprint import SIMULATOR
 from cosim.experiments.planning import plan
-from cosim.experiments.reading import checked_sweep, plain
+from cosim.experiments.reading import checked_sweep
 from cosim.experiments.scheduling import Backlog
 from cosim.experiments.store import Manifest, Store, check_owner
 from cosim.experiments.workers import LocalWorkers, ThisProcess, Workers
@@ -59,7 +59,7 @@ def compare(
         "training": None if train_seeds is None else {"seeds": train_seeds, "episodes": episodes},
         "agents": agents if isinstance(agents, Mapping) else _labelled(agents),
     }
-    checked = checked_sweep(plain(data), {}, quick=False)
+    checked = checked_sweep(data, {}, quick=False)
     manifest = Manifest(
         command="compare", name=scenario_name(scenario), quick=False, simulator=SIMULATOR, sweep=checked
     )
@@ -95,9 +95,10 @@ def sweep(
     `map` replaces the map of every scenario.
     A run that fails raises nothing: it is reported on stderr, and is in the result's `failures`.
     """
+    data: Mapping[str, Any]
     origins: Origins
     if isinstance(file, Mapping):
-        (data, origins), folder, name = (plain(file), {}), Path.cwd(), "sweep"
+        (data, origins), folder, name = (file, {}), Path.cwd(), "sweep"
     else:
         path = Path(file).expanduser()
         (data, origins), folder, name = read_mapping(path), path.resolve().parent, path.stem

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import unicodedata
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,7 +13,11 @@ from cosim.experiments.experiment import Experiment
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ",
+    "≤": r"$\leq$", "≥": r"$\geq$",
 }  # fmt: skip
+for _letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":  # pdfLaTeX stops at these
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _LATEX[_letter] = f"$\\{_name if _letter.islower() else _name.title()}$"
 _OPPOSITE = {"% lower": "% higher", "% higher": "% lower", "less": "more"}
 _ROWS_PER_PAGE = 40
 

@@ -15,7 +15,8 @@ from cosim.reporting.replay import Replay
 
 def figures_of(report: Report) -> dict[str, Figure]:
     """A figure for each chart that has data, and the map of misses if any task missed."""
-    figures = {chart.name: _chart_figure(chart) for chart in report.charts if chart.series}
+    charts = [chart for chart in report.charts if any(np.isfinite(series.y).any() for series in chart.series)]
+    figures = {chart.name: _chart_figure(chart) for chart in charts}
     if report.replay and report.replay.tracks.missed.any():
         figures["misses"] = _misses_figure(report.replay)
     return figures

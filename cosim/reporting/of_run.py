@@ -82,7 +82,7 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
 def _notes(run: Run, replay: Replay | None) -> Iterator[str]:
     steps = run.summary["steps"]
     if not run.summary["complete"]:
-        yield f"This run is incomplete. Its summary figures cover the first {steps:,} steps."
+        yield f"This run is incomplete. Its summary figures cover only the first {counted(steps, 'step')}."
     if run.summary["gridlock"]:
         yield "The traffic ended in gridlock."
     if replay and (stride := replay.timeline.stride) > 1:

@@ -40,7 +40,8 @@ class Tracks:
         if not len(self._keys):
             return
         keys, frames = self._key(tasks), self._timeline.frames
-        row = np.searchsorted(self._keys, keys, side="right") - 1  # a device that has left keeps its last row
+        distinct, which = np.unique(keys, return_inverse=True)  # searching in order is several times as fast
+        row = np.searchsorted(self._keys, distinct, side="right")[which] - 1  # a device that left keeps its last row
         known = (row >= 0) & (self._keys[row] // frames == keys // frames)
         known &= tasks["step"] <= self._last_step  # a killed run may have flushed more tasks than devices
         finished = known & ~np.isnan(response_s)

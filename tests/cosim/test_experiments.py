@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -26,7 +27,7 @@ from cosim.experiments.fingerprint import fingerprint
 from cosim.experiments.planning import plan
 from cosim.experiments.reading import checked_sweep
 from cosim.experiments.sweeping import REPRODUCTIONS
-from cosim.scenario.yaml_files import dump, parse, read_mapping
+from cosim.scenario.yaml_files import dump, read_mapping
 from cosim_maps.sumo_tools import binary, environment
 
 ROOT = Path(__file__).parents[2]
@@ -187,6 +188,7 @@ def test_trainings_are_shared_unless_a_study_changes_the_learner(home, work):
     assert share["mean"]["Mine", "agent.learning_rate=0"] == share["mean"]["Untrained", "traffic.vehicles=4"]
     assert set(share["training_seeds"]) == {2}
     assert len(experiment.curves) == 3 * 2 * 2
+    assert not experiment.caveats
 
     # A sweep's training is that of `cosim train`, and new weights in a folder are noticed.
     for seed in (0, 1):
@@ -195,6 +197,7 @@ def test_trainings_are_shared_unless_a_study_changes_the_learner(home, work):
         given = cosim.compare("lab.yaml", agents=["trained"], seeds=2, out="given", workers=1).results
         same = experiment.results.query("point == 'agent.learning_rate=0.1' and training_seed == @seed")
         assert (list(given.mean_cost_s), set(given.weights)) == (list(same.mean_cost_s), {"given"})
+    assert "intervals of trained are for one set of weights" in cosim.report("given").read_text(encoding="utf-8")
 
 
 def test_only_what_changed_runs_again(home, work, monkeypatch):
@@ -315,6 +318,15 @@ def test_a_failed_run_is_reported_and_stops_no_other(home):
     assert means.isna().to_dict() == {"Raising": True, "local": False}
 
 
+def test_a_failed_training_leaves_no_mean_over_the_survivors(home):
+    (home / "learner.py").write_text(AGENTS.replace(".random(1) * SHARE", ".random(1) * (1 // seed)"))
+    experiment = sweep(agents={"Mine": "learner.py:Mine", "local": None}, training={"seeds": 3, "episodes": 2}, seeds=1)
+    assert list(experiment.failures.training_seed) == [0]
+    assert experiment.means.query("agent == 'Mine'")["mean"].isna().all()
+    ((curve,),) = (panel.series for panel in experiment.panels("main-curves"))
+    assert pd.isna(curve.mean).tolist() == [True, True]
+
+
 def test_other_folders_are_never_overwritten(home):
     data = {"scenario": "lab.yaml", "seeds": 1, "agents": {"local": None}, "quick": {"set": {"steps": 2}}}
     cosim.sweep(data, out="out", workers=1)
@@ -341,6 +353,10 @@ def test_other_folders_are_never_overwritten(home):
         ("study: {}", r"line 3: unknown key `study`. Did you mean `studies`"),
         ("seeds: 0", "line 3: .* from 1 to 10,000"),
         ("seeds: [1, 1]", "given twice"),
+        ("grid: {steps: [1]}", "line 3: a grid belongs to a study"),
+        ("set: {steps: !!binary aGk=}", "finite numbers"),
+        ("studies: {a: {grid: {steps: [1], x: {values: [1], set: {steps: [2]}}}}}", "two axes set `steps`"),
+        ("studies: {a: {agents: [B], grid: {agents.A.cloud_share: [1]}}}", "A is not among this study's agents"),
         ("seeds: 0-4", "a number such as 5, or a list"),
         ("seeds: 10000\nstudies: {a: {grid: {steps: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]}}}", "limit of 200,000 runs"),
         (f"studies: {{a: {{grid: {{{', '.join(f'k{n}: [1, 2]' for n in range(40))}}}}}}}", "limit is 10,000"),
@@ -366,6 +382,15 @@ def test_faults_are_found_before_anything_runs(home, lines, message):
     with pytest.raises(CosimError, match=message):
         cosim.sweep("sweep.yaml", out="out", workers=1)
     assert not (home / "out").exists()
+
+
+def test_paths_start_at_the_sweep_file_and_empty_sections_say_nothing(home):
+    (folder := home / "实验, 二").mkdir()
+    (folder / "sweep.yaml").write_text("title:\nscenario: lab.yaml\nagents: {local: }\nseeds: 1\nset:\nclaims:\n")
+    with pytest.raises(CosimError, match="no scenario or file"):
+        cosim.sweep(folder / "sweep.yaml", out=folder / "结果", workers=1)
+    (folder / "lab.yaml").write_text("extends: ../lab.yaml\nsteps: 2")
+    assert cosim.sweep(folder / "sweep.yaml", out=folder / "结果", workers=1).results.steps[0] == 2
 
 
 def test_labels_stay_text_and_every_output_of_a_quick_run_says_so(home, monkeypatch):
@@ -481,6 +506,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(home, tmp_pat
             cluster.wait_for_workers(2, timeout=120)
             remote = sweep(out="remote", workers=None, scheduler=cluster.scheduler_address, **data)
             assert [worker.poll() for worker in workers] == [-signal.SIGKILL, None]
+
+            (home / "parts" / "constants.py").write_text("SHARE = 1.000")
+            edited = sweep(out="remote", workers=None, scheduler=cluster.scheduler_address, **data).results
+            assert set(edited.query("agent == 'Fixed'").cloud_share) == {1}
         finally:
             for worker in workers:
                 worker.kill()
@@ -488,6 +517,14 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(home, tmp_pat
     assert remote.failures.empty
     pd.testing.assert_frame_equal(without_timings(remote.results), without_timings(local.results), check_exact=True)
     pd.testing.assert_frame_equal(without_timings(remote.curves), without_timings(local.curves), check_exact=True)
+
+
+def test_a_scheduler_that_is_not_there_is_one_error_and_leaves_no_folder(home, monkeypatch):
+    monkeypatch.setattr("cosim.experiments.cluster.CONNECT_TIMEOUT_S", 0.1)
+    with socket.socket() as closed, pytest.raises(CosimError, match="Cannot reach a Dask scheduler"):
+        closed.bind(("127.0.0.1", 0))
+        sweep(agents={"local": None}, workers=None, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")
+    assert not (home / "out").exists()
 
 
 def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_key(home):
@@ -511,13 +548,24 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     assert jobs.perform(runs[1], None, parcel, None)["mean_vehicles"] > 0
 
 
-def test_the_manuals_sweep_file_is_valid(home):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "experiments.md").read_text(), re.DOTALL)
-    data, more_claims = (parse(block, "the manual")[0] for block in blocks)
-    data["claims"] += more_claims
-    full, quick = (checked_sweep(data, {}, quick) for quick in (False, True))
-    assert full.studies.keys() - quick.studies.keys() == {"city"}
-    assert {cell.weights for cell in plan(quick, home)} == {"", "trained", "shipped"}
+@pytest.mark.parametrize("page", ["experiments", "report"])
+def test_the_manuals_examples_run(home, monkeypatch, page):
+    """All but a reproduction, which takes minutes and is planned below, and Slurm."""
+    monkeypatch.setattr("cosim.experiments.sweeping.cpu_count", lambda: 1)
+    shutil.copytree(ROOT / "examples", home / "examples")
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "yaml":
+            (home / "manual.yaml").write_text(code)
+            experiment = cosim.sweep("manual.yaml", out="manual", quick=True)
+            assert set(experiment.results.weights) == {"", "trained", "shipped"}
+            assert experiment.claims.measured.notna().all()
+            assert experiment.figures.keys() == experiment.sweep.figures.keys()
+        elif language == "python" and "SLURM" not in code:
+            exec(code, {"__name__": "manual"})
+        elif not language:
+            for words in (line.split()[1:] for line in code.splitlines() if "reproduce" not in line):
+                assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
 
 
 @pytest.mark.parametrize("file", [ROOT / "examples" / "sweep.yaml", *REPRODUCTIONS.values()], ids=lambda f: f.stem)

@@ -15,7 +15,7 @@ from cosim.experiments.intervals import Sample, percent_of
 from cosim.experiments.metrics import curve_metrics
 from cosim.experiments.reading import checked_sweep
 from cosim.experiments.store import Manifest
-from cosim.experiments.tables import with_interval
+from cosim.experiments.tables import Table, as_latex, with_interval
 
 
 def untrained(values):
@@ -107,6 +107,12 @@ def test_one_seed_gives_no_interval_and_a_missing_run_no_mean():
 )
 def test_numbers_are_rounded_to_their_interval(mean, half, text):
     assert with_interval(mean, mean + half) == text
+
+
+def test_latex_spells_out_greek_and_keeps_long_tables_on_their_pages():
+    pages = as_latex(Table("", ["Δλ ≥ 1"], [[f"row {n}"] for n in range(90)]), "").split(r"\end{table*}")[:-1]
+    assert [page.count("row") for page in pages] == [40, 40, 10]
+    assert all(r"$\Delta$$\lambda$ $\geq$ 1" in page for page in pages)
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -162,6 +162,12 @@ def test_a_killed_run_whose_tables_end_at_different_steps(folder, busy):
     assert tracks.tasks.sum() == (busy.tasks.step < 9).sum()
 
 
+def test_a_run_in_which_nothing_finishes_has_no_plots_of_response_times(lab):
+    run = lab(steps=3, drain_s=0, workload__types={"endless": {"cycles_per_bit": 1e9}})
+    assert plots(run).keys() == {"success", "load", "energy", "causes", "misses"}
+    assert report(run).exists()
+
+
 def test_only_an_earlier_report_is_replaced(folder):
     first = report(folder).read_bytes()
     assert report(str(folder)).read_bytes() == first
