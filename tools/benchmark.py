@@ -162,6 +162,7 @@ def scaling(map: str, steps: int, rounds: int) -> None:
     for name, small, large in [
         ("vehicles and sites", cpu_s(), cpu_s(10_000, 40)),
         ("sites, with outages", cpu_s(2500, 10, **outages), cpu_s(2500, 100, **outages)),
+        ("vehicles and sites, with outages", cpu_s(1000, 10, **outages), cpu_s(10_000, 100, **outages)),
         ("steps", cpu_s(200, steps=360), cpu_s(200, steps=3600)),
         ("steps, overloaded", cpu_s(**overload), cpu_s(steps=300, **overload)),
         ("steps, overloaded under radio.channels", cpu_s(**channels), cpu_s(steps=300, **channels)),

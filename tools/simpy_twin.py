@@ -13,7 +13,7 @@ import numpy as np
 import simpy
 
 import cosim
-from cosim_network.outages import routes
+from cosim_network.routing import routes
 
 Process = Generator[simpy.Event, Any, None]
 CLOUD = "cloud"

@@ -13,9 +13,9 @@ from cosim_network.kernel.driver import Kernel, StepRecord
 from cosim_network.kernel.state import WAITING
 from cosim_network.kernel.survey import survey
 from cosim_network.observations import Access, Cells, Devices, Flags, Floats, Ints, Servers, System
-from cosim_network.outages import routes
 from cosim_network.radio.channel import Channel, Links
 from cosim_network.randomness import Key, fold, key_of
+from cosim_network.routing import routes
 from cosim_network.workload.tasks import Tasks
 
 

@@ -1,4 +1,4 @@
-"""Failures of sites and backhaul links, and the routes that remain."""
+"""Failures of sites and backhaul links."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -6,8 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import shortest_path
 
 from cosim_network.settings import Settings
 
@@ -103,11 +101,3 @@ def _part(outage: Outage, names: Sequence[str], links: NDArray[np.integer]) -> i
             return len(names) + index
     linked = sorted(set(links[(links == one).any(axis=1)].ravel().tolist()) - {one})
     raise ValueError(f"sites {one} and {other} have no link; {one} is linked to {linked}")
-
-
-def routes(sites: int, links: NDArray[np.integer]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """For [destination, site]: the next site on a route of fewest hops, and the hops; negative if none."""
-    ends = links.astype(np.int32)
-    graph = coo_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(sites, sites)).tocsr()
-    hops, next_site = shortest_path(graph, "D", directed=False, unweighted=True, return_predecessors=True)
-    return next_site.astype(np.int32), np.where(np.isinf(hops), -1, hops).astype(np.int32)
