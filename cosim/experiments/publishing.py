@@ -55,7 +55,7 @@ def publish(
             (folder / "figures").mkdir(exist_ok=True)
             for name in _optional_files(before.sweep) if before else ():
                 (folder / name).unlink(missing_ok=True)
-            for file in (*files, MANIFEST):
+            for file in (*files, Path(MANIFEST)):
                 (draft / file).replace(folder / file)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
