@@ -77,7 +77,7 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
             f"The experiment began with {job.simulator}, but a worker has {SIMULATOR}. "
             "Install the same everywhere, and restart Python and any Dask workers after a change."
         )
-    root = None
+    root, scratch = None, ""
     try:
         with _one_at_a_time, tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
             root = _unpacked(parcel) if parcel else None
@@ -96,7 +96,9 @@ def perform(job: Job, weights: bytes | None, parcel: Parcel | None, unfinished: 
         if os.environ.get("COSIM_DEBUG"):
             traceback.print_exc()
         message = str(error) if isinstance(error, CosimError) else f"{type(error).__name__}: {error}"
-        return Failure(message.replace(str(root), "") if root else message)
+        for folder in filter(None, (root, scratch)):  # so that equal faults read the same on every worker
+            message = message.replace(str(folder), "")
+        return Failure(message)
 
 
 def _under(root: Path | None, path: str) -> str:

@@ -319,9 +319,9 @@ def test_a_failed_run_is_reported_and_stops_no_other(home):
 
 
 def test_a_failed_training_leaves_no_mean_over_the_survivors(home):
-    (home / "learner.py").write_text(AGENTS.replace(".random(1) * SHARE", ".random(1) * (1 // seed)"))
+    (home / "learner.py").write_text(AGENTS.replace(".random(1) * SHARE", ".random(1) * (1 // (seed - 1))"))
     experiment = sweep(agents={"Mine": "learner.py:Mine", "local": None}, training={"seeds": 3, "episodes": 2}, seeds=1)
-    assert list(experiment.failures.training_seed) == [0]
+    assert list(experiment.failures.training_seed) == [1]
     assert experiment.means.query("agent == 'Mine'")["mean"].isna().all()
     ((curve,),) = (panel.series for panel in experiment.panels("main-curves"))
     assert pd.isna(curve.mean).tolist() == [True, True]
@@ -354,7 +354,7 @@ def test_other_folders_are_never_overwritten(home):
         ("seeds: 0", "line 3: .* from 1 to 10,000"),
         ("seeds: [1, 1]", "given twice"),
         ("grid: {steps: [1]}", "line 3: a grid belongs to a study"),
-        ("set: {steps: !!binary aGk=}", "finite numbers"),
+        ("set: {steps: 1e999}", "finite numbers"),
         ("studies: {a: {grid: {steps: [1], x: {values: [1], set: {steps: [2]}}}}}", "two axes set `steps`"),
         ("studies: {a: {agents: [B], grid: {agents.A.cloud_share: [1]}}}", "A is not among this study's agents"),
         ("seeds: 0-4", "a number such as 5, or a list"),
