@@ -72,13 +72,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="*", default=[name for name in SHIPPED if shipped_agent(name).points])
     agents = parser.parse_args().agents
-    greedy_s = statistics.median(decision_s("greedy", SMALL, 20, {}))
     print(f"{'':22}{'100 RSUs':>10}{'/ greedy':>10}{'1000 RSUs':>11}{'100 / 10 overloaded steps':>27}")
     for agent in agents:
         began_s = time.process_time()
         try:
-            small_s = statistics.median(decision_s(agent, SMALL, 8, {}))
-            large_s = statistics.median(decision_s(agent, LARGE, 6, {}))
+            runs = (agent, SMALL), ("greedy", SMALL), (agent, LARGE)
+            small_s, greedy_s, large_s = (statistics.median(decision_s(*run, 8, {})) for run in runs)
         except cosim.CosimError as error:
             print(f"{agent:22}refuses after {time.process_time() - began_s:.1f} s: {error}")
             continue
