@@ -90,14 +90,17 @@ def outlook(pricer: Pricer, observation: Observation, placements: Any) -> Outloo
     ranks = range(1, min(len(sites), _SITES_IN_SIGHT) + 1)
     sight_m, nearest = KDTree(system.site_xy_m[sites]).query(points_m, ranks)
     in_sight = sites[nearest]
-    prices = pricer.on_sites(tasks, devices, in_sight, observation.hops)
+    # Further columns are out of every device's range, and need no price.
+    reach = (sight_m <= system.radio.rsu_range_m).any(0).sum() if system.radio.access == "direct" else len(ranks)
+    prices = pricer.on_sites(tasks, devices, in_sight[:, :reach], observation.hops)
     up = observation.cells.up[in_sight]
     costs, distances_m = [], []
     for placement in placements:
         server_at = np.full(len(system.site_xy_m), -1, np.int32)
         server_at[placement] = np.arange(len(placement))
         server = server_at[in_sight]
-        costs.append(greedy_columns(prices, np.where(up, server, -1)[tasks.device_row], len(placement))[1])
+        usable = np.where(up, server, -1)[tasks.device_row, :reach]
+        costs.append(greedy_columns(prices, usable, len(placement))[1])
         distances_m.append(np.where(server >= 0, sight_m, sight_m[:, -1:]).min(1).sum())
     count, mean_m = max(tasks.rows, 1), np.array(distances_m) / max(len(points_m), 1)
     return Outlook(float(prices.local.sum()) / count, np.array(costs) / count, np.maximum(mean_m, 1))
