@@ -5,13 +5,11 @@ python tools/benchmark_report.py runs/reference
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 from report_browser import chromium, load
+from timing import measured
 
 PLAY_S = 5
 _READ_WITH_PANDAS = """
@@ -30,26 +28,14 @@ _PLAY = """async (seconds) => {
 }"""
 
 
-def measured(label: str, *arguments: str | Path) -> float:
-    """Run Python with these arguments, print what it took, and return its CPU seconds."""
-    began_s = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{label} failed.")
-    wall_s, cpu_s = time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"{label:<34}{wall_s:.1f} s, {cpu_s:.1f} s of CPU, {peak_mb:,.0f} MB at the peak")
-    return cpu_s
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("run", type=Path)
     run = parser.parse_args().run
-    ours_s = measured("cosim report", "-m", "cosim", "report", run)
-    theirs_s = measured("pandas, only reading each part", "-c", _READ_WITH_PANDAS, run)
-    print(f"{'ratio of CPU times':<34}{ours_s / theirs_s:.2f}")
+    ours, theirs = measured("-m", "cosim", "report", run), measured("-c", _READ_WITH_PANDAS, run)
+    print(f"{'cosim report':<34}{ours}")
+    print(f"{'pandas, only reading each part':<34}{theirs}")
+    print(f"{'ratio of CPU times':<34}{ours.cpu_s / theirs.cpu_s:.2f}")
     print(f"{'page':<34}{(run / 'report.html').stat().st_size / 1e6:.1f} MB")
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -247,7 +247,7 @@ def _written_part(data: Any, location: Place) -> Place:
 def _keys_at(kind: Any, place: Place) -> list[str]:
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         if not place:
-            return list(kind.model_fields)
+            return [field.alias or name for name, field in kind.model_fields.items()]
         field = kind.model_fields.get(str(place[0]))
         return _keys_at(field.annotation, place[1:]) if field else []
     inner = place[1:] if get_origin(kind) in (dict, list) else place
