@@ -4,13 +4,11 @@ python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only coupled network
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +20,7 @@ from cosim.running import summary_of
 from cosim.simulation import Simulation
 from cosim.team import Team
 from cosim.traffic import sumo_command
+from cosim.traffic.live import HUGE_PAGES
 from cosim.world import World
 from cosim_maps.sumo_tools import environment
 from simpy_twin import Twin
@@ -30,14 +29,14 @@ from timing import medians, roaming
 REPLAY = {"traffic.backend": "replay"}
 
 
-def sumo_s_per_step(map: str, steps: int) -> float:
+def sumo_s_per_step(map: str, steps: int, **variables: str) -> float:
     """The `sumo` binary on the same traffic, less the time of a run that ends after the warm-up."""
     scenario = cosim.load_scenario("benchmark", map=map)
     road_map, wall_s = World(scenario).road_map, []
     for count in (1, steps):
         command = sumo_command(scenario.traffic, road_map, seed=0, step_s=1, steps=count).arguments
         began_s = time.perf_counter()
-        subprocess.run(command, env=environment(), check=True, capture_output=True)
+        subprocess.run(command, env=environment() | variables, check=True, capture_output=True)
         wall_s.append(time.perf_counter() - began_s)
     return (wall_s[1] - wall_s[0]) / (steps - 1)
 
@@ -75,17 +74,14 @@ def coupled(map: str, steps: int, rounds: int) -> None:
         summaries.append(command_line_run(map, steps)[0])
         return summaries[-1]["wall_s_per_step"]
 
-    def two_sumos() -> float:
-        """What a second busy core costs on this machine, whatever runs on it."""
-        with ThreadPoolExecutor(2) as pool:
-            return statistics.mean(pool.map(sumo_s_per_step, [map] * 2, [steps] * 2))
-
-    ours_s, sumo_s, pair_s = medians(rounds, ours, lambda: sumo_s_per_step(map, steps), two_sumos)
+    ours_s, sumo_s, tuned_s = medians(
+        rounds, ours, lambda: sumo_s_per_step(map, steps), lambda: sumo_s_per_step(map, steps, **HUGE_PAGES)
+    )
     load = summaries[0]
     print(f"load: {load['tasks_created'] / steps:,.0f} tasks a step, {load['edge_share']:.0%} at the edge, ", end="")
     print(f"servers {load['mean_cpu_use']:.0%} busy")
     print(f"coupled: {ours_s * 1e3:.1f} ms a step, SUMO alone {sumo_s * 1e3:.1f} ms: {ours_s / sumo_s:.2f}x")
-    print(f"SUMO beside a second SUMO: {pair_s * 1e3:.1f} ms: {pair_s / sumo_s:.2f}x")
+    print(f"against SUMO alone with huge pages, as we start it: {tuned_s * 1e3:.1f} ms: {ours_s / tuned_s:.2f}x")
 
 
 def network(map: str, steps: int, rounds: int) -> None:

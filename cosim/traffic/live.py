@@ -24,6 +24,7 @@ from cosim_maps.road_map import RoadMap
 from cosim_maps.sumo_tools import binary, check_system_libraries, environment
 
 PIPE_BYTES = 1 << 20  # Linux's limit without privileges: 28 frames of 1000 devices.
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # SUMO follows pointers, which these make a tenth faster.
 
 
 class SumoDied(TrafficError):
@@ -160,7 +161,7 @@ def _worker_environment() -> dict[str, str]:
     variables = {name: value for name, value in environment().items() if not name.endswith("_AS_TRACI")}
     paths = variables.get("PYTHONPATH", "").split(os.pathsep)
     kept = [path for path in paths if not Path(path, "randomTrips.py").exists()]
-    return variables | {"PYTHONPATH": os.pathsep.join(kept), "OPENBLAS_NUM_THREADS": "1"}
+    return HUGE_PAGES | variables | {"PYTHONPATH": os.pathsep.join(kept), "OPENBLAS_NUM_THREADS": "1"}
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
