@@ -14,7 +14,7 @@ class Usage(NamedTuple):
     wall_s: float
     cpu_s: float
     peak_mb: float
-    """Of the largest process."""
+    """Of the largest process, and never less than the caller's own."""
 
     def __str__(self) -> str:
         return f"{self.wall_s:.2f} s, {self.cpu_s:.1f} s of CPU, {self.peak_mb:,.0f} MB"
