@@ -21,15 +21,29 @@ _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}
 
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
 GIVEN: dict[str, Any] = {}
+NO_FILE = "defined-interactively.py"
 
 
-def reference_to(thing: Callable[..., Any]) -> str:
-    """The `file.py:name` under which `load_object` returns this very class or function."""
-    file = getattr(sys.modules.get(thing.__module__), "__file__", None)
-    file = file if file and file.endswith(".py") else "defined-interactively.py"
-    reference = f"{Path(file).resolve()}:{thing.__name__}"
+def reference_to(thing: Callable[..., Any], namesakes: int = 0) -> str:
+    """The `file.py:name` under which `load_object` returns this very class or function.
+
+    It replaces an earlier one of that name, unless that is among the `namesakes` that are to be used beside it.
+    """
+    reference = f"{_file_of(thing)}:{thing.__name__}{f'_{namesakes + 1}' if namesakes else ''}"
     GIVEN[reference] = thing
     return reference
+
+
+def in_this_program(reference: str) -> str | None:
+    """The reference to a class as the running script or notebook now defines it, if it comes from there."""
+    thing: Any = vars(sys.modules["__main__"]).get(reference.rpartition(":")[2])
+    is_own = inspect.isclass(thing) and thing.__module__ == "__main__"
+    return reference_to(thing) if is_own and Path(reference).name.startswith(f"{_file_of(thing).name}:") else None
+
+
+def _file_of(thing: Callable[..., Any]) -> Path:
+    file = getattr(sys.modules.get(thing.__module__), "__file__", None)
+    return Path(file if file and file.endswith(".py") else NO_FILE).resolve()
 
 
 def load_object(reference: str) -> Any:

@@ -17,20 +17,23 @@ from cosim.plugins import reference_to
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 
 
-def _plain(data: Any) -> Any:
-    """Data from Python as a YAML file would hold it."""
+def _plain(data: Any, code: dict[Any, str]) -> Any:
+    """Data from Python as a YAML file would hold it. `code` gathers its classes and functions, with their names."""
     if isinstance(data, Mapping):
-        return {key: _plain(value) for key, value in data.items()}
+        return {key: _plain(value, code) for key, value in data.items()}
     if isinstance(data, list | tuple | range):
-        return list(map(_plain, data))
+        return [_plain(value, code) for value in data]
     if isinstance(data, np.ndarray | np.generic):
-        return _plain(data.tolist())
+        return _plain(data.tolist(), code)
     if isinstance(data, BaseModel):
         return data.model_dump(mode="json")
     if isinstance(data, Path):
         return str(data)
     if inspect.isclass(data) or inspect.isfunction(data):
-        return reference_to(data)
+        if data not in code:  # lambdas share one name, as do the classes that one function makes
+            name = data.__module__, data.__name__
+            code[data] = reference_to(data, sum((other.__module__, other.__name__) == name for other in code))
+        return code[data]
     if data is None or isinstance(data, str | int) or (isinstance(data, float) and math.isfinite(data)):
         return data
     raise CosimError(f"A sweep holds text, finite numbers, lists, mappings, classes and functions, not {data!r:.60}.")
@@ -38,7 +41,7 @@ def _plain(data: Any) -> Any:
 
 def checked_sweep(given: Mapping[str, Any], origins: Origins, quick: bool) -> Sweep:
     """The sweep that a file's or a caller's data describes, or its quick form."""
-    data = _plain(given)
+    data = _plain(given, {})
     if "grid" in data:
         example = "studies: {main: {grid: {steps: [10, 20]}}}"
         raise CosimError(f"{origins.get(('grid',), 'Sweep')}: a grid belongs to a study, as in `{example}`.")

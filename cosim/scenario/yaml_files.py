@@ -214,6 +214,8 @@ def _explained(fault: Any, model: type[BaseModel], place: Place) -> str:
         "list_type": "should be a list, such as [a, b]",
         "string_type": "should be text; put it in quotes",
     }.get(fault["type"], re.sub(r"^\w+ (?=should)|, unable to parse.*| after validation", "", fault["msg"]))
+    if callable(fault["input"]):
+        return "KEY cannot be a function or a class. Put that in a file, and name it as file.py:name."
     if fault["input"] is None:
         return f"KEY is empty, but {rule}."
     return f"KEY is {fault['input']!r:.80}, but {rule}.{_hint(fault['input']) if type(fault['input']) is str else ''}"

@@ -299,6 +299,24 @@ def test_a_class_from_python_runs_as_its_files_now_are(home, monkeypatch):
     assert sweep(agents={"Mine": module.Fixed}, seeds=1).results.cloud_share[0] == 1
 
 
+def test_classes_and_functions_of_one_name_stay_apart(home):
+    def sending_to(target):
+        class Fixed(cosim.Agent):
+            def act(self, observation):
+                return target
+
+        return Fixed
+
+    agents = {"Home": sending_to(cosim.LOCAL), "Away": sending_to(cosim.CLOUD), "local": "local"}
+    metrics = {"metrics.one": lambda result: 1, "metrics.two": lambda result: 2}
+    results = cosim.compare("starter", agents=agents, seeds=1, steps=2, set=metrics, workers=1).results
+    cost_s = results.set_index("agent").mean_cost_s
+    assert cost_s["local"] == cost_s["Home"] != cost_s["Away"]
+    assert (results["metrics.one"] == 1).all() and (results["metrics.two"] == 2).all()
+    with pytest.raises(CosimError, match=r"`metrics\.one` cannot be a function.*file\.py:name"):
+        cosim.run("starter", set=metrics)
+
+
 def test_two_folders_keep_their_own_modules_of_one_name(home):
     for name, share in {"v1": 0, "v2": 1}.items():
         (home / name).mkdir()
