@@ -15,6 +15,7 @@ import cosim_agents
 from cosim.cache import cache_dir
 from cosim.errors import CosimError
 from cosim.folders import write_atomically
+from cosim.plugins import GIVEN, NO_FILE, in_this_program
 from cosim_agents.agent import Arrays
 from cosim_agents.catalogue import SHIPPED
 
@@ -42,11 +43,27 @@ class Card(BaseModel):
 
         A checkpoint must not choose code to run, so it can only name a class that the user has trained here.
         """
-        if self.agent in SHIPPED or _trained_mark(self.agent).exists():
+        if self.agent in SHIPPED:
             return self.agent
+        if defined := in_this_program(self.agent):
+            return defined
+        file, _, name = self.agent.rpartition(":")
+        trained_here = _trained_mark(self.agent).exists()
+        if trained_here and (self.agent in GIVEN or Path(file).is_file()):
+            return self.agent
+        if Path(file).name == NO_FILE:
+            raise CosimError(
+                f"{folder} holds weights for {name}, a class from a notebook. Define it there first, "
+                f"or put it in a file and name that: --agent FILE.py:{name}@{folder}"
+            )
+        reason = (
+            f"is no longer in {file}"
+            if trained_here
+            else "was not trained on this machine, and loading weights runs no code"
+        )
         raise CosimError(
-            f"{folder} holds weights for a class that was not trained on this machine, and loading weights runs "
-            f"no code. Name the class yourself: --agent {Path(self.agent).name}@{folder}"
+            f"{folder} holds weights for a class that {reason}. "
+            f"Name the class yourself: --agent {Path(self.agent).name}@{folder}"
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from cosim.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim.errors import CosimError
-from cosim.plugins import blaming, handed_to
+from cosim.plugins import GIVEN, blaming, handed_to
 from cosim.scenario.agent_entries import KINDS, agent_class, duties, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim_agents.agent import Agent, Learner
@@ -99,10 +99,10 @@ def trained_agent(label: str, entry: AgentEntry, system: System, variant: str) -
     name = Path(str(entry.use)).name
     file = entry.weights / WEIGHTS if entry.weights else SHIPPED_WEIGHTS / f"{name}.{variant}.safetensors"
     if not entry.weights and not (entry.use in SHIPPED and file.exists()):
-        raise CosimError(
-            f"The agent {label} has no trained weights. Run `cosim train SCENARIO --agent {name} --out DIR`, "
-            "and then use `--agent DIR`."
-        )
+        steps = f"`cosim train SCENARIO --agent {name} --out DIR`, and then use `--agent DIR`"
+        if entry.use in GIVEN:
+            steps = f"`cosim.train(SCENARIO, agent={type(agent).__name__}, out=DIR)`, and then use `agent=DIR`"
+        raise CosimError(f"The agent {label} has no trained weights. Run {steps}.")
     arrays, card = read_checkpoint(file)
     if card.agent.rpartition(":")[2] != name.rpartition(":")[2]:
         raise CosimError(f"{file} holds weights for {Path(card.agent).name}, not for {name}.")

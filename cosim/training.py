@@ -25,7 +25,7 @@ from cosim.folders import uninterrupted, unused_folder, write_atomically, writin
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
-from cosim.scenario.files import plain
+from cosim.scenario.files import plain, with_files
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump, read_mapping, validated
@@ -91,6 +91,19 @@ def _short(value: Any) -> Any:
     return Path(value).name if isinstance(value, str | Path) else value
 
 
+def _changed_keys(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """Where two scenarios differ. A file that has left its place, as in a moved project, is known by its name."""
+    moved: set[str] = set()
+
+    def known_as(path: str) -> str:
+        if not Path(path).exists():
+            moved.add(Path(path).name)
+        return Path(path).name if Path(path).name in moved else path
+
+    before, now = with_files(before, known_as), with_files(now, known_as)
+    return [key for key in before if before[key] != now[key]]
+
+
 @contextmanager
 def _removed_if_fruitless(folder: Path) -> Iterator[None]:
     """A new training that fails before its first weights leaves its folder empty, for the next try."""
@@ -154,21 +167,24 @@ class Trainer:
     def _begin(self, folder: Path) -> int:
         if self._entry.weights:
             self._load(self._entry.weights / checkpoints.WEIGHTS, self._learner.load)
+        self._note_scenario(folder)
+        return 0
+
+    def _note_scenario(self, folder: Path) -> None:
         write_atomically(folder / SCENARIO, dump(self._scenario.model_dump(mode="json")))
         if self._entry.use not in SHIPPED:
             checkpoints.note_trained(str(self._entry.use))
-        return 0
 
     def _restore(self, folder: Path) -> int:
         before = validated(Scenario, *read_mapping(folder / SCENARIO)).model_dump(mode="json")
-        now = self._scenario.model_dump(mode="json")
-        if changed := [key for key in before if before[key] != now[key]]:
+        if changed := _changed_keys(before, self._scenario.model_dump(mode="json")):
             raise CosimError(f"{folder} was trained with other settings for {', '.join(changed)}; see its {SCENARIO}.")
         if not (folder / checkpoints.TRAINING_STATE).exists():
             return self._begin(folder)
         card = self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training)
         if card.traffic_seeds != self._traffic_seeds:
             raise CosimError(f"{folder} was trained with --traffic-seeds {card.traffic_seeds}.")
+        self._note_scenario(folder)
         return card.episodes
 
     def _load(self, file: Path, load: Callable[[Any], None]) -> checkpoints.Card:

@@ -35,7 +35,10 @@ class World:
         rsus = int((~self.sites.is_base_station).sum())
         servers = scenario.placement.servers or rsus
         if not 0 < servers <= rsus:
-            raise CosimError(f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs.")
+            raise CosimError(
+                f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs. "
+                "Set sites.rsus higher, or placement.servers lower."
+            )
         self.field_xy_m, self.field_site = self._field_devices(rsus)
         self.system = System(
             step_s=float(scenario.step_s),

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 import cosim
 from cosim.checkpoints import read_checkpoint, write_checkpoint
 from cosim.episodes import training_seeds
+from cosim.plugins import GIVEN
 from cosim.running import summary_of
 from cosim.scenario.schema import MAX_SEED
 
@@ -71,6 +73,42 @@ def test_a_checkpoint_from_elsewhere_chooses_no_code_to_run(trained, tmp_path, m
     with pytest.raises(cosim.CosimError, match=r"--agent own_learner\.py:CostModel@"):
         cosim.load_scenario("starter", agent=trained)
     assert cosim.load_scenario("starter", agent=f"{EXAMPLE}@{trained}").agents["mine"].weights == trained
+
+
+def test_a_moved_project_says_how_to_name_its_class_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    old, new, other = (tmp_path / name for name in ("old", "new", "other"))
+    old.mkdir()
+    (old / "counter.py").write_text(COUNTER)
+
+    def train(home, episodes):
+        same = {"steps": 2, "traffic_seeds": 1, "resume": True}
+        return cosim.train("starter", agent=f"{home}/counter.py:Counter", out=home / "mine", episodes=episodes, **same)
+
+    train(old, 1)
+    with pytest.raises(cosim.CosimError, match="other settings for agents"):  # it may be another class
+        train(shutil.copytree(old, other), 2)
+    old.rename(new)
+    with pytest.raises(cosim.CosimError, match=r"no longer in .*old/counter\.py\. .* --agent counter\.py:Counter@"):
+        cosim.load_scenario("starter", agent=new / "mine")
+    assert train(new, 2).episode.tolist() == [1, 2]
+    assert cosim.load_scenario("starter", agent=new / "mine").agents["mine"].use == f"{new}/counter.py:Counter"
+
+
+def test_a_folder_from_a_notebook_runs_the_class_as_it_is_now_defined(tmp_path, monkeypatch):
+    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+    exec(COUNTER, vars(notebook))
+    with pytest.raises(cosim.CosimError, match=r"cosim\.train\(SCENARIO, agent=Counter"):
+        cost_s(notebook.Counter)
+    cosim.train("starter", agent=notebook.Counter, out=tmp_path, episodes=0)
+
+    exec(COUNTER.replace("self.rng.integers(-2, 1, observation.tasks.rows)", "cosim.LOCAL"), vars(notebook))
+    assert cost_s(tmp_path) == cost_s("local")
+    del notebook.Counter
+    GIVEN.clear()
+    with pytest.raises(cosim.CosimError, match=r"a class from a notebook.*FILE\.py:Counter@"):
+        cost_s(tmp_path)
 
 
 def test_a_damaged_checkpoint_is_named(trained, tmp_path):
