@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 GENERATED_WARMUP_S = 60.0
 SUMO_DEFAULT_SEED = 23423
+_OUTPUT_OPTIONS = ("output", "log", "dump", "summary", "tripinfo", "vehroutes", "save-state.prefix")
 
 
 class SumoCommand(NamedTuple):
@@ -86,6 +87,9 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
         if ", " in config_file.name or " ," in config_file.name:
             raise TrafficError(f"SUMO cannot open a name with a space beside a comma. Rename {config_file}.")
         options += ["--configuration-file", str(_plain(config_file.absolute().parent) / config_file.name)]
+        for name, value in config.items():  # A diverted output needs its folder, which a clone or a worker may lack.
+            if name.endswith(_OUTPUT_OPTIONS) and "/" in value:
+                options += [f"--{name}", Path(value).name]
         return Plan(options, *clock)
     demand = generate_demand(
         road_map,

@@ -210,6 +210,12 @@ def test_a_users_scenario_keeps_its_clock_and_its_folder(awkward, tmp_path, own_
     assert sum(f.teleports for f in frames) == 1
 
 
+def test_an_outputs_folder_need_not_exist(awkward, tmp_path):
+    config = shutil.copytree(awkward.config_file.parent, tmp_path / "clone") / awkward.config_file.name
+    config.write_text(AWKWARD_CONFIG.replace("trips.xml", "output/trips.xml").replace("log.txt", "logs/log.txt"))
+    assert bits(play(open_map(config, cache_dir()), 5)[0]) == bits(play(awkward, 5)[0])
+
+
 def test_a_step_shorter_than_the_users_own_moves_vehicles_every_frame(awkward):
     frames, _ = play(awkward, 40, step_s=0.1)
     x_m = [devices["vehicle", "twin"][0] for devices in by_name(frames).values()]
