@@ -21,6 +21,7 @@ _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}
 
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
 GIVEN: dict[str, Any] = {}
+_source_when_given: dict[str, bytes] = {}
 NO_FILE = "defined-interactively.py"
 
 
@@ -31,6 +32,8 @@ def reference_to(thing: Callable[..., Any], namesakes: int = 0) -> str:
     """
     reference = f"{_file_of(thing)}:{thing.__name__}{f'_{namesakes + 1}' if namesakes else ''}"
     GIVEN[reference] = thing
+    if thing.__module__ != "__main__" and _file_of(thing).is_file():
+        _source_when_given[reference] = _file_of(thing).read_bytes()
     return reference
 
 
@@ -48,7 +51,7 @@ def _file_of(thing: Callable[..., Any]) -> Path:
 
 def load_object(reference: str) -> Any:
     """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
-    if reference in GIVEN:
+    if reference in GIVEN and reference not in _source_when_given:
         return GIVEN[reference]
     if reference.startswith("cosim_agents."):  # a shipped scenario's reward or metric
         with blaming(f"Loading {reference}"):
@@ -61,6 +64,9 @@ def load_object(reference: str) -> Any:
         source = file.read_bytes()
     except OSError as error:
         raise CosimError(f"Cannot read {file}: {error.strerror}.") from None
+    if reference in GIVEN and _source_when_given[reference] == source:
+        return GIVEN[reference]
+    GIVEN.pop(reference, None)  # its file was edited, and is now asked for by name
     module_name = f"cosim_user_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
     if module_name not in sys.modules:
         module = sys.modules[module_name] = ModuleType(module_name)
@@ -80,15 +86,22 @@ def load_object(reference: str) -> Any:
     return names[name]
 
 
-def load_function(reference: str) -> Callable[..., Any]:
-    """A user's function, or an instance of a user's class, whose exceptions become one clear error."""
-    found = load_object(reference)
-    name = reference.rpartition(":")[2]
-    with blaming(name):
-        function: Any = found() if inspect.isclass(found) else found
-    if not callable(function):
-        raise CosimError(f"{reference} must be a function, or a class whose instances can be called.")
-    return guarded(function, name)
+class OwnFunctions:
+    """Users' functions as they were at first use, so that editing a file changes no training that is under way."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, Any] = {}
+
+    def load(self, reference: str) -> Callable[..., Any]:
+        """The function, or a new instance of the class, whose exceptions become one clear error."""
+        if reference not in self._found:
+            self._found[reference] = load_object(reference)
+        found, name = self._found[reference], reference.rpartition(":")[2]
+        with blaming(name):
+            function: Any = found() if inspect.isclass(found) else found
+        if not callable(function):
+            raise CosimError(f"{reference} must be a function, or a class whose instances can be called.")
+        return guarded(function, name)
 
 
 def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:

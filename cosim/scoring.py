@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.plugins import load_function
+from cosim.plugins import OwnFunctions
 from cosim.scenario.schema import Scenario
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
@@ -17,11 +17,11 @@ from cosim_network.tdma.interface import slot_figures, summed
 class Scorer:
     """Fills in each step's `totals`, and keeps their sums."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, functions: OwnFunctions) -> None:
         self.tally = Tally()
-        self.reward = load_function(scenario.reward) if scenario.reward else self._minus_cost
+        self.reward = functions.load(scenario.reward) if scenario.reward else self._minus_cost
         """A function of a step's result, which callers may replace."""
-        self._metrics = {name: load_function(reference) for name, reference in scenario.metrics.items()}
+        self._metrics = {name: functions.load(reference) for name, reference in scenario.metrics.items()}
         self._step_s = scenario.step_s
         self._sums: Any = Counter()
         self._metric_steps: Counter[str] = Counter()

@@ -42,8 +42,8 @@ class Simulation:
             raise CosimError(f"In outages.scheduled, {error}.") from None
         self._down = np.zeros(len(sites.names) + len(sites.links), bool)
         self.population = Population(world.field_xy_m, world.workload.trace_device_ids)
-        self._stream = TaskStream(world.workload, self.population, seed, scenario.step_s)
-        self.scorer = Scorer(scenario)
+        self._stream = TaskStream(world.workload, world.functions, self.population, seed, scenario.step_s)
+        self.scorer = Scorer(scenario, world.functions)
         self.network = Network(world.system, scenario.observation, world.channel(seed), sites.links, seed)
         self._desk = TaskDesk(team, self.network, self.population)
         if team.at("slots") and not scenario.slots:

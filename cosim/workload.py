@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.plugins import load_function
+from cosim.plugins import OwnFunctions
 from cosim.population import Population
 from cosim.task_files import read_dag, read_trace
 from cosim_network.actions import ActionError, column
@@ -55,10 +55,12 @@ class Workload:
 class TaskStream:
     """One run's tasks."""
 
-    def __init__(self, workload: Workload, population: Population, seed: int, step_s: float) -> None:
+    def __init__(
+        self, workload: Workload, functions: OwnFunctions, population: Population, seed: int, step_s: float
+    ) -> None:
         self._workload, self._population, self._seed, self._step_s = workload, population, seed, step_s
         self._key = key_of(seed, "tasks")
-        self._function = load_function(workload.settings.function) if workload.settings.function else None
+        self._function = functions.load(workload.settings.function) if workload.settings.function else None
         self._trace_steps = np.floor((workload.trace.created_s / step_s).round(9))
         self._next_id = 0
 

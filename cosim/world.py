@@ -4,7 +4,7 @@ import numpy as np
 
 from cosim.cache import cache_dir
 from cosim.errors import CosimError
-from cosim.plugins import load_function
+from cosim.plugins import OwnFunctions
 from cosim.scenario.files import split_code
 from cosim.scenario.schema import Scenario
 from cosim.traffic.settings import MAX_DEVICES
@@ -20,7 +20,7 @@ class World:
     """A scenario, ready to be simulated under any seed."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario = scenario
+        self.scenario, self.functions = scenario, OwnFunctions()
         streams = scenario.slots.streams if scenario.slots else {}
         self.workload = Workload(scenario.workload, [name for name, stream in streams.items() if stream.task])
         first_s, duration_s = self.workload.trace.created_s[:1], scenario.steps * scenario.step_s
@@ -64,7 +64,7 @@ class World:
         radio = self.scenario.radio
         outlines = self.road_map.buildings if self.road_map else (np.empty((0, 2)), np.zeros(1, np.int64))
         own = [
-            load_function(name) if name and split_code(name) else None
+            self.functions.load(name) if name and split_code(name) else None
             for name in (radio.path_loss, radio.base_station_path_loss)
         ]
         return Channel(radio, self.sites.xy_m, self.sites.is_base_station, outlines[0], outlines[1], seed, *own)

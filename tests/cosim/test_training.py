@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -109,6 +110,41 @@ def test_a_folder_from_a_notebook_runs_the_class_as_it_is_now_defined(tmp_path, 
     GIVEN.clear()
     with pytest.raises(cosim.CosimError, match=r"a class from a notebook.*FILE\.py:Counter@"):
         cost_s(tmp_path)
+
+
+def test_editing_a_file_changes_no_training_that_is_under_way(tmp_path):
+    file = tmp_path / "models.py"
+    file.write_text(
+        "def one(result): return 1\n"
+        "def loss(paths): return paths.distance_m * 0 + 80\n"
+        "def tasks(step, devices, rng): return dict(device_row=[0], size_bits=1, cycles=1, deadline_s=1)\n"
+    )
+
+    class Editor(cosim.Learner):
+        def act(self, observation):
+            file.write_text("def half_typed(")
+            return cosim.LOCAL
+
+        def learn(self, result):
+            pass
+
+        def save(self):
+            return {}
+
+    names = {"reward": "one", "metrics.one": "one", "radio.path_loss": "loss", "workload.function": "tasks"}
+    own = {key: f"{file}:{name}" for key, name in names.items()}
+    curves = cosim.train("starter", agent=Editor, out=tmp_path / "out", episodes=2, steps=3, traffic_seeds=1, set=own)
+    assert curves.total_reward.tolist() == [3, 3]
+
+
+def test_a_file_that_is_named_after_an_edit_runs_as_it_now_is(tmp_path, monkeypatch):
+    file = tmp_path / "edited_policy.py"
+    file.write_text("import cosim\nclass Fixed(cosim.Agent):\n    def act(self, observation): return cosim.LOCAL\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    imported = import_module(file.stem).Fixed
+    local_s = cost_s(imported)
+    file.write_text(file.read_text().replace("LOCAL", "CLOUD"))
+    assert cost_s(f"{file}:Fixed") != local_s == cost_s(imported)
 
 
 def test_a_damaged_checkpoint_is_named(trained, tmp_path):
