@@ -2,9 +2,11 @@
 
 import ast
 import hashlib
+import itertools
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -107,12 +109,17 @@ def _data_files(path: Path) -> list[Path]:
 
 
 def with_imports(code: Code) -> list[Path]:
-    """A Python file, if it exists, and every module under its root that it imports, directly or not."""
+    """A Python file, if it exists, and every module of its project that it imports, directly or not.
+
+    Imports start at its root, or at a folder above that is on Python's path, as a script's or a notebook's is.
+    """
     files, root = list(filter(Path.is_file, [Path(code.file)])), Path(code.import_root)
+    on_path = {os.path.realpath(folder) for folder in sys.path if not str(folder).endswith("-packages")}
+    roots = [root, *(folder for folder in root.parents if str(folder) in on_path)]
     for each in files if not root.name.endswith("-packages") else ():  # grows as imports turn up
         for level, parts in _imports(each, content_hash(each)):
-            folder = each.parents[level - 1] if level else root
-            for depth in range(len(parts)) if level or parts[0] not in OUR_PACKAGES else ():
+            folders = [each.parents[level - 1]] if level else [] if parts[0] in OUR_PACKAGES else roots
+            for folder, depth in itertools.product(folders, range(len(parts))):
                 stem = folder.joinpath(*parts[: depth + 1])
                 found = (stem.with_suffix(".py"), stem / "__init__.py")
                 files.extend(module for module in found if module not in files and module.is_file())

@@ -317,6 +317,15 @@ def test_classes_and_functions_of_one_name_stay_apart(home):
         cosim.run("starter", set=metrics)
 
 
+def test_a_module_that_is_imported_from_the_projects_top_is_part_of_the_key(home, monkeypatch):
+    monkeypatch.syspath_prepend("")  # as in a notebook
+    (home / "policies").mkdir()
+    (home / "policies" / "agent.py").write_text(AGENTS.replace("parts.constants", "policies.shares"))
+    for share in ("0", "1.0"):
+        (home / "policies" / "shares.py").write_text(f"SHARE = {share}")
+        assert sweep(agents={"Mine": "policies/agent.py:Fixed"}, seeds=1).results.cloud_share[0] == float(share)
+
+
 def test_two_folders_keep_their_own_modules_of_one_name(home):
     for name, share in {"v1": 0, "v2": 1}.items():
         (home / name).mkdir()
