@@ -18,7 +18,7 @@ from cosim.checkpoints import WEIGHTS
 from cosim.errors import CosimError
 from cosim.plugins import GIVEN
 from cosim.scenario.files import with_files
-from cosim_maps.files import content_hash
+from cosim_maps.files import content_hash, kind_of_map
 from cosim_maps.sumo_files import config_inputs
 
 OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
@@ -80,7 +80,7 @@ def user_files(scenario: dict[str, Any]) -> UserFiles:
             code.append(Code.beside(named))
             files = with_imports(code[-1]) or [path]
         else:
-            files = _data_files(path)
+            files = _data_files(path, is_map=named == scenario.get("map"))
         hashes.update({str(file): content_hash(file) for file in files})
         pickles = [_PICKLE_NOISE.sub(b"", each.pickled).hex() for each in own]
         return digest(path.suffix, [hashes[str(file)] for file in files], pickles)
@@ -97,15 +97,20 @@ def _given(reference: str) -> Given:
         raise CosimError(f"{name} cannot be sent to a worker ({error}). Put it in a file: file.py:{name}.") from None
 
 
-def _data_files(path: Path) -> list[Path]:
+def _data_files(path: Path, is_map: bool) -> list[Path]:
     if (path / WEIGHTS).is_file():
         return [path / WEIGHTS]
     if path.is_dir():
         return sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-    if path.suffix == ".sumocfg" and path.is_file():
+    if is_map and path.is_file() and _is_config(path, content_hash(path)):
         net, inputs = config_inputs(path)
         return [Path(os.path.normpath(file)) for file in (path, net, *inputs)]
     return [path]
+
+
+@lru_cache(maxsize=1024)
+def _is_config(file: Path, _content: str) -> bool:
+    return kind_of_map(file) == "config"
 
 
 def with_imports(code: Code) -> list[Path]:

@@ -91,7 +91,7 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[
             raise CosimError(f"{source} is a folder. Its scenario is {Path(source) / 'scenario.yaml'}.")
         if not path.is_file():
             raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
-        if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg"):
+        if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg", ".cfg"):
             raise CosimError(f"{source} is a map, not a scenario. Give it with --map.")
         if path in extended_by:
             raise CosimError(f"{path} extends itself.")

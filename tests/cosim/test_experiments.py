@@ -559,8 +559,8 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     grid = ["--grid", "--grid.number", "2", "--grid.length", "200", "--output-file", "grid.net.xml"]
     subprocess.run([binary("netgenerate"), *grid], env=environment(), check=True, capture_output=True)
     inputs = '<net-file value="../grid.net.xml"/><route-files value="cars.rou.xml"/>'
-    (home / "config" / "my.sumocfg").write_text(f"<configuration><input>{inputs}</input></configuration>")
-    data = {"scenario": {"map": "config/my.sumocfg", "steps": 3}, "seeds": 1, "agents": {"local": None}}
+    (home / "config" / "my.sumo.cfg").write_text(f"<configuration><input>{inputs}</input></configuration>")
+    data = {"scenario": {"map": "config/my.sumo.cfg", "steps": 3}, "seeds": 1, "agents": {"local": None}}
     runs = []
     for depart_s in (50, 0):
         car = f'<vehicle id="car" depart="{depart_s}"><route edges="A0A1"/></vehicle>'
