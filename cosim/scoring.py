@@ -136,5 +136,5 @@ _SUMMED = (
 def _number(who: str, value: Any) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RuntimeError):
         raise CosimError(f"{who} must return one number, not {value!r:.60}.") from None

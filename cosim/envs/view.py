@@ -121,7 +121,7 @@ class Session:
         size = math.prod(shape)
         try:
             array = np.asarray(actions, float)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, RuntimeError):
             array = np.empty(0)
         if array.size != size or (array.ndim > 1 and len(array) != shape[0]) or not np.isfinite(array).all():
             raise CosimError(f"An action needs {size} finite numbers, agent by agent, not {actions!r:.80}.")

@@ -124,6 +124,7 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     with blaming(f"Checking the settings of the agent {label}"):
         checked = validated(agent.Settings, settings, origins, within=("agents", label))
         settings = checked.model_dump(mode="json")
+        validated(agent.Settings, settings, origins, within=("agents", label))  # the class's defaults too
     for key, value in checked:
         if isinstance(value, Path):
             settings[key] = str((folder_of(origins.get(("agents", label, key), "")) / value.expanduser()).resolve())

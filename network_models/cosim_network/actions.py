@@ -74,8 +74,9 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
         array = np.asarray(values)
         if array.dtype.kind not in "biuf":
             raise TypeError
-    except (TypeError, ValueError):
-        raise ActionError(f"`{name}` must hold numbers, not {values!r:.60}") from None
+    except (TypeError, ValueError, RuntimeError):
+        hint = "; a tensor needs .detach().cpu()" if hasattr(values, "detach") else ""
+        raise ActionError(f"`{name}` must hold numbers, not {values!r:.60}{hint}") from None
     if array.dtype.kind == "b" and whole and name != "wait":
         raise ActionError(f"`{name}` must hold numbers, not True and False")
     if array.shape != shape:

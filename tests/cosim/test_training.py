@@ -147,6 +147,27 @@ def test_a_file_that_is_named_after_an_edit_runs_as_it_now_is(tmp_path, monkeypa
     assert cost_s(f"{file}:Fixed") != local_s == cost_s(imported)
 
 
+def test_what_torch_users_often_write_gets_a_message(tmp_path):
+    import torch
+
+    (tmp_path / "loss.py").write_text("import torch\nlearned = lambda paths: torch.ones(1, requires_grad=True)")
+    with pytest.raises(cosim.CosimError, match=r"path loss learned must return an array.*detach"):
+        cost_s("local", set={"radio.path_loss": f"{tmp_path}/loss.py:learned"})
+
+    class Tracked(cosim.Agent):
+        def act(self, observation):
+            return torch.zeros(observation.tasks.rows, requires_grad=True)
+
+    class Unset(Tracked):
+        class Settings(cosim.Settings):
+            clip: float = None
+
+    with pytest.raises(cosim.CosimError, match=r"`target` must hold numbers.*\.detach\(\)"):
+        cost_s(Tracked)
+    with pytest.raises(cosim.CosimError, match=r"`agents\.Unset\.clip` is empty, but should be a valid number"):
+        cost_s(Unset)
+
+
 def test_a_damaged_checkpoint_is_named(trained, tmp_path):
     file = shutil.copytree(trained, tmp_path / "copy") / "weights.safetensors"
     file.write_bytes(file.read_bytes()[:-100])

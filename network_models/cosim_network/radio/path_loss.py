@@ -127,7 +127,11 @@ def checked(function: PathLoss, name: str) -> PathLoss:
     """A user's function, made to raise ValueError where its answer is not a loss for each path."""
 
     def loss_db(paths: Paths) -> np.ndarray:
-        answer = np.asarray(function(paths))
+        given = function(paths)
+        try:
+            answer = np.asarray(given)
+        except (TypeError, RuntimeError) as error:  # a tensor that is on a GPU, or tracks its gradient
+            raise ValueError(f"path loss {name} must return an array ({error})") from None
         if answer.shape != paths.distance_m.shape or answer.dtype.kind not in "fiu":
             raise ValueError(
                 f"path loss {name} must return a number of dB for each path, an array of shape "

@@ -122,7 +122,7 @@ def _empty_log(rows: int) -> SlotLog:
 
 def _packed(network: SlotNetwork) -> Scheduler:
     try:
-        widths = [FEATURES, *(np.size(bias) for _, bias in network.layers)]
+        widths = [FEATURES, *(len(bias) for _, bias in network.layers)]
     except (TypeError, ValueError):
         raise ActionError("the network's `layers` must be pairs of a weight and a bias") from None
     if len(widths) < 2 or widths[-1] < ACTIONS:
