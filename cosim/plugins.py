@@ -22,6 +22,7 @@ _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
 GIVEN: dict[str, Any] = {}
 _source_when_given: dict[str, bytes] = {}
+_made: dict[tuple[str, str], list[Any]] = {}
 NO_FILE = "defined-interactively.py"
 
 
@@ -35,6 +36,16 @@ def reference_to(thing: Callable[..., Any], namesakes: int = 0) -> str:
     if thing.__module__ != "__main__" and _file_of(thing).is_file():
         _source_when_given[reference] = _file_of(thing).read_bytes()
     return reference
+
+
+def lasting_reference_to(thing: Callable[..., Any]) -> str:
+    """As `reference_to`, but the classes that a function makes never replace each other, though they share a name."""
+    if "<locals>" not in thing.__qualname__:
+        return reference_to(thing)
+    namesakes = _made.setdefault((thing.__module__, thing.__name__), [])
+    if thing not in namesakes:
+        namesakes.append(thing)
+    return reference_to(thing, namesakes.index(thing))
 
 
 def in_this_program(reference: str) -> str | None:

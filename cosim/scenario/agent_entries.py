@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from cosim.checkpoints import read_card
 from cosim.errors import CosimError
-from cosim.plugins import blaming, load_object, reference_to
+from cosim.plugins import blaming, lasting_reference_to, load_object
 from cosim.scenario.files import anchored, split_code
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
@@ -27,7 +27,7 @@ _CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
 def label_and_use(choice: AgentChoice) -> tuple[str, str]:
     """The label under which a chosen agent appears in tables, and what it uses."""
     if inspect.isclass(choice):
-        return choice.__name__, reference_to(choice)
+        return choice.__name__, lasting_reference_to(choice)
     if not isinstance(choice, str | Path):
         raise CosimError(f"An agent is a name, a folder, file.py:Class or a class, not {choice!r:.60}.")
     use = str(choice.absolute()) if isinstance(choice, Path) else choice  # a Path is never a shipped name

@@ -127,6 +127,8 @@ def config_options(config: Path) -> dict[str, str]:
 def config_inputs(config: Path) -> tuple[Path, list[Path]]:
     """The network of a .sumocfg, and every other file that it reads."""
     options = config_options(config)
+    if saving := options.keys() & {"save-configuration", "save-template", "save-schema"}:
+        raise MapError(f"With <{saving.pop()}>, SUMO only writes a file and stops. Take it out of {config}.")
 
     def files(names: tuple[str, ...]) -> Iterator[Path]:
         for option in names:

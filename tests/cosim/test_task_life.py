@@ -314,3 +314,9 @@ def test_queues_past_the_limit_stop_the_run_and_keep_its_tasks(lab, monkeypatch,
     with pytest.raises(cosim.CosimError, match="At step 3, the queues hold more than the limit of 25 tasks"):
         lab(workload__types={"endless": once(per_step=[10], cycles=1e12)})
     assert sorted(cosim.load_run(tmp_path / "run0").tasks.task_id) == list(range(30))
+
+
+def test_scenarios_keep_their_own_classes_of_one_name(tmp_path):
+    made = [cosim.load_scenario("starter", agent=answering(where), steps=2) for where in (cosim.LOCAL, cosim.CLOUD)]
+    shares = [cosim.run(each, out=tmp_path / str(number)).summary["cloud_share"] for number, each in enumerate(made)]
+    assert shares == [0, 1]

@@ -229,3 +229,9 @@ def test_a_missing_system_library_gets_the_line_that_installs_it(tmp_path, monke
     monkeypatch.setattr(sumo_tools, "sumo_home", lambda: tmp_path)
     with pytest.raises(MapError, match=re.escape("libGL.so.1") + ".*apt-get install libgl1"):
         sumo_tools.run_tool("netconvert", [], tmp_path)
+
+
+def test_a_config_that_would_only_save_itself_is_refused(tmp_path):
+    (tmp_path / "a.sumocfg").write_text('<configuration><save-configuration value="b.sumocfg"/></configuration>')
+    with pytest.raises(MapError, match="only writes a file"):
+        open_map(tmp_path / "a.sumocfg", tmp_path / "cache")
