@@ -104,9 +104,17 @@ def test_optimal_offloading_is_that_of_brute_force_and_bounds_greedy(seed, tasks
     prices = Prices(2 * rng.random(tasks), alone, rng.random((tasks, servers)) / 3)
     least = brute_force(prices)
     assert sum(costs_of(prices, optimal_targets(prices))) == pytest.approx(least)
-    column, total = greedy_columns(prices, np.tile(np.arange(servers, dtype=np.int32), (tasks, 1)), servers)
+    every_server = np.tile(np.arange(servers, dtype=np.int32), (tasks, 1))
+    column, total = greedy_columns(prices, every_server, servers, selfish=False)
     assert total == pytest.approx(sum(costs_of(prices, column)))
     assert least - 1e-9 <= total <= prices.local.sum() + 1e-9
+
+
+@pytest.mark.parametrize(("selfish", "columns", "total"), [(True, [0, 0], 6 + 6), (False, [0, -1], 3 + 7)])
+def test_a_selfish_task_joins_a_server_though_it_costs_the_other_more_than_it_saves(selfish, columns, total):
+    prices = Prices(local=np.array([10.0, 7]), alone=np.full((2, 1), 3.0), per_sharer=np.full((2, 1), 3.0))
+    column, cost = greedy_columns(prices, np.zeros((2, 1), np.int32), 1, selfish)
+    assert (column.tolist(), cost) == (columns, total)
 
 
 def test_the_search_over_placements_is_that_of_brute_force():
@@ -203,7 +211,7 @@ def test_in_a_large_city_the_nearest_sites_give_the_outlook_of_all():
     ahead = outlook(pricer, observation, placements)
     every_server = np.tile(np.arange(48, dtype=np.int32), (tasks.rows, 1))
     for sites, cost, distance_m in zip(placements, ahead.shared, ahead.distance_m, strict=True):
-        total = greedy_columns(pricer.on_sites(tasks, devices, sites), every_server, 48)[1]
+        total = greedy_columns(pricer.on_sites(tasks, devices, sites), every_server, 48, selfish=False)[1]
         assert cost == pytest.approx(total / tasks.rows, rel=1e-3)
         x_m, y_m = observation.system.site_xy_m[sites].T[..., None]
         assert distance_m == pytest.approx(np.hypot(x_m - devices.x_m, y_m - devices.y_m).min(0).mean())

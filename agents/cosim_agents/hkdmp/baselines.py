@@ -51,7 +51,8 @@ class StaticPlacement(Agent):
         if self.system.compute.edge.discipline != "equal_split":
             return earliest_finish(observation, np.arange(observation.tasks.rows))
         server = observation.access.candidates[observation.tasks.device_row]
-        column, _ = greedy_columns(self._pricer.on_candidates(observation), server, self.system.servers)
+        prices = self._pricer.on_candidates(observation)
+        column, _ = greedy_columns(prices, server, self.system.servers, selfish=False)
         return targets(observation, column)
 
     def place(self, observation: Observation) -> Any:

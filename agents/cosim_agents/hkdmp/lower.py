@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cosim_agents.hkdmp.objective import task_costs
-from cosim_agents.hkdmp.prices import Pricer, Prices
+from cosim_agents.hkdmp.prices import Pricer, Prices, greedy_columns
 from cosim_agents.learning.policy import Policy
 from cosim_agents.learning.settings import DDPGSettings, PPOSettings
 from cosim_network.actions import LOCAL
@@ -19,6 +19,7 @@ ACTIONS = 1 + CHOICES
 INPUTS = 3 + 5 * CHOICES
 _CONTEXT = {"ppo": 0, "mappo": INPUTS + CHOICES, "maddpg": INPUTS + 2 * CHOICES}
 _LOG_LIMIT = 2.5
+_CONTRAST = 4  # choices a tenth apart in cost must look different after scaling
 _WORST_REWARD = -30.0
 _ROWS_PER_EPISODE = 4000
 
@@ -47,26 +48,37 @@ def offer(pricer: Pricer, observation: Observation) -> Offer:
     return Offer(prices, server, np.column_stack([np.ones(len(rows), bool), usable]))
 
 
-def features(offered: Offer, observation: Observation, crowding: bool) -> Floats:
-    """What a device knows, with every cost as the logarithm of its ratio to the task's local cost."""
-    (local, alone, per_sharer), server, mask = offered
-    tasks, access, usable = observation.tasks, observation.access, mask[:, 1:]
-    first, cycles = server[:, 0], np.maximum(tasks.cycles, 1)
-    crowd, harm = _others(first, server), _others(first, server, per_sharer[:, 0])
-    crowded = (alone + crowd * per_sharer) / local[:, None]
+def features(offered: Offer, observation: Observation, crowding: bool, externality: bool) -> Floats:
+    """What a device knows. Costs are ratios to the task's local cost, or to that of its cheapest choice."""
+    local, alone, per_sharer = offered.prices
+    tasks, access, usable = observation.tasks, observation.access, offered.mask[:, 1:]
+    crowd, harm = _forecast(offered, observation, externality) if crowding else np.zeros((2, *alone.shape))
+    crowded = alone + crowd * per_sharer
+    charged = np.maximum(np.column_stack([local, crowded + externality * harm]), 1e-9)
+    appeal = (charged.min(1, keepdims=True) / charged) ** _CONTRAST
     by_server = [
         usable,
-        _log(alone / local[:, None]),
-        _log(crowded),
+        appeal[:, 1:],
+        _log(crowded / local[:, None]),
         np.log1p(np.minimum(harm / local[:, None], np.exp(_LOG_LIMIT))),
         np.log1p(crowd),
     ]
-    if not crowding:
-        by_server[2:] = [np.zeros(alone.shape)] * 3
+    cycles = np.maximum(tasks.cycles, 1)
     siblings = np.bincount(tasks.device_row, cycles)[tasks.device_row] - cycles
-    own = np.log1p(access.backlog_cycles[tasks.device_row] / cycles), np.log1p(siblings / cycles)
-    relative = crowding * _log(local / local.mean())
-    return np.column_stack([*own, relative, *(np.where(usable, each, 0) for each in by_server)])
+    own = np.log1p(access.backlog_cycles[tasks.device_row] / cycles), np.log1p(siblings / cycles), appeal[:, 0]
+    return np.column_stack([*own, *(np.where(usable, each, 0) for each in by_server)])
+
+
+def _forecast(offered: Offer, observation: Observation, externality: bool) -> tuple[Floats, Floats]:
+    """How many others to expect on each server, and what a task would cost them by joining.
+
+    Devices choose at once, so each expects the others to settle where they are charged least.
+    """
+    (prices, server, mask), servers = offered, observation.system.servers
+    column, _ = greedy_columns(prices, np.where(mask[:, 1:], server, -1), servers, selfish=not externality)
+    rows = np.arange(len(column))
+    expected = np.where(column < 0, servers, server[rows, column])
+    return _others(expected, server), _others(expected, server, prices.per_sharer[rows, column])
 
 
 def _log(ratio: Floats) -> Floats:
@@ -106,7 +118,7 @@ class Lower:
         }
         sizes: Any = {"seed": seed, "device": device, "n_context": _CONTEXT[self._algorithm]}
         if self._algorithm == "maddpg":
-            ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=1, saturation_penalty=0.01)
+            ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=0.5, saturation_penalty=0.01)
             self.learner = DDPG(INPUTS, ACTIONS, ddpg, shares=True, **sizes)
         else:
             own = {name: getattr(s, name) for name in ("epochs", "gae_lambda", "clip", "entropy_weight")}
@@ -118,7 +130,7 @@ class Lower:
         if not observation.tasks.rows:
             return LOCAL
         offered = offer(pricer, observation)
-        inputs = features(offered, observation, self._settings.crowding)
+        inputs = features(offered, observation, self._settings.crowding, self._settings.externality)
         if self.learner is None:
             choice = self.policy.choose(inputs, offered.mask)
         else:

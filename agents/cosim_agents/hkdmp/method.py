@@ -29,7 +29,7 @@ class Hkdmp(Learner):
         normalise: bool = True
         """Scale the lower level's state by its least and greatest values."""
         crowding: bool = True
-        """Tell each device how many others favour each server. The paper trains anew for each number of devices."""
+        """Tell each device the crowd to expect on each server. The paper trains anew for each number of devices."""
         externality: bool = False
         """Also charge each device for the cost that it adds to others on its server. This is not in the paper."""
         learning_rate: PositiveFloat = 5e-4

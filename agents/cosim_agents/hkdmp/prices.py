@@ -109,11 +109,11 @@ class Pricer:
 
 
 @njit(cache=True)
-def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, float]:
+def greedy_columns(prices: Prices, server: Any, servers: int, selfish: bool) -> tuple[Any, float]:
     """Each task's column (-1 for its device), and their total cost. `server` names the server behind each price.
 
-    The largest task goes first to where it adds least to the total. Then each may change its mind a few times.
-    A server of -1 is none, and a tie goes to the lowest number.
+    The largest task goes first to where it adds least to the total or, if `selfish`, where it costs least itself.
+    Then each may change its mind a few times. A server of -1 is none, and a tie goes to the lowest number.
     """
     order = np.argsort(-prices.local)
     local, (offers, first) = prices.local[order], _offers(prices, server, order)
@@ -128,7 +128,7 @@ def greedy_columns(prices: Prices, server: Any, servers: int) -> tuple[Any, floa
             best, least = -1, local[turn]
             for index in range(first[turn], first[turn + 1]):
                 offer = offers[index]
-                added = offer.alone + sharers[offer.server] * offer.per_sharer + harm[offer.server]
+                added = offer.alone + sharers[offer.server] * offer.per_sharer + (not selfish) * harm[offer.server]
                 if added < least or (added == least and best >= 0 and offer.server < offers[best].server):
                     best, least = index, added
             if best >= 0:

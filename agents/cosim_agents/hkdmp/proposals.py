@@ -100,7 +100,7 @@ def outlook(pricer: Pricer, observation: Observation, placements: Any) -> Outloo
         server_at[placement] = np.arange(len(placement))
         server = server_at[in_sight]
         usable = np.where(up, server, -1)[tasks.device_row, :reach]
-        costs.append(greedy_columns(prices, usable, len(placement))[1])
+        costs.append(greedy_columns(prices, usable, len(placement), selfish=False)[1])
         distances_m.append(np.where(server >= 0, sight_m, sight_m[:, -1:]).min(1).sum())
     count, mean_m = max(tasks.rows, 1), np.array(distances_m) / max(len(points_m), 1)
     return Outlook(float(prices.local.sum()) / count, np.array(costs) / count, np.maximum(mean_m, 1))
