@@ -24,7 +24,7 @@ from cosim.traffic.live import HUGE_PAGES
 from cosim.world import World
 from cosim_maps.sumo_tools import environment
 from simpy_twin import Twin
-from timing import medians, roaming
+from timing import cpu_s, medians, roaming
 
 REPLAY = {"traffic.backend": "replay"}
 
@@ -141,27 +141,21 @@ def env(map: str, steps: int, rounds: int) -> None:
 def scaling(map: str, steps: int, rounds: int) -> None:
     """CPU time at ten times the size, with the same density."""
 
-    def cpu_s(vehicles: int = 1000, rows: int = 4, steps: int = 30, **changes: Any) -> Callable[[], float]:
+    def timer(vehicles: int = 1000, rows: int = 4, steps: int = 30, **changes: Any) -> Callable[[], float]:
         scenario = cosim.load_scenario("benchmark", steps=steps, set=roaming(vehicles, rows) | changes)
-
-        def measure() -> float:
-            began_s = time.process_time()
-            summary_of(scenario)
-            return time.process_time() - began_s
-
-        return measure
+        return lambda: cpu_s(summary_of, scenario)
 
     outages = {"outages": cosim.load_scenario("city").outages.model_dump()}
     overload = {"agents": {"nearest": {}}, "compute.edge": {"cpu_hz": 2e9, "buffer_tasks": None, "memory_bits": None}}
     channels = {"radio.channels": 4}
-    cpu_s(steps=2)()
+    timer(steps=2)()
     for name, small, large in [
-        ("vehicles and sites", cpu_s(), cpu_s(10_000, 40)),
-        ("sites, with outages", cpu_s(2500, 10, **outages), cpu_s(2500, 100, **outages)),
-        ("vehicles and sites, with outages", cpu_s(1000, 10, **outages), cpu_s(10_000, 100, **outages)),
-        ("steps", cpu_s(200, steps=360), cpu_s(200, steps=3600)),
-        ("steps, overloaded", cpu_s(**overload), cpu_s(steps=300, **overload)),
-        ("steps, overloaded under radio.channels", cpu_s(**channels), cpu_s(steps=300, **channels)),
+        ("vehicles and sites", timer(), timer(10_000, 40)),
+        ("sites, with outages", timer(2500, 10, **outages), timer(2500, 100, **outages)),
+        ("vehicles and sites, with outages", timer(1000, 10, **outages), timer(10_000, 100, **outages)),
+        ("steps", timer(200, steps=360), timer(200, steps=3600)),
+        ("steps, overloaded", timer(**overload), timer(steps=300, **overload)),
+        ("steps, overloaded under radio.channels", timer(**channels), timer(steps=300, **channels)),
     ]:
         small_s, large_s = medians(rounds, small, large)
         print(f"ten times the {name}: {large_s / small_s:.1f}x")

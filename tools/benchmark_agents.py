@@ -17,15 +17,9 @@ from cosim.team import Asking, Team
 from cosim.world import World
 from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Observation
+from timing import CITY_SCENARIOS, roaming
 
-SCENARIOS = {
-    "offloading": "city",
-    "placement": "hkdmp-city",
-    "admission": "dqn-tsao-city",
-    "migration": "mddpg-city",
-    "slots": "rb-dqn-city",
-}
-SPACING_M, VEHICLES_PER_RSU = 250, 10
+VEHICLES_PER_RSU, VEHICLES_PER_KM2 = 10, 160
 SMALL, LARGE = (10, 10), (40, 25)
 # Four times the work, with no limit, cloud or deadline to relieve the queues.
 OVERLOAD = {"workload.rate_scale": 4, "compute.edge.buffer_tasks": None, "compute.edge.memory_bits": None}
@@ -47,17 +41,14 @@ class TimedTeam(Team):
 def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str, Any]) -> list[float]:
     """The agent's time in each step but the first, which may compile."""
     (columns, rows), point = grid, shipped_agent(agent).points[0]
-    traffic = {"mobility": "random_direction", "vehicles": VEHICLES_PER_RSU * columns * rows, "pedestrians": 0}
-    city = {
-        "map": None,
+    city = roaming(VEHICLES_PER_RSU * columns * rows, rows, columns, VEHICLES_PER_KM2) | {
         "agents": {"timed": {"use": agent}},
-        "traffic": traffic | {"speed_mps": 10, "area_m": [columns * SPACING_M, rows * SPACING_M]},
-        "sites": {"rsus": None, "grid": {"columns": columns, "rows": rows, "spacing_m": SPACING_M}},
+        "traffic.pedestrians": 0,
         "radio.line_of_sight": "always",
         "placement.servers": columns * rows // 3 if point == "placement" else None,
         "shipped_weights": "city" if (SHIPPED_WEIGHTS / f"{agent}.city.safetensors").exists() else "paper",
     }
-    scenario = cosim.load_scenario(SCENARIOS[point], steps=steps + 1, set=city | changes)
+    scenario = cosim.load_scenario(CITY_SCENARIOS[point], steps=steps + 1, set=city | changes)
     world, seconds = World(scenario), []
     team = TimedTeam(scenario, world.system)
     with Simulation(world, team, 0) as simulation:

@@ -6,7 +6,6 @@ python tools/benchmark_interfaces.py MAP [--only commands environments]
 import argparse
 import contextlib
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,7 @@ import gymnasium
 
 import cosim
 from cosim.running import summary_of
-from timing import measured, medians, roaming
-
-SCENARIOS = {
-    "Offloading": "city",
-    "Placement": "hkdmp-city",
-    "Migration": "mddpg-city",
-    "Admission": "dqn-tsao-city",
-    "Slots": "rb-dqn-city",
-}
+from timing import CITY_SCENARIOS, cpu_s, measured, medians, roaming
 
 
 def commands(map: str) -> None:
@@ -60,7 +51,8 @@ def commands(map: str) -> None:
 
 def environments(_: str) -> None:
     """CPU time per simulated step under random actions, beside a plain run of the scenario's own agents."""
-    for name, scenario in SCENARIOS.items():
+    for point, scenario in CITY_SCENARIOS.items():
+        name = point.title()
         sizes = [{"scenario": scenario, "steps": 20, "set": roaming(250 * rows, rows)} for rows in (1, 10)]
         if name == "Slots":  # here a call is one choice, and a step of the scenario has hundreds
             sizes = [size | {"steps": 2} for size in sizes]
@@ -76,25 +68,17 @@ def _stepping(name: str, arguments: dict[str, Any]) -> Callable[[], float]:
     env.action_space.seed(0)
     action = env.action_space.sample()
 
-    def step_s() -> float:
-        began_s = time.process_time()
+    def episode() -> None:
         env.reset(seed=0)
         while not env.step(action)[3]:
             pass
-        return (time.process_time() - began_s) / arguments["steps"]
 
-    return step_s
+    return lambda: cpu_s(episode) / arguments["steps"]
 
 
 def _running(arguments: dict[str, Any]) -> Callable[[], float]:
     scenario = cosim.load_scenario(arguments["scenario"], steps=arguments["steps"], set=arguments["set"])
-
-    def step_s() -> float:
-        began_s = time.process_time()
-        summary_of(scenario)
-        return (time.process_time() - began_s) / scenario.steps
-
-    return step_s
+    return lambda: cpu_s(summary_of, scenario) / scenario.steps
 
 
 if __name__ == "__main__":

@@ -9,6 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+CITY_SCENARIOS = {
+    "offloading": "city",
+    "placement": "hkdmp-city",
+    "migration": "mddpg-city",
+    "admission": "dqn-tsao-city",
+    "slots": "rb-dqn-city",
+}
+"""By decision point."""
+
 
 class Usage(NamedTuple):
     wall_s: float
@@ -31,18 +40,25 @@ def measured(*arguments: str | Path) -> Usage:
     return Usage(time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime, peak_mb)
 
 
+def cpu_s(work: Callable[..., object], *arguments: object) -> float:
+    """The CPU time of one call, in this process."""
+    began_s = time.process_time()
+    work(*arguments)
+    return time.process_time() - began_s
+
+
 def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
     """Each measure's median, over rounds in which they take turns."""
     taken = [[measure() for measure in measures] for _ in range(rounds)]
     return [statistics.median(values) for values in zip(*taken, strict=True)]
 
 
-def roaming(vehicles: int, rows: int) -> dict[str, Any]:
-    """Settings for rows of ten RSUs among 400 vehicles a km2. These roam at random, so that SUMO plays no part."""
-    side_m = 50 * (vehicles / (10 * rows)) ** 0.5
-    area_m = [10 * side_m, rows * side_m]
+def roaming(vehicles: int, rows: int, columns: int = 10, vehicles_per_km2: float = 400) -> dict[str, Any]:
+    """Settings for a grid of RSUs among vehicles that roam at random, so that SUMO plays no part."""
+    side_m = 1000 * (vehicles / vehicles_per_km2 / (columns * rows)) ** 0.5
+    area_m = [columns * side_m, rows * side_m]
     return {
         "map": None,
         "traffic": {"mobility": "random_direction", "vehicles": vehicles, "speed_mps": 10, "area_m": area_m},
-        "sites": {"rsus": None, "grid": {"columns": 10, "rows": rows, "spacing_m": side_m}},
+        "sites": {"rsus": None, "grid": {"columns": columns, "rows": rows, "spacing_m": side_m}},
     }

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cosim.reporting.timeline import Array, Timeline, joined, mean, pieces
-from cosim.scenario.agent_entries import KINDS
 from cosim.traces.run_folder import Run
+from cosim.traffic.frame import KINDS
 
 _MEASURED = ["x_m", "y_m", "heading_deg", "speed_mps", "site", "snr_db"]
 _CELLS_ACROSS = 48

@@ -11,9 +11,9 @@ import pyarrow as pa
 from numba import njit
 
 from cosim.plugins import blaming
-from cosim.scenario.agent_entries import KINDS
 from cosim.simulation import Simulation
 from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
+from cosim.traffic.frame import KINDS
 from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.state import CAUSES, STAGES, STATUSES
 from cosim_network.observations import Events, StepResult

@@ -46,11 +46,16 @@ class Network:
         self.set_outages(np.zeros(sites + len(backhaul), bool))
         self._index_servers()
 
+        delay_steps = math.ceil(round(settings.staleness_s / system.step_s, 9))
+        self._seen_load: deque[tuple[Servers, Floats]] = deque(maxlen=delay_steps + 1)
+        self._seen_airtime_s = deque([np.zeros(sites)], delay_steps + 1)
         idle = np.zeros(sites + system.servers)
         self._measure(StepRecord(None, None, idle, idle, idle, idle))
-        delay_steps = math.ceil(round(settings.staleness_s / system.step_s, 9))
-        self._seen_load = deque([(self.servers, self._bandwidth_use)], delay_steps + 1)
-        self._seen_airtime_s = deque([np.zeros(sites)], delay_steps + 1)
+
+    @property
+    def servers(self) -> Servers:
+        """The servers as the last step ended."""
+        return self._seen_load[-1][0]
 
     def start_at(self, time_s: float) -> None:
         """Set the clock, before the first step."""
@@ -123,7 +128,6 @@ class Network:
         record = self.kernel.advance(until_s)
         self.now_s, self._admitted = until_s, False
         self._measure(record)
-        self._seen_load.append((self.servers, self._bandwidth_use))
         return record
 
     def drain(self, duration_s: float) -> StepRecord:
@@ -152,13 +156,13 @@ class Network:
 
     def _measure(self, record: StepRecord) -> None:
         sites, servers = len(self._circles_m), self.kernel.servers
-        self._bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
+        bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
         use = np.empty((4, len(servers)))
         use[0], use[1], use[2] = (record.served[sites:], record.waiting_task_s[sites:], record.held_bit_s[sites:])
         use[:3] /= self._capacity
-        use[3] = self._bandwidth_use[self.server_site]
+        use[3] = bandwidth_use[self.server_site]
         use = use.clip(0, 1)
-        self.servers = Servers(
+        measured = Servers(
             **self._standing(),
             backlog_cycles=np.maximum(servers["backlog"].round(), 0),
             arrived_cycles=record.offered_cycles[sites:],
@@ -169,7 +173,7 @@ class Network:
             bandwidth_use=use[3],
             load=self._weights @ use,
         )
-        """The servers as the last step ended."""
+        self._seen_load.append((measured, bandwidth_use))
 
 
 def spread(xy_m: Floats, count: int) -> Ints:

@@ -86,7 +86,7 @@ class AccessPoints:
         """Go on with an agent's action, and return whether another choice is due."""
         points = self._state.access_points
         if isinstance(action, SlotRule):
-            if action.name not in tuple(RULES):
+            if action.name not in tuple(RULES):  # a wrong name may not be hashable
                 raise ActionError(f"the rule {action.name!r} is none of {', '.join(RULES)}")
             return self._run(_ASKING._replace(rule=RULES[action.name]))
         if isinstance(action, SlotNetwork):
