@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from cosim.envs.registration import register_environments
 
 if TYPE_CHECKING:
+    from cosim.envs.episodes import Episodes as Episodes
     from cosim.envs.parallel import ParallelEnv as ParallelEnv
-    from cosim.episodes import Episodes as Episodes
     from cosim.errors import CosimError as CosimError
+    from cosim.errors import CosimWarning as CosimWarning
     from cosim.experiments.experiment import Experiment as Experiment
     from cosim.experiments.experiment import load_experiment as load_experiment
     from cosim.experiments.sweeping import compare as compare
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from cosim.traces.exporting import export as export
     from cosim.traces.run_folder import Run as Run
     from cosim.traces.run_folder import load_run as load_run
-    from cosim.training import train as train
+    from cosim.training.trainer import train as train
     from cosim_agents.agent import Agent as Agent
     from cosim_agents.agent import Learner as Learner
     from cosim_maps.importing import import_map as import_map
@@ -40,8 +41,8 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
-    "cosim.episodes": ["Episodes"],
-    "cosim.errors": ["CosimError"],
+    "cosim.envs.episodes": ["Episodes"],
+    "cosim.errors": ["CosimError", "CosimWarning"],
     "cosim.experiments.experiment": ["Experiment", "load_experiment"],
     "cosim.experiments.sweeping": ["compare", "reproduce", "sweep"],
     "cosim.reporting": ["plots", "report"],
@@ -49,7 +50,7 @@ _EXPORTS = {
     "cosim.scenario.loading": ["load_scenario"],
     "cosim.traces.exporting": ["export"],
     "cosim.traces.run_folder": ["Run", "load_run"],
-    "cosim.training": ["train"],
+    "cosim.training.trainer": ["train"],
     "cosim_agents.agent": ["Agent", "Learner"],
     "cosim_maps.importing": ["import_map"],
     "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],

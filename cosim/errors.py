@@ -1,5 +1,5 @@
-"""The error that the command line shows as one message, without a traceback."""
+"""The error and the warning that the command line shows as one message each, without a traceback."""
 
-from cosim_maps.errors import CosimError
+from cosim_maps.errors import CosimError, CosimWarning
 
-__all__ = ["CosimError"]
+__all__ = ["CosimError", "CosimWarning"]

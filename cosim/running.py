@@ -9,17 +9,17 @@ from typing import Any
 
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json, writing
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team
+from cosim.loop.world import World
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.loading import DEFAULT_SCENARIO, Source, load_scenario, scenario_name
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump
-from cosim.simulation import Simulation
-from cosim.team import Team
 from cosim.traces import run_folder
 from cosim.traces.recorder import Recorder
 from cosim.traces.run_folder import Run, load_run
-from cosim.world import World
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.observations import StepResult
 from cosim_network.tally import ratio

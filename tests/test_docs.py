@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import cosim
 import cosim_maps
 from cosim.cli import app
-from cosim.task_files import read_dag
+from cosim.workload.files import read_dag
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

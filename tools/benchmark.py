@@ -16,12 +16,12 @@ import gymnasium
 import psutil
 
 import cosim
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team
+from cosim.loop.world import World
 from cosim.running import summary_of
-from cosim.simulation import Simulation
-from cosim.team import Team
 from cosim.traffic import sumo_command
 from cosim.traffic.live import HUGE_PAGES
-from cosim.world import World
 from cosim_maps.sumo_tools import environment
 from simpy_twin import Twin
 from timing import cpu_s, medians, roaming

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import Any
 
 import cosim
-from cosim.checkpoints import SHIPPED_WEIGHTS
-from cosim.simulation import Simulation
-from cosim.team import Asking, Team
-from cosim.world import World
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Asking, Team
+from cosim.loop.world import World
+from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Observation
 from timing import CITY_SCENARIOS, roaming

@@ -16,10 +16,10 @@ from typing import Any
 import simpy
 
 import cosim
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team
+from cosim.loop.world import World
 from cosim.scenario.schema import Scenario
-from cosim.simulation import Simulation
-from cosim.team import Team
-from cosim.world import World
 from cosim_network.tdma.settings import SlotSettings, Stream
 
 ACCESS_POINTS, DEVICES = 8, 5

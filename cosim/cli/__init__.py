@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -36,6 +37,7 @@ def main() -> None:
     # The arrays are small, so more threads would only take the core that SUMO needs.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # Python's last sweep through the libraries' objects would take a third of a second
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except (CosimError, OSError) as error:

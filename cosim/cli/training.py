@@ -23,11 +23,11 @@ def train(
     set: options.Set = None,
 ) -> None:
     """Train a learner, while the scenario's other agents stay fixed."""
-    from cosim import training
-    from cosim.curves import panels_of
     from cosim.scenario.loading import parse_assignments
+    from cosim.training import trainer
+    from cosim.training.curves import panels_of
 
-    curves = training.train(
+    curves = trainer.train(
         scenario,
         agent=agent,
         out=out,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
 from cosim.errors import CosimError
-from cosim.world import World
+from cosim.loop.world import World
 from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, pool_of
 from cosim_network.actions import Admission
 from cosim_network.admission import places_in_line

@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
-from cosim.world import World
+from cosim.loop.world import World
 from cosim_agents.mddpg.outlook import Lookout
 from cosim_network.actions import Migration
 from cosim_network.observations import Observation, StepResult

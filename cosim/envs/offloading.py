@@ -7,7 +7,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
-from cosim.world import World
+from cosim.loop.world import World
 from cosim_network.observations import Observation, StepResult
 from cosim_network.randomness import key_of
 from cosim_network.shares import demand_by_cell, targets_by_shares

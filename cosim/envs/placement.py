@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from cosim.envs.view import View, squashed
-from cosim.world import World
+from cosim.loop.world import World
 from cosim_agents.hkdmp.proposals import kmeans_proposal
 from cosim_network.actions import Placement
 from cosim_network.observations import Observation, StepResult

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cosim.envs.view import View
 from cosim.errors import CosimError
-from cosim.world import World
+from cosim.loop.world import World
 from cosim_network.observations import StepResult
 from cosim_network.tdma.features import ACTIONS, FEATURES
 from cosim_network.tdma.interface import slot_figures, summed

@@ -14,13 +14,13 @@ from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from cosim.envs import VIEWS
-from cosim.episodes import TRAFFIC_SEEDS, Episodes, training_seeds
+from cosim.envs.episodes import TRAFFIC_SEEDS, Episodes, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
+from cosim.loop.world import World
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.yaml_files import did_you_mean
-from cosim.world import World
 from cosim_network.observations import Point, StepResult
 from cosim_network.workload.settings import DeviceKind
 

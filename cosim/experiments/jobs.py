@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cosim.cache import cache_dir
-from cosim.checkpoints import WEIGHTS
-from cosim.episodes import preferring_replay
+from cosim.envs.episodes import preferring_replay
 from cosim.errors import CosimError
 from cosim.experiments.fingerprint import SIMULATOR
 from cosim.experiments.reloading import switch_code
@@ -25,6 +24,7 @@ from cosim.running import summary_of
 from cosim.scenario.agent_entries import agent_class
 from cosim.scenario.files import with_files
 from cosim.scenario.schema import Scenario
+from cosim.training.checkpoints import WEIGHTS
 from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash
 
@@ -128,9 +128,9 @@ def _scenario(job: Job, weights: bytes | None, root: Path | None, scratch: Path)
 
 
 def _train(scenario: Scenario, label: str, order: TrainingOrder, folder: Path) -> dict[str, Any]:
-    from cosim.curves import CURVES
     from cosim.traces.run_folder import SCENARIO
-    from cosim.training import Trainer
+    from cosim.training.curves import CURVES
+    from cosim.training.trainer import Trainer
 
     learner: Any = agent_class(str(scenario.agents[label].use))
     if learner.save_training is Learner.save_training:  # resuming from weights alone would change the result

@@ -8,8 +8,7 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cosim.checkpoints import SHIPPED_WEIGHTS
-from cosim.episodes import TRAFFIC_SEEDS
+from cosim.envs.episodes import TRAFFIC_SEEDS
 from cosim.errors import CosimError
 from cosim.experiments.fingerprint import SIMULATOR
 from cosim.experiments.grid import GridPoint, Keys
@@ -22,6 +21,7 @@ from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name
 from cosim.scenario.schema import AgentEntry
 from cosim.scenario.yaml_files import did_you_mean, dump
+from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.agent import Agent, Learner
 from cosim_maps.files import content_hash
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from cosim.checkpoints import WEIGHTS, read_card
 from cosim.errors import CosimError
 from cosim.experiments.sweep_file import Sweep
 from cosim.folders import unused_folder, write_atomically, write_json
+from cosim.training.checkpoints import WEIGHTS, read_card
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,7 @@ class Store:
 
     def curves(self, key: str) -> "pd.DataFrame | None":
         """A training's learning curves, unless it is missing or damaged."""
-        from cosim.curves import read_curves
+        from cosim.training.curves import read_curves
 
         try:
             episodes, curves = read_card(self._trainings / key).episodes, read_curves(self._trainings / key)

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from cosim.checkpoints import WEIGHTS
 from cosim.errors import CosimError
 from cosim.plugins import GIVEN
 from cosim.scenario.files import with_files
+from cosim.training.checkpoints import WEIGHTS
 from cosim_maps.files import content_hash, kind_of_map
 from cosim_maps.sumo_files import config_inputs
 

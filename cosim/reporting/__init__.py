@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cosim.curves import CURVES
 from cosim.errors import CosimError
 from cosim.experiments.experiment import load_experiment
 from cosim.experiments.store import MANIFEST
@@ -14,6 +13,7 @@ from cosim.reporting.of_run import run_report
 from cosim.reporting.of_training import training_report
 from cosim.reporting.page import SIGNATURE, page_html
 from cosim.traces.run_folder import SUMMARY, Run, load_run
+from cosim.training.curves import CURVES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from cosim.checkpoints import read_card
-from cosim.curves import read_curves
 from cosim.experiments.metrics import default_label, smoothed
 from cosim.reporting.content import Chart, Report, Section, Series, Tile, colour, counted, shown
+from cosim.training.checkpoints import read_card
+from cosim.training.curves import read_curves
 
 MAX_POINTS = 2000
 _TILES = 5

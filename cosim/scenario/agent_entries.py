@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
-from cosim.checkpoints import read_card
 from cosim.errors import CosimError
 from cosim.plugins import blaming, lasting_reference_to, load_object
 from cosim.scenario.files import anchored, split_code
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
 from cosim.traffic.frame import KINDS
+from cosim.training.checkpoints import read_card
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Point

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from cosim.scenario.sites import Count, SiteSettings
 from cosim.traffic.settings import TrafficSettings
 from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, ObservationSettings, PlacementSettings
 from cosim_network.observations import Point
@@ -19,29 +20,6 @@ TABLES: tuple[Table, ...] = get_args(Table)
 
 # Training draws its seeds from above this, so no evaluation ever meets a world that was trained on.
 MAX_SEED = 999_999_999
-Count = Annotated[int, Field(ge=0, le=10_000)]
-
-
-class Grid(Settings):
-    """RSUs in rows and columns, centred in the area, for settings without a map."""
-
-    columns: int = Field(ge=1)
-    """RSUs from west to east."""
-    rows: int = Field(ge=1)
-    """RSUs from south to north."""
-    spacing_m: PositiveFloat
-    """Distance between neighbours."""
-
-
-class SiteSettings(Settings):
-    """Where the roadside units (RSUs) and base stations stand."""
-
-    rsus: Annotated[int, Field(ge=1)] | Path | None = None
-    """A number to spread along the main roads, or your CSV or GeoJSON file; null suits the map."""
-    base_stations: Count | None = None
-    """The number of base stations, which serve devices that no RSU reaches; null covers the map."""
-    grid: Grid | None = None
-    """{columns: 4, rows: 4, spacing_m: 200} puts RSUs on a grid, in place of the two above."""
 
 
 class FieldSettings(Settings):
@@ -135,7 +113,7 @@ class Scenario(Settings):
                 raise ValueError("random_direction traffic takes no map; use a -city scenario, or set `map: null`")
             if self.sites.grid is None:
                 raise ValueError("random_direction traffic has no roads, so it needs `sites.grid`")
-        elif self.map is None:
+        elif self.map is None and self.traffic.fcd_file is None:
             raise ValueError("SUMO traffic needs a map")
         elif any(getattr(self.traffic, key) != getattr(TrafficSettings(), key) for key in ("speed_mps", "area_m")):
             raise ValueError("traffic.speed_mps and traffic.area_m are for random_direction; SUMO's follow the map")

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numba import njit
 
+from cosim.loop.simulation import Simulation
 from cosim.plugins import blaming
-from cosim.simulation import Simulation
 from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
 from cosim.traffic.frame import KINDS
 from cosim_network.actions import CLOUD, LOCAL

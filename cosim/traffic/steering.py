@@ -1,4 +1,4 @@
-"""Feedback into traffic: the commands of `cosim.feedback.Steering`, as SUMO's child process carries them out."""
+"""Feedback into traffic: the commands of `cosim.loop.feedback.Steering`, as SUMO's child process carries them out."""
 
 import math
 from typing import Any

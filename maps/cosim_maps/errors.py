@@ -7,3 +7,7 @@ class CosimError(Exception):
 
 class MapError(CosimError):
     """A map, a user's table or the SUMO installation cannot be used."""
+
+
+class CosimWarning(UserWarning):
+    """Something about the user's input that they should know, though the work goes on."""

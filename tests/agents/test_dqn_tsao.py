@@ -176,7 +176,7 @@ def test_resumed_training_is_exact(tmp_path, monkeypatch):
 
     reset = DqnTsao.reset
     with monkeypatch.context() as patched, pytest.raises(CosimError):
-        patched.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 0)
+        patched.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", 0)
         patched.setattr(DqnTsao, "reset", lambda self: reset(self) if self.progress % 1 < 0.5 else 1 / 0)
         cosim.train(PAPER, out=tmp_path / "parts", **training)
     cosim.train(PAPER, out=tmp_path / "parts", resume=True, **training)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.cluster.vq import kmeans2
 
 import cosim
-from cosim.episodes import Episodes
+from cosim.envs.episodes import Episodes
 from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.hkdmp.objective import task_costs

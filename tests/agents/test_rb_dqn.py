@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
 import cosim
+from cosim.loop.world import World
 from cosim.running import summary_of
-from cosim.world import World
 from cosim_agents.rb_dqn.backtracking import transitions
 from cosim_agents.rb_dqn.learners import RbDqn, SlotD3qn, SlotDqn
 from cosim_agents.rb_dqn.optimum import Device, solve

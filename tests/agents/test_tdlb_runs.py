@@ -65,10 +65,12 @@ def test_a_short_training_learns(tmp_path, agent, untrained_cost_s):
 
 def test_resuming_gives_the_same_weights(tmp_path, monkeypatch):
     whole = trained(tmp_path / "whole", episodes=2)
-    episode = cosim.training.Trainer._episode
+    episode = cosim.training.trainer.Trainer._episode
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", -1)
-        patch.setattr("cosim.training.Trainer._episode", lambda self, number: 1 / (1 - number) and episode(self, 0))
+        patch.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", -1)
+        patch.setattr(
+            "cosim.training.trainer.Trainer._episode", lambda self, number: 1 / (1 - number) and episode(self, 0)
+        )
         trained(tmp_path / "parts", episodes=2)
     parts = trained(tmp_path / "parts", episodes=2, resume=True)
     np.testing.assert_equal(*(load_file(folder / "weights.safetensors") for folder in (whole, parts)))
@@ -76,7 +78,7 @@ def test_resuming_gives_the_same_weights(tmp_path, monkeypatch):
 
 def test_the_compiled_network_chooses_as_the_policy_does():
     rng = np.random.default_rng(0)
-    policy = Policy(load_file(cosim.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
+    policy = Policy(load_file(cosim.training.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
     (hidden, hidden_bias), (output, output_bias) = policy.layers
     network = hidden, hidden_bias, output.T.copy(), output_bias, hidden_bias.copy()
     features, allowed = rng.exponential(size=(300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
 
 import cosim
-from cosim.episodes import Episodes
+from cosim.envs.episodes import Episodes
 from cosim.errors import CosimError
 from cosim.running import summary_of
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cosim
-from cosim.simulation import Simulation
-from cosim.team import Team
-from cosim.world import World
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team
+from cosim.loop.world import World
 from cosim_network.kernel.prefetching import CACHED_TASKS
 from cosim_network.kernel.state import STAGES
 
@@ -309,7 +309,7 @@ def test_a_crowd_too_large_for_the_cache_is_served_like_any_other(lab):
 
 
 def test_queues_past_the_limit_stop_the_run_and_keep_its_tasks(lab, monkeypatch, tmp_path):
-    monkeypatch.setattr("cosim.simulation.MAX_TASKS_IN_FLIGHT", 25)
+    monkeypatch.setattr("cosim.loop.simulation.MAX_TASKS_IN_FLIGHT", 25)
     monkeypatch.setattr("cosim.traces.recorder.ROWS_PER_PART", 28)
     with pytest.raises(cosim.CosimError, match="At step 3, the queues hold more than the limit of 25 tasks"):
         lab(workload__types={"endless": once(per_step=[10], cycles=1e12)})

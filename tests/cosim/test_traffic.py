@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 
 from cosim.cache import cache_dir
 from cosim.errors import CosimError
-from cosim.feedback import Steering
-from cosim.population import Population
+from cosim.loop.feedback import Steering
+from cosim.loop.population import Population
 from cosim.traffic import live, open_traffic, sumo_command
 from cosim.traffic.frame import KINDS, PEDESTRIAN, VEHICLE
 from cosim.traffic.settings import TrafficSettings

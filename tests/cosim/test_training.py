@@ -11,19 +11,19 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.checkpoints import read_checkpoint, write_checkpoint
-from cosim.episodes import training_seeds
+from cosim.envs.episodes import training_seeds
 from cosim.plugins import GIVEN
 from cosim.running import summary_of
 from cosim.scenario.schema import MAX_SEED
+from cosim.training.checkpoints import read_checkpoint, write_checkpoint
 
 EXAMPLE = f"{Path(__file__).parents[2] / 'examples' / 'own_learner.py'}:CostModel"
 COUNTER = """
 import time
 import numpy as np
-import cosim, cosim.training
+import cosim, cosim.training.trainer
 
-cosim.training.SECONDS_PER_CHECKPOINT = 0.05
+cosim.training.trainer.SECONDS_PER_CHECKPOINT = 0.05
 
 class Counter(cosim.Learner):
     def build(self, seed, device):
@@ -77,7 +77,7 @@ def test_a_checkpoint_from_elsewhere_chooses_no_code_to_run(trained, tmp_path, m
 
 
 def test_a_moved_project_says_how_to_name_its_class_and_resumes(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    monkeypatch.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
     old, new, other = (tmp_path / name for name in ("old", "new", "other"))
     old.mkdir()
     (old / "counter.py").write_text(COUNTER)
@@ -97,7 +97,7 @@ def test_a_moved_project_says_how_to_name_its_class_and_resumes(tmp_path, monkey
 
 
 def test_a_folder_from_a_notebook_runs_the_class_as_it_is_now_defined(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    monkeypatch.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
     monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
     exec(COUNTER, vars(notebook))
     with pytest.raises(cosim.CosimError, match=r"cosim\.train\(SCENARIO, agent=Counter"):
@@ -218,7 +218,7 @@ def test_one_flipped_bit_in_the_weights_is_noticed(trained, tmp_path):
 
 
 def test_a_killed_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosim.training.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
+    monkeypatch.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", 10)  # so that it is put back afterwards
     (tmp_path / "counter.py").write_text(COUNTER)
     agent, killed = f"{tmp_path / 'counter.py'}:Counter", tmp_path / "killed"
     words = ["train", "starter", "--agent", agent, "--steps", "6", "--episodes", "60", "--traffic-seeds", "1"]

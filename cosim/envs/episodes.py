@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Outside, Team
+from cosim.loop.world import World
 from cosim.plugins import guarded
 from cosim.scenario.agent_entries import agent_class, steers, with_work
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
 from cosim.scenario.yaml_files import validated
-from cosim.simulation import Simulation
-from cosim.team import Outside, Team
-from cosim.world import World
 from cosim_network.observations import Observation, Point, StepResult
 from cosim_network.randomness import generator
 from cosim_network.workload.settings import DeviceKind

@@ -5,16 +5,16 @@ from typing import Any, Self
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.feedback import Steering
+from cosim.loop.dispatcher import Dispatcher
+from cosim.loop.feedback import Steering
+from cosim.loop.population import Population
+from cosim.loop.scoring import Scorer
+from cosim.loop.slots import SlotDesk
+from cosim.loop.team import Asking, Team
+from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
-from cosim.population import Population
-from cosim.scoring import Scorer
-from cosim.slots import SlotDesk
-from cosim.task_desk import TaskDesk
-from cosim.team import Asking, Team
 from cosim.traffic import open_traffic
-from cosim.workload import TaskStream
-from cosim.world import World
+from cosim.workload.streams import TaskStream
 from cosim_network.actions import Placement
 from cosim_network.kernel.driver import StepRecord
 from cosim_network.network import Network
@@ -45,7 +45,7 @@ class Simulation:
         self._stream = TaskStream(world.workload, world.functions, self.population, seed, scenario.step_s)
         self.scorer = Scorer(scenario, world.functions)
         self.network = Network(world.system, scenario.observation, world.channel(seed), sites.links, seed)
-        self._desk = TaskDesk(team, self.network, self.population)
+        self._desk = Dispatcher(team, self.network, self.population)
         if team.at("slots") and not scenario.slots:
             raise CosimError("An agent gives out slots, but the scenario has no `slots` section. See rb-dqn-city.")
         self.slots = SlotDesk(scenario.slots, world, team, seed) if scenario.slots else None

@@ -7,9 +7,9 @@ from itertools import islice
 import numpy as np
 
 from cosim.errors import CosimError
+from cosim.loop.population import Population
 from cosim.plugins import OwnFunctions
-from cosim.population import Population
-from cosim.task_files import read_dag, read_trace
+from cosim.workload.files import read_dag, read_trace
 from cosim_network.actions import ActionError, column
 from cosim_network.observations import Devices
 from cosim_network.randomness import generator, key_of

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cosim.team import Asking, Team
-from cosim.workload import SINGLE_TASK
-from cosim.world import World
+from cosim.loop.team import Asking, Team
+from cosim.loop.world import World
+from cosim.workload.streams import SINGLE_TASK
 from cosim_network.observations import Devices, Flags, Floats, Observation
 from cosim_network.radio.channel import Links
 from cosim_network.tdma.access_points import AccessPoints

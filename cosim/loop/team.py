@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cosim.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim.errors import CosimError
 from cosim.plugins import GIVEN, blaming, handed_to
 from cosim.scenario.agent_entries import agent_class, duties, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.traffic.frame import KINDS
+from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError

@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from cosim.cache import cache_dir
 from cosim.errors import CosimError
+from cosim.loop.ground import open_ground
 from cosim.plugins import OwnFunctions
 from cosim.scenario.files import split_code
 from cosim.scenario.schema import Scenario
 from cosim.traffic.settings import MAX_DEVICES
-from cosim.workload import Workload
-from cosim_maps.opening import open_map
-from cosim_maps.sites import Sites, grid_sites, place_sites
+from cosim.workload.streams import Workload
 from cosim_network.observations import Floats, System
 from cosim_network.radio.channel import Channel
 from cosim_network.randomness import generator
@@ -29,9 +27,7 @@ class World:
                 f"The first task of {scenario.workload.trace} comes at {first_s[0]:g} s, but the run lasts "
                 f"{duration_s:g} s. Count time_s from step 0, or add steps."
             )
-        self.road_map = open_map(scenario.map, cache_dir()) if scenario.map else None
-        bounds_m = self.road_map.bounds_m if self.road_map else (0.0, 0.0, *scenario.traffic.area_m)
-        self.sites = self._sites(bounds_m)
+        self.road_map, bounds_m, self.sites = open_ground(scenario)
         rsus = int((~self.sites.is_base_station).sum())
         servers = scenario.placement.servers or rsus
         if not 0 < servers <= rsus:
@@ -68,15 +64,6 @@ class World:
             for name in (radio.path_loss, radio.base_station_path_loss)
         ]
         return Channel(radio, self.sites.xy_m, self.sites.is_base_station, outlines[0], outlines[1], seed, *own)
-
-    def _sites(self, bounds_m: tuple[float, float, float, float]) -> Sites:
-        settings = self.scenario.sites
-        if grid := settings.grid:
-            centre_m = np.reshape(bounds_m, (2, 2)).mean(axis=0)
-            x_m, y_m = centre_m - np.array([grid.columns - 1, grid.rows - 1]) * grid.spacing_m / 2
-            return grid_sites(grid.columns, grid.rows, grid.spacing_m, (x_m, y_m))
-        assert self.road_map is not None
-        return place_sites(self.road_map, settings.rsus, settings.base_stations)
 
     def _field_devices(self, rsus: int) -> tuple[Floats, np.ndarray]:
         """Their positions, uniform in a disc around each RSU, and those RSUs."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cosim.population import Population
-from cosim.team import Asking, Team
+from cosim.loop.population import Population
+from cosim.loop.team import Asking, Team
 from cosim_network.actions import LOCAL, Admission, Offloading, checked_offloading, column, combine
 from cosim_network.admission import applications, free_channels, refused
 from cosim_network.network import Network
@@ -15,7 +15,7 @@ from cosim_network.observations import Events, Flags, Floats, Observation
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 
-class TaskDesk:
+class Dispatcher:
     """Nobody decides on a task before it exists, unless the agent has promised not to look ahead."""
 
     def __init__(self, team: Team, network: Network, population: Population) -> None:

@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from cosim import checkpoints
-from cosim.curves import CURVES, Curves, curves_figure
-from cosim.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
+from cosim.envs.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, writing
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team, check_fit, fit_of, new_agent
+from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
@@ -29,10 +30,9 @@ from cosim.scenario.files import plain, with_files
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump, read_mapping, validated
-from cosim.simulation import Simulation
-from cosim.team import Team, check_fit, fit_of, new_agent
 from cosim.traces.run_folder import SCENARIO
-from cosim.world import World
+from cosim.training import checkpoints
+from cosim.training.curves import CURVES, Curves, curves_figure
 from cosim_agents.agent import Learner
 from cosim_agents.catalogue import SHIPPED
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosim.population import Population
+from cosim.loop.population import Population
 from cosim.traffic import TrafficSource
 
 

@@ -1,0 +1,1 @@
+"""Training a learner, and what that leaves behind: checkpoints and curves."""

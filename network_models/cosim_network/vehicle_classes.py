@@ -1,0 +1,13 @@
+"""SUMO's vehicle classes. A device's `vehicle_class` is an index into `VEHICLE_CLASSES`."""
+
+from typing import Literal, get_args
+
+VehicleClass = Literal[
+    "passenger", "private", "emergency", "authority", "army", "vip", "hov", "taxi", "bus", "coach", "delivery",
+    "truck", "trailer", "motorcycle", "moped", "evehicle", "custom1", "custom2", "ignoring",
+    "pedestrian", "wheelchair", "scooter", "bicycle", "tram", "rail_urban", "rail", "rail_electric", "rail_fast",
+    "subway", "cable_car", "ship", "container", "aircraft", "drone",
+    "field",
+]  # fmt: skip
+VEHICLE_CLASSES: tuple[VehicleClass, ...] = get_args(VehicleClass)
+ROAD_MOTOR_VEHICLES = VEHICLE_CLASSES[: VEHICLE_CLASSES.index("pedestrian")]
