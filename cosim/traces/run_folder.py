@@ -90,7 +90,10 @@ class Run:
 
     @cached_property
     def sites(self) -> "pd.DataFrame":
-        """A row per RSU and base station, with the sites that its backhaul links lead to."""
+        """A row per RSU and base station, with the sites that its backhaul links lead to.
+
+        `range_m`, `height_m` and `cpu_hz` are NaN where the site has none of its own, and follows the scenario.
+        """
         import numpy as np
         import pandas as pd
 
@@ -105,7 +108,9 @@ class Run:
             linked[other].append(one)
         kind = np.where(sites.is_base_station, "base_station", "rsu")
         place = {"x_m": x_m, "y_m": y_m, "lon": lon, "lat": lat}
-        return pd.DataFrame({"site": range(len(kind)), "name": sites.names, "kind": kind, **place, "links": linked})
+        own = {"range_m": sites.range_m, "height_m": sites.height_m, "cpu_hz": sites.cpu_hz}
+        labels = {"site": range(len(kind)), "name": sites.names, "kind": kind}
+        return pd.DataFrame({**labels, **place, "links": linked, **own})
 
     def _read(self, name: str, load: Callable[[Path], Any]) -> Any:
         try:

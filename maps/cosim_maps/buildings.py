@@ -1,16 +1,26 @@
-"""The footprints of an extract's buildings."""
+"""The footprints and heights of an extract's buildings."""
+
+import math
+import re
 
 import numpy as np
 import shapely
 
-from cosim_maps.geometry import Box, Outlines, Projection
+from cosim_maps.geometry import Box, Floats, Outlines, Projection
 from cosim_maps.osm import Extract, Tags, Way
 
+STOREY_M = 3.0
+FOOT_M = 0.3048
+_MEASURE = re.compile(r"""(\d+(?:[.,]\d+)?) *(?:(m|met(?:er|re)s?)?|(ft|feet|')(?: *(\d+)")?)""")
 
-def footprints(extract: Extract, projection: Projection, box_m: Box) -> Outlines:
-    """The buildings that reach into the box. Neighbours are not merged, so a shared wall appears twice."""
+
+def footprints(extract: Extract, projection: Projection, box_m: Box) -> tuple[Outlines, Floats]:
+    """The buildings that reach into the box, and each ring's height.
+
+    Neighbours are not merged, so a shared wall appears twice.
+    """
     lines = _lines(extract, list(extract.walls.values()), projection)
-    polygons = []
+    polygons, heights_m = [], []
     in_relations: set[int] = set()
     for relation in extract.building_relations:
         members = [(ref, role) for kind, ref, role in relation.members if kind == "w"]
@@ -20,9 +30,10 @@ def footprints(extract: Extract, projection: Projection, box_m: Box) -> Outlines
             outer = [lines[ref] for ref, role in members if ref in lines and role != "inner"]
             if not shapely.polygonize(outer).is_empty:
                 polygons.append(shapely.build_area(shapely.multilinestrings(present)))
+                heights_m.append(height_m(relation.tags))
                 in_relations.update(ref for ref, role in members if role != "inner")
     closed = [
-        lines[way.id]
+        way
         for way in extract.walls.values()
         if way.id in lines
         and way.id not in in_relations
@@ -31,14 +42,25 @@ def footprints(extract: Extract, projection: Projection, box_m: Box) -> Outlines
         and _stands(way.tags)
     ]
     if closed:
-        vertices, ring = shapely.get_coordinates(closed, return_index=True)
+        vertices, ring = shapely.get_coordinates([lines[way.id] for way in closed], return_index=True)
         polygons.extend(shapely.polygons(shapely.linearrings(vertices, indices=ring)))
+        heights_m.extend(height_m(way.tags) for way in closed)
 
-    parts = shapely.get_parts(np.array(polygons, dtype=object))
-    parts = parts[shapely.intersects(shapely.envelope(parts), shapely.box(*box_m))]
-    rings = shapely.get_rings(shapely.orient_polygons(parts))
+    parts, building = shapely.get_parts(np.array(polygons, dtype=object), return_index=True)
+    near = shapely.intersects(shapely.envelope(parts), shapely.box(*box_m))
+    rings, part = shapely.get_rings(shapely.orient_polygons(parts[near]), return_index=True)
     starts = np.cumsum([0, *shapely.get_num_coordinates(rings)], dtype=np.int64)
-    return Outlines(shapely.get_coordinates(rings), starts)
+    return Outlines(shapely.get_coordinates(rings), starts), np.array(heights_m, dtype=float)[building[near][part]]
+
+
+def height_m(tags: Tags) -> float:
+    """A building's height from its `height` tag, or else from its number of storeys; NaN if neither is usable."""
+    for key, unit_m in (("height", 1.0), ("building:levels", STOREY_M)):
+        if match := _MEASURE.fullmatch(tags.get(key, "").strip().lower()):
+            amount, _, in_feet, inches = match.groups()
+            if value := float(amount.replace(",", ".")) + int(inches or 0) / 12:
+                return value * (FOOT_M if in_feet else unit_m)
+    return math.nan
 
 
 def _stands(tags: Tags) -> bool:

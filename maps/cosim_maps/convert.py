@@ -66,11 +66,9 @@ def convert(
     west, south, east, north = area
     corners_m = np.column_stack(geometry.from_lonlat([west, west, east, east], [south, north, south, north]))
     limits_m = np.reshape(extent(geometry.streets.vertices_m), (2, 2))
-    return replace(
-        geometry,
-        bounds_m=extent(corners_m.clip(*limits_m).round(2)),
-        buildings=footprints(extract, geometry.projection, extent(limits_m, margin=100)),
-    )
+    bounds_m = extent(corners_m.clip(*limits_m).round(2))
+    buildings, height_m = footprints(extract, geometry.projection, extent(limits_m, margin=100))
+    return replace(geometry, bounds_m=bounds_m, buildings=buildings, building_height_m=height_m)
 
 
 def drives_on_left(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -113,6 +113,12 @@ class Geometry:
     projection: Projection
     left_hand: bool  # whether traffic keeps left
     credit: str  # to be shown with any picture of the map; may be empty
+    # For each ring of `buildings`, NaN where it is not known. A courtyard has its building's height.
+    building_height_m: Floats = field(default_factory=lambda: np.empty(0), kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not len(self.building_height_m):
+            object.__setattr__(self, "building_height_m", np.full(len(self.buildings.starts) - 1, np.nan))
 
     def to_lonlat(self, x_m: ArrayLike, y_m: ArrayLike) -> tuple[Floats, Floats]:
         """WGS 84 degrees; NaN if the map has no projection."""
@@ -136,6 +142,7 @@ class Geometry:
                 street_rank=self.streets.rank,
                 building_vertices_m=self.buildings.vertices_m,
                 building_starts=self.buildings.starts,
+                building_height_m=self.building_height_m,
                 projection=self.projection.definition,
                 offset_m=self.projection.offset_m,
                 left_hand=self.left_hand,
@@ -152,8 +159,9 @@ def load_geometry(path: Path) -> Geometry:
             return Geometry(
                 name=str(saved["name"]),
                 bounds_m=tuple(saved["bounds_m"].tolist()),
-                streets=Streets(*(saved[f"street_{field}"] for field in Streets._fields)),
-                buildings=Outlines(*(saved[f"building_{field}"] for field in Outlines._fields)),
+                streets=Streets(*(saved[f"street_{part}"] for part in Streets._fields)),
+                buildings=Outlines(*(saved[f"building_{part}"] for part in Outlines._fields)),
+                building_height_m=saved.get("building_height_m", np.empty(0)),
                 projection=Projection(str(saved["projection"]), tuple(saved["offset_m"].tolist())),
                 left_hand=bool(saved["left_hand"]),
                 credit=str(saved["credit"]),

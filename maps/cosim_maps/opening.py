@@ -17,7 +17,7 @@ from cosim_maps.sumo_files import config_inputs, read_net
 from cosim_maps.sumo_tools import sumo_home
 
 # Raise this when the same input would give another network or geometry, so that caches are not reused.
-RECIPE = 2
+RECIPE = 3
 
 T = TypeVar("T")
 

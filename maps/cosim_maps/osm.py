@@ -20,7 +20,7 @@ _LINKED = ("motorway", "trunk", "primary", "secondary", "tertiary")
 CAR_ROADS = {*_LINKED, *(f"{road}_link" for road in _LINKED), "unclassified", "residential", "living_street"}
 ROADS = CAR_ROADS | {"service", "pedestrian", "footway", "path", "steps", "cycleway"}
 
-BUILDING_KEYS = ("building", "layer", "location")
+BUILDING_KEYS = ("building", "layer", "location", "height", "building:levels")
 BUILDING_MARGIN_DEGREES = 0.02  # roads run on a little past a box
 
 Tags = dict[str, str]

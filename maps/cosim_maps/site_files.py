@@ -11,6 +11,7 @@ from cosim_maps.csv_files import csv_records, find_columns, letters, number, rea
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import Floats, Geometry, inside, widened
 
+EQUIPMENT = ("range_m", "height_m", "cpu_hz")
 MAX_FILE_MB = 20
 MAX_DISTANCE_M = 5000  # from the study area
 
@@ -23,6 +24,9 @@ _COLUMNS = {
     "name": ("name", "sitename", "site", "id"),
     "kind": ("kind",),
     "type": ("type", "sitetype"),
+    "range_m": ("rangem",),
+    "height_m": ("heightm",),
+    "cpu_hz": ("cpuhz",),
 }
 _COORDINATES = (("lon", "lat"), ("x_m", "y_m"))
 _IS_BASE_STATION = {"": False, "rsu": False, "roadsideunit": False, "basestation": True, "bs": True}
@@ -33,10 +37,11 @@ class Group(NamedTuple):
 
     names: list[str]
     xy_m: Floats
+    equipment: Floats  # a column for each of EQUIPMENT
 
     @classmethod
     def unnamed(cls, xy_m: Floats) -> "Group":
-        return cls([""] * len(xy_m), xy_m)
+        return cls([""] * len(xy_m), xy_m, np.full((len(xy_m), len(EQUIPMENT)), np.nan))
 
 
 class _Row(NamedTuple):
@@ -45,6 +50,7 @@ class _Row(NamedTuple):
     position: tuple[float, float]
     name: str
     is_base_station: bool
+    equipment: list[float]
 
 
 def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
@@ -52,9 +58,10 @@ def read_site_file(path: Path, area: Geometry) -> tuple[Group, Group]:
     rows = site_rows(path)
     xy_m = _on_map(rows, area)
     is_station = np.array([row.is_base_station for row in rows])
+    equipment = np.array([row.equipment for row in rows])
     return (
-        Group([row.name for row in rows if not row.is_base_station], xy_m[~is_station]),
-        Group([row.name for row in rows if row.is_base_station], xy_m[is_station]),
+        Group([row.name for row in rows if not row.is_base_station], xy_m[~is_station], equipment[~is_station]),
+        Group([row.name for row in rows if row.is_base_station], xy_m[is_station], equipment[is_station]),
     )
 
 
@@ -79,7 +86,7 @@ def _geojson_records(path: Path, text: str) -> Iterator[tuple[str, dict[str, Any
             properties = feature.get("properties") or {}
             values, columns = list(properties.values()), find_columns(list(properties), _COLUMNS)
             labels: dict[str, Any] = {
-                name: values[columns[name]] for name in ("name", "kind", "type") if name in columns
+                name: values[columns[name]] for name in ("name", "kind", "type", *EQUIPMENT) if name in columns
             }
             points = geometry["coordinates"]
             for lon, lat, *_ in [points] if geometry["type"] == "Point" else points:
@@ -104,7 +111,10 @@ def _row(where: str, record: dict[str, Any]) -> _Row:
     has_metres = "x_m" in cells and "y_m" in cells
     in_degrees = "lon" in cells and "lat" in cells and bool(cells["lon"] or cells["lat"] or not has_metres)
     position = (coordinate("lon"), coordinate("lat")) if in_degrees else (coordinate("x_m"), coordinate("y_m"))
-    return _Row(where, in_degrees, position, cells.get("name", ""), is_base_station)
+    equipment = [number(where, name, cells[name]) if cells.get(name) else np.nan for name in EQUIPMENT]
+    if any(value <= 0 for value in equipment):
+        raise MapError(f"{where}: {', '.join(EQUIPMENT)} must be above zero, or empty.")
+    return _Row(where, in_degrees, position, cells.get("name", ""), is_base_station, equipment)
 
 
 def _on_map(rows: list[_Row], area: Geometry) -> Floats:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import MAIN_ROAD, STREET, Floats, Geometry, inside
 from cosim_maps.road_map import RoadMap
-from cosim_maps.site_files import Group, read_site_file, site_rows
+from cosim_maps.site_files import EQUIPMENT, Group, read_site_file, site_rows
 
 MAX_SITES = 10_000
 MAX_DEFAULT_RSUS = 1000
@@ -22,15 +22,28 @@ BASE_STATION_CELL_M = 1500 * math.sqrt(2)  # the square that a range of 1500 m c
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """RSUs first, then base stations. `links` are the undirected edges of a connected backhaul."""
+    """RSUs first, then base stations. `links` are the undirected edges of a connected backhaul.
+
+    `range_m`, `height_m` and `cpu_hz` are each site's own, and NaN where the scenario's value applies.
+    """
 
     names: list[str]
     xy_m: Floats
     is_base_station: NDArray[np.bool_]
     links: NDArray[np.int64]
+    range_m: Floats
+    height_m: Floats
+    cpu_hz: Floats
+
+    @property
+    def equipment(self) -> Floats:
+        """A row per site, with a column for each of `EQUIPMENT`."""
+        return np.column_stack([getattr(self, name) for name in EQUIPMENT])
 
     def save(self, path: Path) -> None:
         columns = {name: np.asarray(column).tolist() for name, column in vars(self).items()}
+        for name in EQUIPMENT:  # JSON has no NaN
+            columns[name] = [None if math.isnan(value) else value for value in columns[name]]
         path.write_text(json.dumps(columns, ensure_ascii=False) + "\n", encoding="utf-8")
 
     @classmethod
@@ -40,15 +53,17 @@ class Sites:
             count = len(columns["names"])
             xy_m = np.array(columns["xy_m"], dtype=float).reshape(count, 2)
             links = np.array(columns["links"], dtype=np.int64).reshape(-1, 2)
-            if not (np.isfinite(xy_m).all() and np.isin(links, np.arange(count)).all()):
-                raise ValueError("a position or a link is not valid")
-            return cls(columns["names"], xy_m, np.array(columns["is_base_station"], dtype=bool).reshape(count), links)
+            is_base_station = np.array(columns["is_base_station"], dtype=bool).reshape(count)
+            own = np.array([columns.get(name, [None] * count) for name in EQUIPMENT], dtype=float)
+            if not np.isfinite(xy_m).all() or not np.isin(links, np.arange(count)).all() or (own <= 0).any():
+                raise ValueError("a position, a link or a site's equipment is not valid")
+            return cls(columns["names"], xy_m, is_base_station, links, *own.reshape(len(EQUIPMENT), count))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
 
     def group(self, base_stations: bool) -> Group:
         rows = np.flatnonzero(self.is_base_station == base_stations)
-        return Group([self.names[row] for row in rows], self.xy_m[rows])
+        return Group([self.names[row] for row in rows], self.xy_m[rows], self.equipment[rows])
 
 
 def place_sites(road_map: RoadMap, rsus: int | Path | None = None, base_stations: int | None = None) -> Sites:
@@ -98,6 +113,7 @@ def grid_sites(columns: int, rows: int, spacing_m: float, origin_m: tuple[float,
         xy_m=np.column_stack([column, row]) * float(spacing_m) + origin_m,
         is_base_station=np.zeros(index.size, dtype=bool),
         links=np.concatenate([along_rows, along_columns]),
+        **{name: np.full(index.size, np.nan) for name in EQUIPMENT},
     )
 
 
@@ -124,7 +140,8 @@ def _joined(rsus: Group, stations: Group) -> Sites:
     if uses > 1:
         raise MapError(f"{uses} sites are called {name!r}. Give each a name of its own.")
     xy_m = np.concatenate([rsus.xy_m, stations.xy_m]).round(2)
-    return Sites(names, xy_m, np.arange(len(names)) >= len(rsus.names), mesh(xy_m))
+    equipment = np.concatenate([rsus.equipment, stations.equipment]).T.copy()
+    return Sites(names, xy_m, np.arange(len(names)) >= len(rsus.names), mesh(xy_m), *equipment)
 
 
 def _road_points(area: Geometry, lowest_rank: int, step_m: float) -> Floats:

@@ -13,7 +13,7 @@ from cosim_maps import open_map
 from cosim_maps.backhaul import mesh
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import MAIN_ROAD, STREET, Projection, Streets, extent, inside, pack
-from cosim_maps.sites import grid_sites, place_sites
+from cosim_maps.sites import Sites, grid_sites, place_sites
 
 
 def with_roads(road_map, lines, ranks):
@@ -152,3 +152,16 @@ def test_a_map_without_a_projection_takes_metres_only(town, tmp_path):
     file.write_text("lon,lat\n11,48\n")
     with pytest.raises(MapError, match="no projection"):
         place_sites(road_map, file)
+
+
+def test_sites_keep_their_own_equipment_through_storage(town, tmp_path):
+    (tmp_path / "sites.csv").write_text(
+        "x_m,y_m,kind,range_m,height_m,cpu_hz\n500,500,bs,900,30,\n100,100,rsu,,6,5e9\n"
+    )
+    place_sites(town, tmp_path / "sites.csv").save(tmp_path / "sites.json")
+    sites = Sites.load(tmp_path / "sites.json")
+    np.testing.assert_equal([sites.range_m, sites.height_m, sites.cpu_hz], [[np.nan, 900], [6, 30], [5e9, np.nan]])
+    stored = json.loads((tmp_path / "sites.json").read_text(), parse_constant=pytest.fail)
+    older = {name: stored[name] for name in ("names", "xy_m", "is_base_station", "links")}
+    (tmp_path / "sites.json").write_text(json.dumps(older))
+    np.testing.assert_equal(Sites.load(tmp_path / "sites.json").equipment, np.full((2, 3), np.nan))
