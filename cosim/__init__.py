@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from cosim.envs.parallel import ParallelEnv as ParallelEnv
     from cosim.errors import CosimError as CosimError
     from cosim.errors import CosimWarning as CosimWarning
-    from cosim.experiments.experiment import Experiment as Experiment
-    from cosim.experiments.experiment import load_experiment as load_experiment
+    from cosim.experiments.analysis.experiment import Experiment as Experiment
+    from cosim.experiments.analysis.experiment import load_experiment as load_experiment
     from cosim.experiments.sweeping import compare as compare
     from cosim.experiments.sweeping import reproduce as reproduce
     from cosim.experiments.sweeping import sweep as sweep
@@ -43,7 +43,7 @@ _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
     "cosim.envs.episodes": ["Episodes"],
     "cosim.errors": ["CosimError", "CosimWarning"],
-    "cosim.experiments.experiment": ["Experiment", "load_experiment"],
+    "cosim.experiments.analysis.experiment": ["Experiment", "load_experiment"],
     "cosim.experiments.sweeping": ["compare", "reproduce", "sweep"],
     "cosim.reporting": ["plots", "report"],
     "cosim.running": ["run"],

@@ -10,7 +10,7 @@ from cosim.cli import options
 from cosim.errors import CosimError
 
 if TYPE_CHECKING:
-    from cosim.experiments.experiment import Experiment
+    from cosim.experiments.analysis.experiment import Experiment
 
 Out = Annotated[
     Path | None,
@@ -42,7 +42,7 @@ def compare(
 ) -> None:
     """Run several agents under the same seeds, with intervals and paired differences."""
     from cosim.experiments import sweeping
-    from cosim.experiments.sweep_file import MAX_SEEDS
+    from cosim.experiments.reading.sweep_file import MAX_SEEDS
     from cosim.scenario.loading import parse_assignments
 
     experiment = sweeping.compare(
@@ -94,7 +94,7 @@ def reproduce(
 
 def _show(experiment: "Experiment") -> None:
     """Print the studies that have one point in full, the others in brief, and then the claims."""
-    from cosim.experiments import tables
+    from cosim.experiments.publishing import tables
 
     claims = experiment.claims
     for name, study in experiment.sweep.studies.items():
@@ -117,7 +117,7 @@ def _show(experiment: "Experiment") -> None:
 
 
 def _print_study(experiment: "Experiment", study: str, metrics: list[str], differences: bool) -> None:
-    from cosim.experiments import tables
+    from cosim.experiments.publishing import tables
 
     for table_of in (tables.means_table, tables.differences_table)[: 1 + differences]:
         for start in range(0, len(metrics), _COLUMNS_AT_ONCE):

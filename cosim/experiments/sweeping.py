@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,12 @@ from filelock import FileLock, Timeout
 from loky import cpu_count
 
 from cosim.errors import CosimError
-from cosim.experiments.fingerprint import SIMULATOR
-from cosim.experiments.planning import plan
-from cosim.experiments.reading import checked_sweep
-from cosim.experiments.scheduling import Backlog
-from cosim.experiments.store import Manifest, Store, check_owner
-from cosim.experiments.workers import LocalWorkers, ThisProcess, Workers
+from cosim.experiments.reading.checks import checked_sweep
+from cosim.experiments.running.fingerprint import SIMULATOR
+from cosim.experiments.running.planning import Cell, plan
+from cosim.experiments.running.scheduling import Backlog
+from cosim.experiments.running.store import Manifest, Store, check_owner
+from cosim.experiments.running.workers import LocalWorkers, ThisProcess, Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
@@ -24,7 +25,7 @@ from cosim.scenario.loading import Source, scenario_name
 from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
 
 if TYPE_CHECKING:
-    from cosim.experiments.experiment import Experiment
+    from cosim.experiments.analysis.experiment import Experiment
 
 REPRODUCTIONS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "reproductions").glob("*.yaml"))}
 
@@ -148,11 +149,9 @@ def _run(
                 if progress:
                     print(f"{len(backlog.jobs):,} runs and trainings to do, {backlog.kept:,} kept.", file=sys.stderr)
                 with progress_bar("Starting", len(backlog.jobs), progress) as show:
-                    backlog.work_off(pool, show)
+                    backlog.work_off(pool, show, meanwhile=_load_publishing)
                 pool.close()
-                from cosim.experiments.publishing import publish
-
-                return publish(folder, manifest, before, cells, backlog.errors)
+                return _published(folder, manifest, before, cells, backlog.errors)
         except Timeout:
             raise CosimError(f"Another experiment is writing into {folder}.") from None
         except BaseException as error:
@@ -162,9 +161,30 @@ def _run(
             raise
 
 
+def _load_publishing() -> None:
+    """It takes a second, as the workers do to start."""
+    for module in ("cosim.experiments.publishing.files", "cosim.experiments.analysis.figures", "cosim.reporting"):
+        import_module(module)
+
+
+def _published(
+    folder: Path, manifest: Manifest, before: Manifest | None, cells: list[Cell], errors: dict[str, str]
+) -> "Experiment":
+    from cosim import reporting
+    from cosim.experiments.publishing.files import check_metrics, publish
+
+    experiment = publish(folder, manifest, before, cells, errors)
+    if (folder / reporting.PAGE).exists():
+        with suppress(CosimError):  # it is a file of the user's own
+            reporting.report(folder)
+    if experiment.failures.empty:  # or else the runs that give a metric may be those that failed
+        check_metrics(experiment)
+    return experiment
+
+
 def _workers(backlog: Backlog, store: Store, count: int | None, scheduler: str | None) -> Workers:
     if scheduler and backlog.jobs:
-        from cosim.experiments.cluster import DaskWorkers
+        from cosim.experiments.running.cluster import DaskWorkers
 
         return DaskWorkers(scheduler, backlog.jobs)
     count = count or cpu_count()

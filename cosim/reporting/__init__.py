@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cosim.errors import CosimError
-from cosim.experiments.experiment import load_experiment
-from cosim.experiments.store import MANIFEST
+from cosim.experiments.analysis.experiment import load_experiment
+from cosim.experiments.running.store import MANIFEST
 from cosim.folders import write_atomically
 from cosim.reporting.content import Report
 from cosim.reporting.of_experiment import experiment_report

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from cosim.errors import CosimError
-from cosim.experiments import tables
-from cosim.experiments.experiment import Experiment
-from cosim.experiments.panels import Panel
+from cosim.experiments.analysis.experiment import Experiment
+from cosim.experiments.analysis.panels import Panel
+from cosim.experiments.publishing import tables
 from cosim.reporting.content import Chart, Report, Section, Series, Table, colour, counted
 
 MAX_POINTS = 500

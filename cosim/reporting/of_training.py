@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cosim.experiments.metrics import default_label, smoothed
 from cosim.reporting.content import Chart, Report, Section, Series, Tile, colour, counted, shown
+from cosim.traces.metrics import default_label, smoothed
 from cosim.training.checkpoints import read_card
 from cosim.training.curves import read_curves
 

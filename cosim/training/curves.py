@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import CosimError
-from cosim.experiments.metrics import default_label, smoothed
 from cosim.folders import write_atomically
+from cosim.traces.metrics import default_label, smoothed
 
 CURVES = "curves.csv"
 _SHOWN = (

@@ -22,10 +22,11 @@ from typer.testing import CliRunner
 import cosim
 from cosim.cli import app
 from cosim.errors import CosimError
-from cosim.experiments import jobs, publishing
-from cosim.experiments.fingerprint import fingerprint
-from cosim.experiments.planning import plan
-from cosim.experiments.reading import checked_sweep
+from cosim.experiments.publishing import files as publishing
+from cosim.experiments.reading.checks import checked_sweep
+from cosim.experiments.running import jobs
+from cosim.experiments.running.fingerprint import fingerprint
+from cosim.experiments.running.planning import plan
 from cosim.experiments.sweeping import REPRODUCTIONS
 from cosim.scenario.yaml_files import dump, read_mapping
 from cosim_maps.sumo_tools import binary, environment
@@ -119,7 +120,7 @@ def work(monkeypatch):
         done.append(("train " if job.order else "") + job.label)
         return jobs.perform(job, *rest)
 
-    monkeypatch.setattr("cosim.experiments.workers.perform", counted)
+    monkeypatch.setattr("cosim.experiments.running.workers.perform", counted)
     return lambda: sorted(done.pop() for _ in done.copy())
 
 
@@ -222,11 +223,11 @@ def test_only_what_changed_runs_again(home, work, monkeypatch):
     sweep(agents=agents, seeds=1)
     assert work() == ["local"]
 
-    monkeypatch.setattr("cosim.experiments.planning.SIMULATOR", "another cosim")
+    monkeypatch.setattr("cosim.experiments.running.planning.SIMULATOR", "another cosim")
     with pytest.raises(CosimError, match="began with another cosim, but a worker has cosim"):
         sweep(agents=agents, seeds=1)
     work()
-    monkeypatch.setattr("cosim.experiments.jobs.SIMULATOR", "another cosim")
+    monkeypatch.setattr("cosim.experiments.running.jobs.SIMULATOR", "another cosim")
     sweep(agents=agents, seeds=1)
     assert work() == ["Fixed", "local"]
 
@@ -235,7 +236,7 @@ def test_the_simulators_fingerprint_follows_its_source_wherever_that_lies(tmp_pa
     before = fingerprint()
     copy = shutil.copytree(ROOT / "cosim", tmp_path / "cosim", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setattr(cosim, "__path__", [str(copy)])
-    (copy / "experiments" / "figures.py").write_text("# another style")
+    (copy / "experiments" / "analysis" / "figures.py").write_text("# another style")
     assert fingerprint() == before
     (copy / "scoring.py").write_text("# another formula")
     assert fingerprint() != before
@@ -547,7 +548,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(home, tmp_pat
 
 
 def test_a_scheduler_that_is_not_there_is_one_error_and_leaves_no_folder(home, monkeypatch):
-    monkeypatch.setattr("cosim.experiments.cluster.CONNECT_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("cosim.experiments.running.cluster.CONNECT_TIMEOUT_S", 0.1)
     with socket.socket() as closed, pytest.raises(CosimError, match="Cannot reach a Dask scheduler"):
         closed.bind(("127.0.0.1", 0))
         sweep(agents={"local": None}, workers=None, scheduler=f"127.0.0.1:{closed.getsockname()[1]}")

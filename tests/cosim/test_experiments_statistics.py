@@ -10,12 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cosim.experiments.experiment import CURVE_COLUMNS, Experiment
-from cosim.experiments.intervals import Sample, percent_of
-from cosim.experiments.metrics import curve_metrics
-from cosim.experiments.reading import checked_sweep
-from cosim.experiments.store import Manifest
-from cosim.experiments.tables import Table, as_latex, with_interval
+from cosim.experiments.analysis.experiment import Experiment
+from cosim.experiments.analysis.intervals import Sample, percent_of
+from cosim.experiments.analysis.results import CURVE_COLUMNS
+from cosim.experiments.publishing.tables import Table, as_latex, with_interval
+from cosim.experiments.reading.checks import checked_sweep
+from cosim.experiments.running.store import Manifest
+from cosim.traces.metrics import curve_metrics
 
 
 def untrained(values):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from cosim.experiments.grid import MAX_POINTS, Axis, GridPoint, Keys, distinct, points_of
+from cosim.experiments.reading.grid import MAX_POINTS, Axis, GridPoint, Keys, distinct, points_of
 from cosim.scenario.schema import MAX_SEED
 from cosim_network.settings import Settings
 

@@ -3,16 +3,14 @@
 import math
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from cosim.errors import CosimError
-from cosim.experiments.grid import as_text, varied_axes
-from cosim.experiments.intervals import Estimate, Sample, average, percent_of
-from cosim.experiments.metrics import CURVE_METRICS
-from cosim.experiments.sweep_file import Claim
-
-if TYPE_CHECKING:
-    from cosim.experiments.experiment import Experiment
+from cosim.experiments.analysis.intervals import Estimate, Sample, average, percent_of
+from cosim.experiments.analysis.results import Results
+from cosim.experiments.reading.grid import as_text, varied_axes
+from cosim.experiments.reading.sweep_file import Claim
+from cosim.traces.metrics import CURVE_METRICS
 
 COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail"]
 REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
@@ -36,7 +34,7 @@ class _Side(NamedTuple):
     points: list[str]
 
 
-def judge(claim: Claim, experiment: "Experiment") -> tuple[Any, ...]:
+def judge(claim: Claim, experiment: Results) -> tuple[Any, ...]:
     """A row of the claims table."""
     try:
         finding = _Trial(claim, experiment).finding()
@@ -65,7 +63,7 @@ def band_verdict(estimate: Estimate, centre: float, radius: float) -> str:
 
 
 class _Trial:
-    def __init__(self, claim: Claim, experiment: "Experiment") -> None:
+    def __init__(self, claim: Claim, experiment: Results) -> None:
         self._claim, self._experiment, self._study = claim, experiment, experiment.sweep.study_of(claim)
         self._tolerance = (claim.tolerance or TOLERANCE_PERCENT.get(claim.relation, 0)) / 100
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from cosim.errors import CosimError
-from cosim.experiments.sweep_file import Sweep
+from cosim.experiments.reading.sweep_file import Sweep
 from cosim.folders import unused_folder, write_atomically, write_json
 from cosim.training.checkpoints import WEIGHTS, read_card
 

@@ -1,19 +1,17 @@
 """What a figure shows, as numbers and labels, apart from any library that draws it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.experiments.grid import GridPoint, as_text, varied_axes
-from cosim.experiments.intervals import Sample
-from cosim.experiments.metrics import default_label, smoothed
-from cosim.experiments.sweep_file import FigureSpec, Study
+from cosim.experiments.analysis.intervals import Sample
+from cosim.experiments.analysis.results import Results
+from cosim.experiments.reading.grid import GridPoint, as_text, varied_axes
+from cosim.experiments.reading.sweep_file import FigureSpec, Study
 from cosim.scenario.yaml_files import did_you_mean
-
-if TYPE_CHECKING:
-    from cosim.experiments.experiment import Experiment
+from cosim.traces.metrics import default_label, smoothed
 
 STYLES = 9
 
@@ -42,7 +40,7 @@ class Panel(NamedTuple):
     series: list[Series]
 
 
-def panels(experiment: "Experiment", spec: FigureSpec) -> list[Panel]:
+def panels(experiment: Results, spec: FigureSpec) -> list[Panel]:
     """A panel for each metric of a filled-in specification."""
     study = experiment.sweep.studies[str(spec.study)]
     kind: Any = spec.kind if spec.x or spec.kind == "curves" else "list"
@@ -78,7 +76,7 @@ def _groups(spec: FigureSpec, study: Study, everyone: list[str]) -> Iterator[tup
 
 
 def _along_axis(
-    experiment: "Experiment", spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
+    experiment: Results, spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
 ) -> tuple[Any, ...]:
     name, x = str(spec.study), [as_text(point.at[spec.x]) if spec.x else "" for point in points]
     if spec.x and spec.kind == "lines" and experiment.sweep.studies[name].grid[spec.x].is_numeric:
@@ -88,7 +86,7 @@ def _along_axis(
 
 
 def _learning_curve(
-    experiment: "Experiment", spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
+    experiment: Results, spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
 ) -> tuple[Any, ...]:
     curves, column = experiment.curves, metric.removeprefix("metrics.")
     if column not in curves:

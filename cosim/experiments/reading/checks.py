@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
-from cosim.experiments.grid import as_text, varied_axes
-from cosim.experiments.sweep_file import Claim, FigureSpec, Sweep, overlaid
+from cosim.experiments.reading.grid import as_text, varied_axes
+from cosim.experiments.reading.sweep_file import Claim, FigureSpec, Sweep, overlaid
 from cosim.plugins import reference_to
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 

@@ -4,13 +4,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from importlib import import_module
 from typing import Any
 
-from cosim.experiments.jobs import Failure, Job
-from cosim.experiments.planning import Cell
-from cosim.experiments.store import Store
-from cosim.experiments.workers import Workers
+from cosim.experiments.running.jobs import Failure, Job
+from cosim.experiments.running.planning import Cell
+from cosim.experiments.running.store import Store
+from cosim.experiments.running.workers import Workers
 
 _POLL_S = 0.5
 
@@ -30,15 +29,15 @@ class Backlog:
         self.errors: dict[str, str] = {}
         """Why jobs failed, by key."""
 
-    def work_off(self, workers: Workers, show: Callable[[int, str], None]) -> None:
-        """Do every job, and store each result as it comes."""
+    def work_off(self, workers: Workers, show: Callable[[int, str], None], meanwhile: Callable[[], None]) -> None:
+        """Do every job, and store each result as it comes. `meanwhile` is called before each wait for a worker."""
         ready: deque[tuple[Job, Job | None]] = deque((job, None) for job in self._trainings.values())
         waiting: dict[str, list[tuple[Job, Job | None]]] = {key: [] for key in self._trainings}
         for cell in self._cells:
             waiting.get(cell.training.key if cell.training else "", ready).append((cell.run, cell.training))
         done = 0
         show(done, "Training" if self._trainings else "Running")
-        for job, result in self._results(workers, ready):
+        for job, result in self._results(workers, ready, meanwhile):
             done += 1
             if isinstance(result, Failure):
                 self.errors[job.key] = result.message
@@ -51,7 +50,9 @@ class Backlog:
                 self._store.add_summary(job.key, result)
             show(done, ("Training" if waiting else "Running") + (f", {len(self.errors)} failed" if self.errors else ""))
 
-    def _results(self, workers: Workers, ready: deque[tuple[Job, Job | None]]) -> Iterator[tuple[Job, Any]]:
+    def _results(
+        self, workers: Workers, ready: deque[tuple[Job, Job | None]], meanwhile: Callable[[], None]
+    ) -> Iterator[tuple[Job, Any]]:
         running: dict[Future[Any], Job] = {}
         while ready or running:
             slots = workers.slots()
@@ -60,7 +61,6 @@ class Backlog:
                 running[workers.submit(job, self._store.weights(training.key) if training else None)] = job
             if not running:
                 time.sleep(_POLL_S)
-            for module in ("publishing", "figures"):  # they take a second to load, as the workers do to start
-                import_module(f"cosim.experiments.{module}")
+            meanwhile()
             for future in wait(running, _POLL_S, FIRST_COMPLETED).done:
                 yield running.pop(future), workers.result(future)

@@ -11,8 +11,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator
 
-from cosim.experiments.grid import as_text
-from cosim.experiments.panels import Panel
+from cosim.experiments.analysis.panels import Panel
+from cosim.experiments.reading.grid import as_text
 
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#b5568b", "#b87f00", "#3d9bd1", "#777777", "#6a3d9a")
 _MARKERS = "os^vDpX*<>h"

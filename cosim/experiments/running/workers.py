@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from cosim.experiments.jobs import Failure, Job, perform
+from cosim.experiments.running.jobs import Failure, Job, perform
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 

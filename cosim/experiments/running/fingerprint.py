@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from cosim.experiments.user_files import OUR_PACKAGES, digest
+from cosim.experiments.running.user_files import OUR_PACKAGES, digest
 from cosim_maps.files import content_hash
 
 _CHANGE_NO_RUN = ("cosim/cli/", "cosim/experiments/", "cosim/reporting/")
@@ -17,7 +17,7 @@ def fingerprint() -> str:
         root = Path(import_module(package).__path__[0])
         for file in (*root.rglob("*.py"), *root.glob("data/*.*")):
             name = file.relative_to(root.parent).as_posix()
-            if name == "cosim/experiments/jobs.py" or not name.startswith(_CHANGE_NO_RUN):
+            if name == "cosim/experiments/running/jobs.py" or not name.startswith(_CHANGE_NO_RUN):
                 files[name] = content_hash(file)
     code = digest(sorted(files.items()))[:12]
     return f"cosim {version('edge-cosim')}+{code}, SUMO {version('eclipse-sumo')}, NumPy {version('numpy')}"

@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cosim.errors import CosimError
-from cosim.experiments.jobs import Failure, Job, Parcel, perform
+from cosim.experiments.running.jobs import Failure, Job, Parcel, perform
 
 try:
     from distributed import Client, KilledWorker
@@ -87,7 +87,7 @@ class DaskWorkers:
     def _check(self, newcomers: set[str]) -> None:
         """A worker that cannot import cosim would die of its first job, and only its own log would say why."""
         if newcomers:
-            name = "cosim.experiments.fingerprint:SIMULATOR"
+            name = "cosim.experiments.running.fingerprint:SIMULATOR"
             answers = self._client.run(resolve_name, name, workers=list(newcomers), on_error="return")
             for worker, found in answers.items():
                 if isinstance(found, ImportError):

@@ -13,16 +13,16 @@ import pandas as pd
 import pyarrow as pa
 from matplotlib import rc_context
 
-from cosim import reporting
 from cosim.errors import CosimError
-from cosim.experiments import tables
-from cosim.experiments.experiment import CURVE_COLUMNS, RUN_COLUMNS, Experiment
-from cosim.experiments.metrics import curve_metrics, numbers_in
-from cosim.experiments.planning import Cell
-from cosim.experiments.store import MANIFEST, Manifest, Store
-from cosim.experiments.sweep_file import Sweep
+from cosim.experiments.analysis.experiment import Experiment
+from cosim.experiments.analysis.results import CURVE_COLUMNS, RUN_COLUMNS
+from cosim.experiments.publishing import tables
+from cosim.experiments.reading.sweep_file import Sweep
+from cosim.experiments.running.planning import Cell
+from cosim.experiments.running.store import MANIFEST, Manifest, Store
 from cosim.folders import uninterrupted
 from cosim.traces.exporting import write_csv
+from cosim.traces.metrics import curve_metrics, numbers_in
 from cosim_network.kernel.state import CAUSES
 
 _FORMATS = ("png", "pdf")
@@ -59,15 +59,10 @@ def publish(
                 (draft / file).replace(folder / file)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    if (folder / reporting.PAGE).exists():
-        with suppress(CosimError):  # it is a file of the user's own
-            reporting.report(folder)
-    if experiment.failures.empty:  # or else the runs that give a metric may be those that failed
-        _check_metrics(experiment)
     return experiment
 
 
-def _check_metrics(experiment: Experiment) -> None:
+def check_metrics(experiment: Experiment) -> None:
     """Only the runs can tell whether a metric's name is mistyped."""
     place = ""
     try:
@@ -127,7 +122,7 @@ def _write_tables(experiment: Experiment, folder: Path) -> None:
 
 def _write_figures(experiment: Experiment, folder: Path) -> None:
     for name in experiment.figures:
-        with suppress(CosimError):  # `_check_metrics` says why
+        with suppress(CosimError):  # `check_metrics` says why
             figure = experiment.draw(name)
             for file in _figure_files(name):
                 with rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts

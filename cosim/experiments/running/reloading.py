@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cosim.experiments.user_files import OUR_PACKAGES, Code, with_imports
+from cosim.experiments.running.user_files import OUR_PACKAGES, Code, with_imports
 from cosim_maps.files import content_hash
 
 _loaded: dict[Path, str] = {}

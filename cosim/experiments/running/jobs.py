@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from cosim.cache import cache_dir
 from cosim.envs.episodes import preferring_replay
 from cosim.errors import CosimError
-from cosim.experiments.fingerprint import SIMULATOR
-from cosim.experiments.reloading import switch_code
-from cosim.experiments.user_files import Code, UserFiles, digest
+from cosim.experiments.running.fingerprint import SIMULATOR
+from cosim.experiments.running.reloading import switch_code
+from cosim.experiments.running.user_files import Code, UserFiles, digest
 from cosim.folders import write_atomically
 from cosim.plugins import GIVEN
 from cosim.running import summary_of

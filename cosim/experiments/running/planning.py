@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from cosim.envs.episodes import TRAFFIC_SEEDS
 from cosim.errors import CosimError
-from cosim.experiments.fingerprint import SIMULATOR
-from cosim.experiments.grid import GridPoint, Keys
-from cosim.experiments.jobs import Job, TrainingOrder
-from cosim.experiments.reloading import switch_code
-from cosim.experiments.sweep_file import Member, Sweep, Training
-from cosim.experiments.user_files import digest, user_files
+from cosim.experiments.reading.grid import GridPoint, Keys
+from cosim.experiments.reading.sweep_file import Member, Sweep, Training
+from cosim.experiments.running.fingerprint import SIMULATOR
+from cosim.experiments.running.jobs import Job, TrainingOrder
+from cosim.experiments.running.reloading import switch_code
+from cosim.experiments.running.user_files import digest, user_files
 from cosim.scenario.agent_entries import agent_class, label_and_use
 from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name

@@ -1,0 +1,1 @@
+"""Analysing the results: intervals, verdicts on claims, and figures."""

@@ -1,0 +1,1 @@
+"""Publishing an analysis: its tables, and the files that it leaves in the folder."""
