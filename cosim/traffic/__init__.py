@@ -7,14 +7,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosim.traffic.command import SumoCommand, sumo_command
+from cosim.traffic.command import SumoCommand, frame_interval_s, sumo_command
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 
 if TYPE_CHECKING:
     from cosim.traffic.settings import TrafficSettings
     from cosim_maps.road_map import RoadMap
 
-__all__ = ["Frame", "SumoCommand", "TrafficError", "TrafficSource", "Trips", "open_traffic", "sumo_command"]
+__all__ = [
+    "Frame",
+    "SumoCommand",
+    "TrafficError",
+    "TrafficSource",
+    "Trips",
+    "frame_interval_s",
+    "open_traffic",
+    "sumo_command",
+]
 
 
 def open_traffic(
@@ -22,8 +31,9 @@ def open_traffic(
 ) -> TrafficSource:
     """Start the traffic that `settings` describe, without waiting for SUMO to load or warm up.
 
-    `steps` is how long the run is expected to be, and has no effect on the frames. With `feedback`, SUMO
-    waits for each `next_frame` and takes commands; without, it runs ahead.
+    Frames are `step_s` apart, which should be `frame_interval_s`.
+    `steps` is how many of them the run is expected to need, and has no effect on the frames.
+    With `feedback`, SUMO waits for each `next_frame` and takes commands; without, it runs ahead.
     """
     from cosim.traffic import fcd, live, replay
 

@@ -37,6 +37,15 @@ class Plan(NamedTuple):
     sumo_step_ms: int
 
 
+class _Config(NamedTuple):
+    """What a .sumocfg sets, or SUMO's defaults."""
+
+    options: dict[str, str]
+    begin_ms: int
+    step_ms: int
+    seed: int
+
+
 def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> SumoCommand:
     """The command with which the `sumo` binary alone gives the traffic of `open_traffic`.
 
@@ -57,20 +66,38 @@ def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, ste
     return SumoCommand([str(binary("sumo")), *plan.options, *ending], first_ms / 1000)
 
 
+def frame_interval_s(settings: TrafficSettings, road_map: RoadMap | None) -> float:
+    """The time between the frames of the traffic that `settings` describe on `road_map`.
+
+    It is `sumo_step_s` if that is set, and otherwise 1 s, or as many of a .sumocfg's own steps as fit in 1 s.
+    """
+    if settings.sumo_step_s:
+        return round(settings.sumo_step_s * 1000) / 1000
+    if settings.fcd_file or settings.mobility != "sumo" or road_map is None:
+        return 1.0
+    own_step_ms = _read_config(road_map).step_ms
+    return max(1000 // own_step_ms, 1) * own_step_ms / 1000
+
+
+def _read_config(road_map: RoadMap) -> _Config:
+    from cosim_maps.sumo_files import config_options
+
+    options = config_options(road_map.config_file) if road_map.config_file else {}
+    try:
+        begin_ms = clock_ms(options.get("begin", options.get("b", "0")))
+        step_ms = max(clock_ms(options.get("step-length", "1")), 1)
+        return _Config(options, begin_ms, step_ms, int(options.get("seed", options.get("srand", SUMO_DEFAULT_SEED))))
+    except ValueError as error:
+        raise TrafficError(f"{road_map.config_file} has a bad begin, step-length or seed: {error}") from None
+
+
 def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> Plan:
     """Settle the clock and the seed, and generate demand unless the map brings its own."""
     from cosim_maps.demand import generate_demand
-    from cosim_maps.sumo_files import config_options
 
-    config = config_options(road_map.config_file) if road_map.config_file else {}
-    try:
-        begin_ms = clock_ms(config.get("begin", config.get("b", "0")))
-        own_step_ms = clock_ms(config.get("step-length", "1"))
-        own_seed = int(config.get("seed", config.get("srand", SUMO_DEFAULT_SEED)))
-    except ValueError as error:
-        raise TrafficError(f"{road_map.config_file} has a bad begin, step-length or seed: {error}") from None
+    config, begin_ms, own_step_ms, own_seed = _read_config(road_map)
     step_ms = whole_ms(step_s)
-    longest_ms = round(settings.sumo_step_s * 1000) if settings.sumo_step_s else max(own_step_ms, 1)
+    longest_ms = round(settings.sumo_step_s * 1000) if settings.sumo_step_s else own_step_ms
     sumo_step_ms = next(ms for ms in range(min(longest_ms, step_ms), 0, -1) if step_ms % ms == 0)
     warmup_s = settings.warmup_s
     if warmup_s is None:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from cosim.traffic.classes import class_of_type
 from cosim.traffic.command import clock_ms, whole_ms
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource
 from cosim.traffic.roster import Roster
@@ -29,7 +30,8 @@ class FcdFile(TrafficSource):
     """Frames `step_s` apart, from `warmup_s` after the file's first time. Past its end they are empty."""
 
     def __init__(self, file: Path, road_map: RoadMap | None, *, warmup_s: float, step_s: float) -> None:
-        self._file, self._road_map, self._roster = file, road_map, Roster()
+        self._file, self._road_map, self._roster = file, road_map, Roster(lambda name: class_of_type(self._types[name]))
+        self._types: dict[str, str] = {}
         self._in_degrees = False
         self._step_ms, self._warmup_ms = whole_ms(step_s), round(warmup_s * 1000)
         self._frames = self._read_frames()
@@ -68,7 +70,7 @@ class FcdFile(TrafficSource):
         if due_ms is None:
             raise ValueError("it has no <timestep>")
         while True:
-            yield self._frame(due_ms, None)
+            yield self._frame(due_ms, None)._replace(ended=True)
             due_ms += self._step_ms
 
     def _timesteps(self) -> Generator[tuple[int, ElementTree.Element], None, None]:
@@ -100,4 +102,5 @@ class FcdFile(TrafficSource):
             if self._road_map is None:
                 raise TrafficError(f"{self._file} is in longitude and latitude, so it needs a map.")
             state[:2] = self._road_map.from_lonlat(state[0], state[1])
-        return self._roster.frame(time_ms / 1000, vehicle_ids, walker_ids, state)
+        self._types = {row["id"]: row.get("type", "") for row in vehicles}
+        return self._roster.frame(time_ms / 1000, vehicle_ids, walker_ids, state, np.zeros(state.shape[1], bool))

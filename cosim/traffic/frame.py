@@ -34,6 +34,12 @@ class Frame(NamedTuple):
     """SUMO's ids of the devices first seen in this frame, in index order."""
     teleports: int
     """Vehicles that SUMO began to teleport since the previous frame."""
+    vehicle_class: NDArray[np.int8]
+    """An index into `cosim_network.vehicle_classes.VEHICLE_CLASSES`. Every person is a "pedestrian"."""
+    parked: NDArray[np.bool_]
+    """Vehicles that are parked, other than at a bus stop, and persons who are at an activity, such as home."""
+    ended: bool
+    """Nobody is on the map, and nobody ever will be again."""
 
 
 class Trips(NamedTuple):

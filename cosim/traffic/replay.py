@@ -17,7 +17,7 @@ from cosim.cache import cache_dir
 from cosim.traffic import wire
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ENTRY = struct.Struct("<II")
 
 

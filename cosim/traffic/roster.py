@@ -1,21 +1,24 @@
 """Running indices for devices that come and go."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cosim.traffic.classes import CLASS_INDEX
 from cosim.traffic.frame import PEDESTRIAN, VEHICLE, Frame
 
 
 class Roster:
     """Numbers vehicles and pedestrians, which may share an id, in order of first appearance."""
 
-    def __init__(self) -> None:
+    def __init__(self, class_of: Callable[[str], int]) -> None:
+        """`class_of` gives a vehicle's class from its id, and is asked once, when it first appears."""
+        self._class_of = class_of
+        self._classes = bytearray()
         self.named: dict[int, tuple[int, str]] = {}
         """Kind and id by index, of the devices that have not left for good."""
         self._indices: tuple[dict[str, int], ...] = ({}, {})
-        self._count = 0
 
     def frame(
         self,
@@ -23,7 +26,9 @@ class Roster:
         vehicles: Sequence[str],
         pedestrians: Sequence[str],
         state: NDArray[np.float64],
+        parked: NDArray[np.bool_],
         teleports: int = 0,
+        ended: bool = False,
     ) -> Frame:
         """`state` holds x, y, speed and heading in its rows, for the vehicles and then the pedestrians."""
         new_ids: list[str] = []
@@ -32,7 +37,10 @@ class Roster:
         kind[len(vehicles) :] = PEDESTRIAN
         x_m, y_m, speed_mps, heading_deg = state
         indices = np.array(device, np.int32)
-        return Frame(time_s, indices, kind, x_m, y_m, speed_mps, heading_deg, new_ids, teleports)
+        classes = np.frombuffer(self._classes, np.int8)[indices]
+        return Frame(
+            time_s, indices, kind, x_m, y_m, speed_mps, heading_deg, new_ids, teleports, classes, parked, ended
+        )
 
     def forget(self, kind: int, name: str) -> int | None:
         """Note that a device has left for good, and return the index it had, if it was ever seen."""
@@ -47,8 +55,8 @@ class Roster:
         row = 0
         for _ in range(indices.count(None)):
             row = indices.index(None, row)
-            indices[row] = known[names[row]] = self._count
-            self.named[self._count] = kind, names[row]
+            indices[row] = known[names[row]] = len(self._classes)
+            self.named[len(self._classes)] = kind, names[row]
             new_ids.append(names[row])
-            self._count += 1
+            self._classes.append(self._class_of(names[row]) if kind == VEHICLE else CLASS_INDEX["pedestrian"])
         return indices

@@ -12,8 +12,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from cosim.traffic import wire
+from cosim.traffic.classes import CLASS_INDEX
 from cosim.traffic.connection import Libsumo, Traci
 from cosim.traffic.frame import PEDESTRIAN, VEHICLE, TrafficError, Trips
+from cosim.traffic.parking import Parking
 from cosim.traffic.roster import Roster
 from cosim.traffic.steering import Driver
 
@@ -23,7 +25,8 @@ class Camera:
 
     def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int) -> None:
         self._sumo, self._step_ms = sumo, step_ms
-        self._roster = Roster()
+        self._roster = Roster(lambda name: CLASS_INDEX[sumo.api.vehicle.getVehicleClass(name)])
+        self._parking = Parking(sumo.api)
         clock = sumo.api.simulation
         self._sumo_step_ms = round(clock.getDeltaT() * 1000)
         # The time that SUMO will compute next. FCD output stamps a state with the time just computed.
@@ -42,12 +45,19 @@ class Camera:
         if self._frame_ms < self._end_ms:
             (vehicles, driving), (pedestrians, walking) = self._sumo.vehicles(), self._sumo.pedestrians()
             state = np.concatenate([driving, walking], axis=1)
-            frame = self._roster.frame(time_s, vehicles, pedestrians, state, self._teleports)
+            parked = self._parking.rows(vehicles, pedestrians, walking[2])
+            ended = not state.size and not self._expects_more()
+            frame = self._roster.frame(time_s, vehicles, pedestrians, state, parked, self._teleports, ended)
         else:
-            frame = self._roster.frame(time_s, [], [], np.empty((4, 0)), self._teleports)
+            frame = self._roster.frame(time_s, [], [], np.empty((4, 0)), np.empty(0, bool), self._teleports, True)
         self._frame_ms += self._step_ms
         mean_s = self._travelled_ms / self._finished / 1000 if self._finished else None
         return wire.encode(frame, Trips(self._finished, mean_s))
+
+    def _expects_more(self) -> bool:
+        api = self._sumo.api
+        # Calibrators add vehicles that nothing announces. Without an end time, SUMO does not wait for them.
+        return api.simulation.getMinExpectedNumber() > 0 or (self._end_ms < np.inf and api.calibrator.getIDCount() > 0)
 
     def _step(self) -> None:
         self.driver.brake()
@@ -56,7 +66,9 @@ class Camera:
         self._next_ms += self._sumo_step_ms
         counted = now_ms > self._first_ms
         self._departed_ms.update(dict.fromkeys(events.getDepartedIDList(), now_ms))
+        self._parking.follow_step()
         for name in events.getArrivedIDList():
+            self._parking.forget(name)
             self.driver.forget(self._roster.forget(VEHICLE, name))
             departed_ms = self._departed_ms.pop(name, None)  # Unknown if it came with a saved state.
             if counted and departed_ms is not None:

@@ -20,11 +20,12 @@ from cosim.cache import cache_dir
 from cosim.errors import CosimError
 from cosim.loop.feedback import Steering
 from cosim.loop.population import Population
-from cosim.traffic import live, open_traffic, sumo_command
+from cosim.traffic import frame_interval_s, live, open_traffic, sumo_command
 from cosim.traffic.frame import KINDS, PEDESTRIAN, VEHICLE
 from cosim.traffic.settings import TrafficSettings
 from cosim_maps.opening import open_map
 from cosim_maps.sumo_tools import binary, environment, run_tool
+from cosim_network.vehicle_classes import VEHICLE_CLASSES
 
 FCD_COLUMNS = "x,y,speed,angle,vehicle"
 BUSY = {"vehicles": 30, "pedestrians": 8, "warmup_s": 20}
@@ -208,6 +209,65 @@ def test_a_users_scenario_keeps_its_clock_and_its_folder(awkward, tmp_path, own_
         assert len(present.split()) == 2, key
         assert names.count(key[1]) == 1
     assert sum(f.teleports for f in frames) == 1
+
+
+STOPS = """<routes>
+<vehicle id="lot" depart="57600" departPos="stop"><route edges="A0B0"/><stop parkingArea="lot" until="57620"/></vehicle>
+<vehicle id="kerb" depart="57600" departPos="150"><route edges="A1B1"/>
+  <stop lane="A1B1_1" endPos="160" until="57620" parking="true"/></vehicle>
+<vehicle id="bus" depart="57600" departPos="stop"><route edges="A2B2"/>
+  <stop busStop="bay" until="57620" parking="true"/></vehicle>
+<vehicle id="halted" depart="57600" departPos="stop"><route edges="B0C0"/><stop lane="B0C0_1" until="57620"/></vehicle>
+<person id="home" depart="57600"><stop edge="B1C1" until="57620"/><walk edges="B1C1" arrivalPos="20"/></person>
+<person id="waiting" depart="57600" departPos="60"><ride from="B2C2" to="B2C2" lines="late"/></person>
+<vehicle id="late" line="late" depart="57660"><route edges="B2C2"/>
+  <stop lane="B2C2_1" startPos="50" endPos="70" duration="1"/><stop lane="B2C2_1" endPos="150" duration="1"/></vehicle>
+</routes>"""
+PLACES = """<additional><parkingArea id="lot" lane="A0B0_1" startPos="50" endPos="90" roadsideCapacity="3"/>
+<busStop id="bay" lane="A2B2_1" startPos="50" endPos="90"/></additional>"""
+
+
+@pytest.mark.parametrize("backend", ["libsumo", "traci"])
+def test_parked_cars_and_persons_at_home_are_marked(grid, tmp_path, backend):
+    road_map = scenario(tmp_path, grid, STOPS)
+    (tmp_path / "sub" / "loop.xml").write_text(PLACES)
+    frames, _ = play(road_map, 30, backend=backend, warmup_s=0)
+    names = np.array([name for frame in frames for name in frame.new_ids])
+    assert len(frames[15].device) == 6
+    assert set(names[frames[15].device[frames[15].parked]]) == {"lot", "kerb", "home"}
+    assert not any(frame.parked.any() for frame in frames[23:])
+
+
+def test_every_class_of_sumo_is_known_and_a_pause_is_no_end(grid, tmp_path):
+    from sumolib.net.lane import SUMO_VEHICLE_CLASSES, SUMO_VEHICLE_CLASSES_DEPRECATED
+
+    classes = [name for name in VEHICLE_CLASSES if name != "field"]
+    assert set(SUMO_VEHICLE_CLASSES) - SUMO_VEHICLE_CLASSES_DEPRECATED <= set(classes)
+    rows = [
+        f'<vType id="{name}" vClass="{name}" length="1" accel="5" maxSpeed="9" desiredMaxSpeed="9"/>'
+        f'<vehicle id="{name}" type="{name}" depart="{57600 + 2.5 * at}" arrivalPos="1.2" departLane="best">'
+        '<route edges="A0B0"/></vehicle>'
+        for at, name in enumerate(classes)
+    ]
+    frames, _ = play(scenario(tmp_path, grid, f"<routes>{''.join(rows)}</routes>"), 190, step_s=0.5, warmup_s=0)
+    names = [name for frame in frames for name in frame.new_ids]
+    seen = {
+        names[device]: VEHICLE_CLASSES[c] for f in frames for device, c in zip(f.device, f.vehicle_class, strict=True)
+    }
+    assert seen == {name: name for name in classes}
+    last = max(at for at, frame in enumerate(frames) if len(frame.device))
+    assert any(len(frame.device) == 0 for frame in frames[:last])
+    assert [frame.ended for frame in frames] == [at > last for at in range(190)]
+
+
+@pytest.mark.parametrize(
+    ("own_step_s", "sumo_step_s", "interval_s"), [(0.5, None, 1), (0.3, None, 0.9), (2, None, 2), (0.5, 0.1, 0.1)]
+)
+def test_frames_are_a_whole_number_of_sumos_steps_apart(grid, tmp_path, own_step_s, sumo_step_s, interval_s):
+    road_map, settings = scenario(tmp_path, grid), TrafficSettings(sumo_step_s=sumo_step_s)
+    road_map.config_file.write_text(AWKWARD_CONFIG.replace('"0.5"', f'"{own_step_s}"'))
+    assert frame_interval_s(settings, road_map) == interval_s
+    assert frame_interval_s(settings, grid) == (sumo_step_s or 1)
 
 
 def test_an_outputs_folder_need_not_exist(awkward, tmp_path):
