@@ -1,16 +1,21 @@
 """From a name or a file, plus what was asked for on top of it, to a checked scenario."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
 from cosim.scenario.agent_entries import AgentChoice, add_agent, resolve_agents
+from cosim.scenario.choices import MAP, Choices, edited, is_written_out, typed
 from cosim.scenario.files import anchored, plain
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Place, did_you_mean, parse, read_mapping, validated
+from cosim.traces.run_folder import SCENARIO, SUMMARY
+from cosim.training.checkpoints import WEIGHTS
 
 DEFAULT_SCENARIO = "city"
 SHIPPED_SCENARIOS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "scenarios").glob("*.yaml"))}
@@ -19,6 +24,16 @@ Source = str | Path | Scenario | Mapping[str, Any]
 
 # These map names of the user's choosing. A file that gives one replaces the extended scenario's.
 _NAMED: tuple[Place, ...] = (("agents",), ("workload", "types"))
+# A run stores its scenario without comments, and `cosim init` puts one after a map that goes with a mobility file.
+_MAP_AS_INIT_WRITES_IT = re.compile(rb"^#.*\nmap: \w+\s*?$", re.MULTILINE)
+
+
+class _Layers(NamedTuple):
+    """A file or dict, laid over all that it extends."""
+
+    data: dict[str, Any]
+    origins: dict[Place, str]
+    choices: Choices
 
 
 def load_scenario(
@@ -35,15 +50,15 @@ def load_scenario(
     `set` holds dotted keys, such as `{"traffic.vehicles": 100}`. `agent.KEY` sets a key of the agents
     given here, or of the scenario's only agent.
     """
-    data, origins = _read(scenario, Path.cwd(), ())
+    data, origins, choices = _read(scenario, Path.cwd(), ())
     data.setdefault("agents", {"greedy": {}})
     if not isinstance(data["agents"], dict) or any(not isinstance(a or {}, dict) for a in data["agents"].values()):
         where = origins.get(("agents",), "scenario")
         raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{mine: {{use: greedy}}}}`.")
     if not isinstance(set or {}, Mapping):
         raise CosimError(f'`set` is a dict, such as {{"traffic.vehicles": 100}}, not {set!r:.60}.')
-    choices: Any = agent if isinstance(agent, list | tuple) else [agent]
-    labels = [add_agent(data["agents"], choice) for choice in choices]
+    agents: Any = agent if isinstance(agent, list | tuple) else [agent]
+    labels = [add_agent(data["agents"], each) for each in agents]
 
     given = {"map": map, "seed": seed, "steps": steps}
     for key, value in ({key: value for key, value in given.items() if value is not None} | dict(set or {})).items():
@@ -56,7 +71,10 @@ def load_scenario(
             place = tuple(each.split(".")) if isinstance(each, str) else each
             _assign(data, place, plain(value))
             origins = {at: line for at, line in origins.items() if at[: len(place)] != place} | {place: ""}
+            choices |= typed(value, choices, place)
 
+    if MAP not in choices and isinstance(traffic := data.get("traffic"), dict) and traffic.get("fcd_file"):
+        data["map"] = None  # a trace from another town must not run on a map that nobody asked for
     data = anchored(data, Path.cwd())
     return resolve_agents(validated(Scenario, data, origins), origins)
 
@@ -77,32 +95,54 @@ def scenario_name(scenario: Source) -> str:
     return Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
 
 
-def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> tuple[dict[str, Any], dict[Place, str]]:
+def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> _Layers:
     origins: dict[Place, str] = {}
+    path = None
     if isinstance(source, Scenario):
-        return source.model_dump(mode="json"), origins
+        return _Layers(source.model_dump(mode="json"), origins, typed(source.map, {}, MAP))
     if isinstance(source, Mapping):
         data = dict(source)
-    elif not isinstance(source, str | Path):
-        raise CosimError(f"A scenario is a name, a file or a dict, not {source!r:.60}.")
     else:
-        path = SHIPPED_SCENARIOS.get(str(source)) or (folder / Path(source).expanduser()).resolve()
-        if (path / "scenario.yaml").is_file():
-            raise CosimError(f"{source} is a folder. Its scenario is {Path(source) / 'scenario.yaml'}.")
-        if not path.is_file():
-            raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
-        if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg", ".cfg"):
-            raise CosimError(f"{source} is a map, not a scenario. Give it with --map.")
+        path = _scenario_file(source, folder)
         if path in extended_by:
             raise CosimError(f"{path} extends itself.")
         data, origins = read_mapping(path)
         folder, extended_by = path.parent, (*extended_by, path)
-    base = data.pop("extends", None)
+    extends = data.pop("extends", None)
     data = anchored(_without_empty_sections(data, Scenario), folder)
-    if base is None:
-        return data, origins
-    base_data, base_origins = _read(str(base), folder, extended_by)
-    return _merged(base_data, data, ()), base_origins | origins
+    base = _Layers({}, {}, {}) if extends is None else _read(str(extends), folder, extended_by)
+    choices = base.choices | _choices_in(data, path, base.choices)
+    return _Layers(_merged(base.data, data, ()), base.origins | origins, choices)
+
+
+def _scenario_file(source: str | Path, folder: Path) -> Path:
+    if not isinstance(source, str | Path):
+        raise CosimError(f"A scenario is a name, a file or a dict, not {source!r:.60}.")
+    path = SHIPPED_SCENARIOS.get(str(source)) or (folder / Path(source).expanduser()).resolve()
+    if (path / SCENARIO).is_file():
+        raise CosimError(f"{source} is a folder. Its scenario is {Path(source) / SCENARIO}.")
+    if not path.is_file():
+        raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
+    if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg", ".cfg"):
+        raise CosimError(f"{source} is a map, not a scenario. Give it with --map.")
+    return path
+
+
+def _choices_in(data: dict[str, Any], file: Path | None, earlier: Choices) -> Choices:
+    if file in SHIPPED_SCENARIOS.values():
+        return {}
+    if not is_written_out(data):
+        return typed(data, earlier)
+    own_map = typed(data["map"], earlier, MAP) if "map" in data else {}
+    if file and file.name == SCENARIO and any(file.with_name(name).exists() for name in (SUMMARY, WEIGHTS)):
+        return own_map
+    from_init = file and _MAP_AS_INIT_WRITES_IT.search(file.read_bytes())
+    return edited(data, map(_shipped, SHIPPED_SCENARIOS)) | ({} if from_init else own_map)
+
+
+@cache
+def _shipped(name: str) -> Scenario:
+    return Scenario.model_validate(_read(name, Path(), ()).data)
 
 
 def _without_empty_sections(data: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:

@@ -19,7 +19,10 @@ def commented(scenario: Scenario, folder: Path) -> str:
         # An agent's own points are left unsaid, so that changing its `use` brings the new agent's.
         if entry["points"] == list(agent_class(entry["use"]).points):
             entry["points"] = None
-    return "\n".join(_lines(Scenario.model_validate(relative_to(data, folder)), "", set())).lstrip() + "\n"
+    lines = list(_lines(Scenario.model_validate(relative_to(data, folder)), "", set()))
+    if scenario.map and scenario.traffic.fcd_file:  # a bare line would count as a map that nobody chose
+        lines = [f"{line}  # chosen for traffic.fcd_file" if line.startswith("map: ") else line for line in lines]
+    return "\n".join(lines).lstrip() + "\n"
 
 
 def _lines(section: BaseModel, indent: str, explained: set[type]) -> Iterator[str]:

@@ -3,6 +3,7 @@ import pytest
 import cosim
 from cosim.scenario.loading import SHIPPED_SCENARIOS, parse_assignments
 from cosim.scenario.template import commented
+from cosim.scenario.yaml_files import dump
 from make_scenario_reference import PAGE, reference
 
 CLEAN = "steps: 010\nradio:\n  bandwidth_hz: 20e6\ncompute: {edge: {kappa: 1e-27}}\ntraffic: {vehicles: 1e3}\n"
@@ -101,6 +102,31 @@ def test_init_writes_a_file_that_moves_with_its_folder(tmp_path):
     (old / "s.yaml").write_text(commented(scenario, old))
     moved = cosim.load_scenario(old.rename(new) / "s.yaml")
     assert (moved.map, moved.agents["Reader"].use) == (f"{new}/helsinki", f"{new}/mine.py:Reader")
+
+
+TRACE = {"traffic.fcd_file": "town.fcd.xml"}
+
+
+@pytest.mark.parametrize("name", ["starter", "city", "benchmark"])
+def test_a_mobility_file_runs_without_a_map_that_nobody_chose(load, tmp_path, name):
+    written = commented(cosim.load_scenario(name), tmp_path)
+    assert cosim.load_scenario(name, set=TRACE).map is None
+    assert cosim.load_scenario({"traffic": {"fcd_file": "town.fcd.xml"}}).map is None
+    assert load(f"extends: {name}\ntraffic: {{fcd_file: town.fcd.xml}}").map is None
+    assert load(written, set=TRACE).map is None
+    assert load(written.replace("fcd_file: null", "fcd_file: town.fcd.xml").replace("\n", "\r\n")).map is None
+
+
+def test_a_mobility_file_keeps_the_map_that_the_user_chose(load, tmp_path):
+    chosen = cosim.load_scenario("city", map="helsinki", set=TRACE)
+    written = commented(cosim.load_scenario("city"), tmp_path)
+    assert chosen.map == "helsinki"
+    assert cosim.load_scenario(chosen).map == cosim.load_scenario(chosen.model_dump()).map == "helsinki"
+    assert cosim.load_scenario({"map": "helsinki"}, set=TRACE).map == "helsinki"
+    assert load("extends: city\nmap: helsinki", set=TRACE).map == "helsinki"
+    assert load(dump(chosen.model_dump(mode="json"))).map == "helsinki"  # as a run stores it
+    assert load(commented(chosen, tmp_path)).map == "helsinki"
+    assert load(written.replace("map: helsinki", "map: adlershof"), set=TRACE).map == "adlershof"
 
 
 def test_set_changes_one_use_of_an_alias(load):
