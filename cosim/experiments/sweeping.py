@@ -27,7 +27,8 @@ from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
 if TYPE_CHECKING:
     from cosim.experiments.analysis.experiment import Experiment
 
-REPRODUCTIONS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "reproductions").glob("*.yaml"))}
+_SHIPPED = Path(__file__).resolve().parent.parent / "reproductions"
+REPRODUCTIONS = {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
 
 
 def compare(
@@ -135,7 +136,8 @@ def _run(
         raise CosimError("Give either a number of workers from 1 up, or a scheduler.")
     folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
     before = check_owner(folder, manifest)
-    cells = plan(manifest.sweep, home)
+    # A quick run may leave out the cells in which a setting acts, and a shipped sweep's settings are not the user's.
+    cells = plan(manifest.sweep, home, only_axes_must_act=manifest.quick or home == _SHIPPED)
     store = Store(folder.absolute())
     backlog = Backlog(cells, store)
     with closing(_workers(backlog, store, workers, scheduler)) as pool:

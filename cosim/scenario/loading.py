@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from cosim.errors import CosimError
 from cosim.scenario.agent_entries import AgentChoice, add_agent, resolve_agents
-from cosim.scenario.choices import MAP, Choices, edited, is_written_out, typed
+from cosim.scenario.choices import MAP, Choices, edited, is_written_out, leaves, typed
+from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, plain
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Place, did_you_mean, parse, read_mapping, validated
@@ -26,6 +27,14 @@ Source = str | Path | Scenario | Mapping[str, Any]
 _NAMED: tuple[Place, ...] = (("agents",), ("workload", "types"))
 # A run stores its scenario without comments, and `cosim init` puts one after a map that goes with a mobility file.
 _MAP_AS_INIT_WRITES_IT = re.compile(rb"^#.*\nmap: \w+\s*?$", re.MULTILINE)
+
+
+class Draft(NamedTuple):
+    """A scenario whose agents are yet to be loaded, and where its values came from."""
+
+    scenario: Scenario
+    origins: dict[Place, str]
+    choices: Choices
 
 
 class _Layers(NamedTuple):
@@ -48,20 +57,29 @@ def load_scenario(
     """A shipped scenario or a YAML file, with every default filled in and every path absolute.
 
     `set` holds dotted keys, such as `{"traffic.vehicles": 100}`. `agent.KEY` sets a key of the agents
-    given here, or of the scenario's only agent.
+    given here, or of the scenario's only agent. A setting that you give, and that cannot act in this scenario,
+    is refused.
     """
+    given = {key: value for key, value in {"map": map, "seed": seed, "steps": steps}.items() if value is not None}
+    if not isinstance(set or {}, Mapping):
+        raise CosimError(f'`set` is a dict, such as {{"traffic.vehicles": 100}}, not {set!r:.60}.')
+    agents: Any = agent if isinstance(agent, list | tuple) else [agent]
+    draft = draft_scenario(scenario, agents, given | dict(set or {}))
+    checked = resolve_agents(draft.scenario, draft.origins)
+    refuse(objections(checked, draft.choices, draft.origins).values())
+    return checked
+
+
+def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Mapping[str, Any]) -> Draft:
+    """The first half of `load_scenario`, which runs none of the user's code."""
     data, origins, choices = _read(scenario, Path.cwd(), ())
     data.setdefault("agents", {"greedy": {}})
     if not isinstance(data["agents"], dict) or any(not isinstance(a or {}, dict) for a in data["agents"].values()):
         where = origins.get(("agents",), "scenario")
         raise CosimError(f"{where}: `agents` maps labels to settings, such as `agents: {{mine: {{use: greedy}}}}`.")
-    if not isinstance(set or {}, Mapping):
-        raise CosimError(f'`set` is a dict, such as {{"traffic.vehicles": 100}}, not {set!r:.60}.')
-    agents: Any = agent if isinstance(agent, list | tuple) else [agent]
     labels = [add_agent(data["agents"], each) for each in agents]
 
-    given = {"map": map, "seed": seed, "steps": steps}
-    for key, value in ({key: value for key, value in given.items() if value is not None} | dict(set or {})).items():
+    for key, value in changes.items():
         keys: list[Any] = [key]
         if key.startswith("agent."):
             if not labels and len(data["agents"]) != 1:
@@ -76,7 +94,8 @@ def load_scenario(
     if MAP not in choices and isinstance(traffic := data.get("traffic"), dict) and traffic.get("fcd_file"):
         data["map"] = None  # a trace from another town must not run on a map that nobody asked for
     data = anchored(data, Path.cwd())
-    return resolve_agents(validated(Scenario, data, origins), origins)
+    kept = {place: choices[place] for place, _ in leaves(data) if place in choices}
+    return Draft(validated(Scenario, data, origins), origins, kept)
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:

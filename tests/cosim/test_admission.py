@@ -46,12 +46,11 @@ def test_places_count_those_who_ask_earlier_at_the_same_site(rows):
 
 
 def test_per_step_gives_exact_counts_on_devices_in_turn(lab):
-    types = {"a": kind([3, 0], cycles=[1e6, 2e6]), "b": kind([0, 1, 2]), "none": kind([5], devices=["field"])}
+    types = {"a": kind([3, 0], cycles=[1e6, 2e6]), "b": kind([0, 1, 2])}
     tasks = lab(steps=4, traffic__vehicles=9, workload__types=types).tasks.sort_values("task_id")
     assert "".join(tasks["type"]) == "aaa" + "b" + "aaabb" + ""
     assert tasks["created_s"].tolist() == [0, 0, 0, 1, 2, 2, 2, 2, 2]
     assert tasks["cycles"][tasks["type"] == "a"].nunique() == 6
-    tasks = lab(steps=4, traffic__vehicles=9, workload__types={"a": types["a"], "b": types["b"]}).tasks
     assert tasks["device_id"].nunique() == 9
 
 

@@ -16,11 +16,12 @@ from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.jobs import Job, TrainingOrder
 from cosim.experiments.running.reloading import switch_code
 from cosim.experiments.running.user_files import digest, user_files
-from cosim.scenario.agent_entries import agent_class, label_and_use
+from cosim.scenario.agent_entries import agent_class, label_and_use, resolve_agents
+from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, split_code
-from cosim.scenario.loading import SHIPPED_SCENARIOS, load_scenario, scenario_name
+from cosim.scenario.loading import SHIPPED_SCENARIOS, draft_scenario, scenario_name
 from cosim.scenario.schema import AgentEntry
-from cosim.scenario.yaml_files import did_you_mean, dump
+from cosim.scenario.yaml_files import Place, did_you_mean, dump
 from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.agent import Agent, Learner
 from cosim_maps.files import content_hash
@@ -40,8 +41,11 @@ class Cell(NamedTuple):
     training: Job | None
 
 
-def plan(sweep: Sweep, folder: Path) -> list[Cell]:
-    """Every cell, with every scenario checked. Relative paths start from `folder`."""
+def plan(sweep: Sweep, folder: Path, only_axes_must_act: bool = False) -> list[Cell]:
+    """Every cell, with every scenario checked. Relative paths start from `folder`.
+
+    A setting that the user gave must act in some cell, and a grid's in some cell of its own study.
+    """
     planner = _Planner(sweep, folder)
     entries = [(name, label) for name in sweep.studies for label in sweep.agents_in(name)]
     runs = 0
@@ -61,6 +65,7 @@ def plan(sweep: Sweep, folder: Path) -> list[Cell]:
     for key, (taken, settings) in planner.shared_keys.items():
         if not taken:
             raise CosimError(f"No agent has the setting in `{key}`. {did_you_mean(key.split('.')[1], settings)}")
+    refuse(reason for (study, _), reason in planner.objections.items() if study or not only_axes_must_act)
     return cells
 
 
@@ -69,6 +74,7 @@ class _Setup(NamedTuple):
 
     job: Job
     agent: type[Agent]
+    objections: dict[Place, str]
     changes: Keys
 
     @property
@@ -90,6 +96,8 @@ class _Planner:
         self._checked = cache(self._check)
         self.shared_keys: dict[str, tuple[bool, list[str]]] = {}
         """For each `agent.KEY`, whether some agent has it, and the settings of those that do not."""
+        self.objections: dict[tuple[str, Place], str] = {}
+        """Why each setting has acted in no cell yet, or empty text. Those of a grid are under its study's name."""
 
     def entry(self, name: str, point: GridPoint, label: str) -> _Entry:
         try:
@@ -102,17 +110,27 @@ class _Planner:
         sweep, study, contender = self._sweep, self._sweep.studies[name], self._sweep.agents[label]
         source = study.scenario or sweep.scenario
         setup = self._setup(source, label, [study.set, point.keys])
+        self._note(setup, name)
         weights, trainings = "", [None]
         if issubclass(setup.agent, Learner):
             weights = "given" if setup.entry["weights"] else "shipped"
             training = sweep.training_of(name, label)
             if training and (weights == "shipped" or contender.training):
                 layers = [study.set, training.set, point.keys] if study.retrains else [training.set]
-                weights, trainings = "trained", self._trainings(training.scenario or source, label, layers, training)
+                training_setup = self._setup(source := training.scenario or source, label, layers)
+                self._note(training_setup, name)
+                weights, trainings = "trained", self._trainings(source, training_setup, training)
         return _Entry(setup.job._replace(key=self._content(setup.job, weights == "trained")), weights, trainings)
 
-    def _trainings(self, source: str | Keys, label: str, layers: list[Keys], training: Training) -> list[Any]:
-        setup = self._setup(source, label, layers)
+    def _note(self, setup: _Setup, study: str) -> None:
+        axes = self._sweep.studies[study].axis_keys
+        for place, reason in setup.objections.items():
+            dotted = ".".join(map(str, place)) + "."
+            on_axis = any(dotted.startswith(f"{key}.") or key.startswith(dotted) for key in axes)
+            scope = study if on_axis else "", place
+            self.objections[scope] = self.objections.get(scope, reason) and reason
+
+    def _trainings(self, source: str | Keys, setup: _Setup, training: Training) -> list[Any]:
         learner: Any = setup.agent
         episodes = learner.episodes if training.episodes is None else training.episodes
         traffic_seeds = training.traffic_seeds or TRAFFIC_SEEDS
@@ -187,8 +205,8 @@ class _Planner:
         nested = reduce(lambda inner, part: {part: inner}, reversed(parts), value)
         return reduce(dict.__getitem__, parts, anchored(nested, self._folder))
 
-    def _check(self, arguments: str) -> tuple[Job, type[Agent]]:
-        """The job and the compared agent's class. The arguments are JSON, so that they can be cached."""
+    def _check(self, arguments: str) -> tuple[Job, type[Agent], dict[Place, str]]:
+        """The first three parts of a `_Setup`. The arguments are JSON, so that they can be cached."""
         source, choices, changes, slot = json.loads(arguments)
         if isinstance(source, dict):
             source = anchored(source, self._folder)
@@ -196,9 +214,11 @@ class _Planner:
             source = self._folder / Path(source).expanduser()
         uses = [use for choice in choices if split_code(use := choice.partition("=")[2])]
         switch_code(user_files({"agents": {use: {"use": use} for use in uses}}).code)
-        scenario = load_scenario(source, agent=choices, seed=0, set=changes).model_dump(mode="json")
+        draft = draft_scenario(source, choices, {"seed": 0} | changes)
+        checked = resolve_agents(draft.scenario, draft.origins)
+        scenario = checked.model_dump(mode="json")
         if slot not in scenario["agents"]:
             raise CosimError(f"The agent {slot} takes no decision in this scenario.")
         scenario["description"] = ""
         job = Job("", scenario, user_files(scenario), slot, 0, SIMULATOR)
-        return job, agent_class(scenario["agents"][slot]["use"])
+        return job, agent_class(scenario["agents"][slot]["use"]), objections(checked, draft.choices, draft.origins)
