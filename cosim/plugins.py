@@ -24,6 +24,8 @@ GIVEN: dict[str, Any] = {}
 _source_when_given: dict[str, bytes] = {}
 _made: dict[tuple[str, str], list[Any]] = {}
 NO_FILE = "defined-interactively.py"
+ADDED_TO_PATH: set[str] = set()
+"""The folders that are on Python's path only so that a user's file finds its neighbours."""
 
 
 def reference_to(thing: Callable[..., Any], namesakes: int = 0) -> str:
@@ -60,9 +62,15 @@ def _file_of(thing: Callable[..., Any]) -> Path:
     return Path(file if file and file.endswith(".py") else NO_FILE).resolve()
 
 
+def is_given(reference: str) -> bool:
+    """Whether it stands for an object from Python. Once the object's file is edited, it stands for what is there."""
+    file, source = Path(reference.rpartition(":")[0]), _source_when_given.get(reference)
+    return reference in GIVEN and (source is None or (file.is_file() and file.read_bytes() == source))
+
+
 def load_object(reference: str) -> Any:
     """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
-    if reference in GIVEN and reference not in _source_when_given:
+    if is_given(reference):
         return GIVEN[reference]
     if reference.startswith("cosim_agents."):  # a shipped scenario's reward or metric
         with blaming(f"Loading {reference}"):
@@ -75,15 +83,13 @@ def load_object(reference: str) -> Any:
         source = file.read_bytes()
     except OSError as error:
         raise CosimError(f"Cannot read {file}: {error.strerror}.") from None
-    if reference in GIVEN and _source_when_given[reference] == source:
-        return GIVEN[reference]
-    GIVEN.pop(reference, None)  # its file was edited, and is now asked for by name
     module_name = f"cosim_user_{hashlib.sha256(bytes(file) + source).hexdigest()[:16]}"
     if module_name not in sys.modules:
         module = sys.modules[module_name] = ModuleType(module_name)
         module.__file__ = str(file)
         if str(file.parent) not in sys.path:
             sys.path.append(str(file.parent))
+            ADDED_TO_PATH.add(str(file.parent))
         try:
             with blaming(f"Loading {file.name}"):
                 exec(compile(source, file, "exec"), vars(module))

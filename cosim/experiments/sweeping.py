@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.planning import Cell, plan
 from cosim.experiments.running.scheduling import Backlog
 from cosim.experiments.running.store import Manifest, Store, check_owner
-from cosim.experiments.running.workers import LocalWorkers, ThisProcess, Workers
+from cosim.experiments.running.workers import Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
@@ -136,11 +136,16 @@ def _run(
         raise CosimError("Give either a number of workers from 1 up, or a scheduler.")
     folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
     before = check_owner(folder, manifest)
-    # A quick run may leave out the cells in which a setting acts, and a shipped sweep's settings are not the user's.
-    cells = plan(manifest.sweep, home, only_axes_must_act=manifest.quick or home == _SHIPPED)
     store = Store(folder.absolute())
-    backlog = Backlog(cells, store)
-    with closing(_workers(backlog, store, workers, scheduler)) as pool:
+    with closing(Workers(workers or cpu_count(), store.unfinished)) as local, ExitStack() as stack:
+        # A quick run may leave out the cells where a setting acts, and a shipped sweep's settings are not the user's.
+        cells = plan(manifest.sweep, home, local, only_axes_must_act=manifest.quick or home == _SHIPPED)
+        backlog, cluster = Backlog(cells, store), None
+        if scheduler and backlog.jobs:
+            from cosim.experiments.running.cluster import DaskWorkers
+
+            local.close()
+            cluster = stack.enter_context(closing(DaskWorkers(scheduler, backlog.jobs)))
         folder.mkdir(parents=True, exist_ok=True)
         if before is None:
             manifest.write(folder)
@@ -151,8 +156,8 @@ def _run(
                 if progress:
                     print(f"{len(backlog.jobs):,} runs and trainings to do, {backlog.kept:,} kept.", file=sys.stderr)
                 with progress_bar("Starting", len(backlog.jobs), progress) as show:
-                    backlog.work_off(pool, show, meanwhile=_load_publishing)
-                pool.close()
+                    backlog.work_off(cluster or local, show, meanwhile=_load_publishing)
+                (cluster or local).close()
                 return _published(folder, manifest, before, cells, backlog.errors)
         except Timeout:
             raise CosimError(f"Another experiment is writing into {folder}.") from None
@@ -182,15 +187,3 @@ def _published(
     if experiment.failures.empty:  # or else the runs that give a metric may be those that failed
         check_metrics(experiment)
     return experiment
-
-
-def _workers(backlog: Backlog, store: Store, count: int | None, scheduler: str | None) -> Workers:
-    if scheduler and backlog.jobs:
-        from cosim.experiments.running.cluster import DaskWorkers
-
-        return DaskWorkers(scheduler, backlog.jobs)
-    count = count or cpu_count()
-    # A class from Python is keyed by its files on disk, which this process may have imported before an edit.
-    if count == 1 and not any(job.files.given for job in backlog.jobs):
-        return ThisProcess(store.unfinished)
-    return LocalWorkers(store.unfinished, count)

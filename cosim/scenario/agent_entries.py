@@ -80,7 +80,7 @@ def steers(agent: type[Agent]) -> bool:
 
 
 def resolve_agents(scenario: Scenario, origins: Origins) -> Scenario:
-    """Fill in each entry, and leave out the agents whose every decision a later one has taken."""
+    """Fill in each `located` entry, and leave out the agents whose every decision a later one has taken."""
     entries = {label: _resolved(label, entry, origins) for label, entry in scenario.agents.items()}
     return scenario.model_copy(update={"agents": with_work(entries)})
 
@@ -103,8 +103,9 @@ def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, str], str]:
     }
 
 
-def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
-    use, weights, settings = entry.use or label, entry.weights, dict(entry.model_extra or {})
+def located(label: str, entry: AgentEntry) -> AgentEntry:
+    """The entry with a shipped name or `file.py:Class` as its `use`, also if it named a folder from training."""
+    use, weights = entry.use or label, entry.weights
     if use not in SHIPPED and not split_code(use):
         if Path(use).is_file():
             raise CosimError(f"{use} is a file. Name a class in it, as file.py:Class, or a folder from `cosim train`.")
@@ -113,6 +114,11 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
             raise CosimError(f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}")
         weights = Path(use).absolute()
         use = read_card(weights).agent_in(weights)
+    return entry.model_copy(update={"use": use, "weights": weights})
+
+
+def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
+    use, weights, settings = str(entry.use), entry.weights, dict(entry.model_extra or {})
     agent = agent_class(use)
     if weights:
         if not issubclass(agent, Learner):

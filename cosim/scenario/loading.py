@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
-from cosim.scenario.agent_entries import AgentChoice, add_agent, resolve_agents
+from cosim.scenario.agent_entries import AgentChoice, add_agent, located, resolve_agents
 from cosim.scenario.choices import MAP, Choices, edited, is_written_out, leaves, typed
 from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, plain
@@ -95,7 +95,9 @@ def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Map
         data["map"] = None  # a trace from another town must not run on a map that nobody asked for
     data = anchored(data, Path.cwd())
     kept = {place: choices[place] for place, _ in leaves(data) if place in choices}
-    return Draft(validated(Scenario, data, origins), origins, kept)
+    checked = validated(Scenario, data, origins)
+    entries = {label: located(label, entry) for label, entry in checked.agents.items()}
+    return Draft(checked.model_copy(update={"agents": entries}), origins, kept)
 
 
 def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:

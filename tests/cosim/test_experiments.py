@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -25,8 +26,10 @@ from cosim.errors import CosimError
 from cosim.experiments.publishing import files as publishing
 from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running import jobs
+from cosim.experiments.running.cluster import perform_with_copies
 from cosim.experiments.running.fingerprint import fingerprint
 from cosim.experiments.running.planning import plan
+from cosim.experiments.running.workers import Workers
 from cosim.experiments.sweeping import REPRODUCTIONS
 from cosim.scenario.yaml_files import dump, read_mapping
 from cosim_maps.sumo_tools import binary, environment
@@ -57,7 +60,7 @@ class Fixed(cosim.Agent):
 
     def share(self):
         if os.environ.get("DOOMED"):
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getppid(), signal.SIGKILL)  # the Dask worker
         return self.settings.cloud_share
 
 class Raising(Fixed):
@@ -114,18 +117,23 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def work(monkeypatch):
     """Returns the agents of the runs and trainings that were really done since it was last called."""
-    done = []
+    done, submit = [], Workers.submit
 
-    def counted(job, *rest):
+    def counted(workers, job, weights):
         done.append(("train " if job.order else "") + job.label)
-        return jobs.perform(job, *rest)
+        return submit(workers, job, weights)
 
-    monkeypatch.setattr("cosim.experiments.running.workers.perform", counted)
+    monkeypatch.setattr(Workers, "submit", counted)
     return lambda: sorted(done.pop() for _ in done.copy())
 
 
 def sweep(out="out", workers=1, scheduler=None, **data):
     return cosim.sweep({"scenario": "lab.yaml", "seeds": 2} | data, out=out, workers=workers, scheduler=scheduler)
+
+
+def planned(sweep, folder):
+    with closing(Workers(1)) as workers:
+        return plan(sweep, folder, workers, only_axes_must_act=True)
 
 
 def without_timings(results):
@@ -226,10 +234,10 @@ def test_only_what_changed_runs_again(home, work, monkeypatch):
     monkeypatch.setattr("cosim.experiments.running.planning.SIMULATOR", "another cosim")
     with pytest.raises(CosimError, match="began with another cosim, but a worker has cosim"):
         sweep(agents=agents, seeds=1)
-    work()
+    assert work() == ["Fixed"]
     monkeypatch.setattr("cosim.experiments.running.jobs.SIMULATOR", "another cosim")
-    sweep(agents=agents, seeds=1)
-    assert work() == ["Fixed", "local"]
+    sweep(agents={"Local": "local"}, seeds=1)
+    assert work() == ["local"]
 
 
 def test_the_simulators_fingerprint_follows_its_source_wherever_that_lies(tmp_path, monkeypatch):
@@ -297,7 +305,12 @@ def test_a_class_from_python_runs_as_its_files_now_are(home, monkeypatch):
     spec.loader.exec_module(module)
     (home / "parts" / "constants.py").write_text("SHARE = 1.000")
     (home / "learner.py").write_text(AGENTS.replace("self.settings.cloud_share", "SHARE"))
-    assert sweep(agents={"Mine": module.Fixed}, seeds=1).results.cloud_share[0] == 1
+    old = module.Fixed
+    assert sweep(agents={"Mine": old}, seeds=1).results.cloud_share[0] == 1
+
+    (home / "learner.py").write_text(AGENTS.replace("self.settings.cloud_share", "0"))
+    spec.loader.exec_module(module)  # as a notebook reloads it, after which only cosim knows the old class
+    assert sweep(agents={"Mine": "learner.py:Fixed"}, seeds=1).results.cloud_share[0] == 0
 
 
 def test_classes_and_functions_of_one_name_stay_apart(home):
@@ -332,9 +345,36 @@ def test_two_folders_keep_their_own_modules_of_one_name(home):
         (home / name).mkdir()
         (home / name / "agent.py").write_text(AGENTS.replace("parts.constants", "helper"))
         (home / name / "helper.py").write_text(f"SHARE = {share}\n")
+    cosim.load_scenario("lab.yaml", agent="v1/agent.py:Mine")  # this process now holds the first folder's module
     agents = {"Old": "v1/agent.py:Mine", "New": "v2/agent.py:Mine"}
     results = sweep(agents=agents, seeds=1, training={"seeds": 1, "episodes": 0}).results
     assert results.cloud_share[0] == 0 < results.cloud_share[1]
+    assert sys.modules.pop("helper").SHARE == 0
+
+
+RESUMING_SCRIPT = """
+import sys, cosim
+from cosim.experiments.running.user_files import user_files
+from cosim.plugins import reference_to
+
+class Mine(cosim.Agent):
+    class Settings(cosim.Settings):
+        share: float = 0.5
+
+    def act(self, observation):
+        return TARGET
+
+for TARGET in (cosim.LOCAL, cosim.CLOUD, cosim.LOCAL):
+    print(user_files({"agents": {"Mine": {"use": reference_to(Mine)}}}).fingerprint)
+    Mine.Settings()
+"""
+
+
+def test_a_class_without_a_file_has_the_same_key_in_each_process_until_what_it_uses_changes():
+    command = [sys.executable, "-c", RESUMING_SCRIPT]
+    first, second = (subprocess.run(command, check=True, capture_output=True).stdout.split() for _ in range(2))
+    assert first == second
+    assert first[0] == first[2] != first[1]
 
 
 def test_a_failed_run_is_reported_and_stops_no_other(home):
@@ -496,22 +536,28 @@ def test_a_script_without_a_main_guard_outlives_a_crash_and_its_work_outlives_a_
     assert work() == ["Stuck"]
 
 
-DASK_WORKER = """
-import asyncio, os, sys
-from distributed import Worker
+# Python reads this at its start, in the Dask worker and in each process that the worker starts.
+SITE_CUSTOMIZE = """
+import os, sys
 
 def keep_out(event, arguments):
-    if event == "open" and str(arguments[0]).startswith(sys.argv[2]):
+    if event == "open" and str(arguments[0]).startswith(os.environ["CLIENTS_FOLDER"]):
         raise PermissionError("This worker shares no folder with the client.")
     if event == "socket.connect" and arguments[1][0] != "127.0.0.1":
         raise RuntimeError("This test stays on loopback.")
+
+sys.addaudithook(keep_out)
+"""
+DASK_WORKER = """
+import asyncio, multiprocessing, os, sys
+from distributed import Worker
 
 async def serve():
     options = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     async with Worker(sys.argv[1], nthreads=1, local_directory=os.getcwd(), **options) as worker:
         await worker.finished()
 
-sys.addaudithook(keep_out)
+multiprocessing.current_process().daemon = True  # as under a nanny
 asyncio.run(serve())
 """
 
@@ -528,8 +574,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_local_result(home, tmp_pat
         try:
             for doomed in ("yes", ""):
                 (folder := tmp_path / f"worker-{doomed}").mkdir()
-                command = [sys.executable, "-c", DASK_WORKER, cluster.scheduler_address, str(home)]
-                variables = os.environ | {"COSIM_CACHE": str(folder), "DOOMED": doomed}
+                command = [sys.executable, "-c", DASK_WORKER, cluster.scheduler_address]
+                (folder / "sitecustomize.py").write_text(SITE_CUSTOMIZE)
+                variables = os.environ | {"COSIM_CACHE": str(folder), "DOOMED": doomed, "CLIENTS_FOLDER": str(home)}
+                variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
                 workers.append(subprocess.Popen(command, cwd=folder, env=variables))
             cluster.wait_for_workers(2, timeout=120)
             remote = sweep(out="remote", workers=None, scheduler=cluster.scheduler_address, **data)
@@ -566,14 +614,14 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     for depart_s in (50, 0):
         car = f'<vehicle id="car" depart="{depart_s}"><route edges="A0A1"/></vehicle>'
         (home / "config" / "cars.rou.xml").write_text(f"<routes>{car}</routes>")
-        runs += [cell.run for cell in plan(checked_sweep(data, {}, quick=False), home)]
+        runs += [cell.run for cell in planned(checked_sweep(data, {}, quick=False), home)]
     assert runs[0].key != runs[1].key
-    assert "changed while the experiment ran" in jobs.perform(runs[0], None, None, None).message
+    assert "changed while the experiment ran" in jobs.perform(runs[0], None, None).message
 
-    parcel = jobs.Parcel.of(runs[1].files.hashes)
-    for file in parcel.contents:
+    contents = {file: Path(file).read_bytes() for file in runs[1].files.hashes}
+    for file in contents:
         Path(file).unlink()
-    assert jobs.perform(runs[1], None, parcel, None)["mean_vehicles"] > 0
+    assert perform_with_copies(runs[1], None, home.parent.name + runs[1].key, contents)["mean_vehicles"] > 0
 
 
 @pytest.mark.parametrize("page", ["experiments", "report"])
@@ -601,4 +649,4 @@ def test_shipped_sweeps_are_valid_and_train_on_three_seeds(file):
     full, quick = (checked_sweep(*read_mapping(file), quick) for quick in (False, True))
     trainings = [full.training_of(study, label) for study in full.studies for label in full.agents_in(study)]
     assert file not in REPRODUCTIONS.values() or max(len(each.seeds) for each in trainings if each) >= 3
-    assert plan(quick, file.parent)
+    assert planned(quick, file.parent)

@@ -1,17 +1,26 @@
 """Jobs on a Dask cluster, which need not see the user's files."""
 
+import hashlib
 import logging
 import math
+import multiprocessing
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, Future
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from cosim.cache import cache_dir
 from cosim.errors import CosimError
-from cosim.experiments.running.jobs import Failure, Job, Parcel, perform
+from cosim.experiments.running.jobs import Failure, Job, Result
+from cosim.experiments.running.user_files import UserFiles, digest
+from cosim.experiments.running.workers import Workers
+from cosim.folders import write_atomically, writing
+from cosim.scenario.files import with_files
 
 try:
     from distributed import Client, KilledWorker
@@ -20,6 +29,31 @@ except ImportError:
     raise CosimError("A scheduler needs Dask: pip install 'edge-cosim[cluster]'") from None
 
 CONNECT_TIMEOUT_S = 15
+
+_here = Workers(1)
+_one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they would skew timings
+
+
+def perform_with_copies(job: Job, weights: bytes | None, key: str, contents: dict[str, bytes]) -> Result:
+    """Do a job on a Dask worker, in a folder named for the files' content that mirrors their paths at home."""
+    root = cache_dir().resolve() / "experiment-files" / key
+
+    def copy_of(path: str) -> str:
+        return str(root.joinpath(*Path(path).parts[1:]))
+
+    for path in job.files.hashes:
+        if not (file := Path(copy_of(path))).exists():
+            with writing(file):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(file, contents[path])
+    hashes = {copy_of(path): content for path, content in job.files.hashes.items()}
+    given = {copy_of(reference): pickled for reference, pickled in job.files.given.items()}
+    files = UserFiles(hashes, list(map(copy_of, job.files.roots)), given, job.files.fingerprint)
+    job = job._replace(scenario=with_files(job.scenario, copy_of), files=files)
+    multiprocessing.current_process().daemon = False  # as Dask starts it, it may have no child for the user's code
+    with _one_at_a_time:
+        result = _here.result(_here.submit(job, weights))
+    return Failure(result.message.replace(str(root), "")) if isinstance(result, Failure) else result
 
 
 class DaskWorkers:
@@ -30,7 +64,9 @@ class DaskWorkers:
     """
 
     def __init__(self, address: str, jobs: Iterable[Job]) -> None:
-        self._parcel: Any = Parcel.of({file for job in jobs for file in job.files.hashes})
+        files = sorted({file for job in jobs for file in job.files.hashes})
+        self._contents: Any = {file: Path(file).read_bytes() for file in files}
+        self._key = digest({file: hashlib.sha256(content).hexdigest() for file, content in self._contents.items()})
         try:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -60,9 +96,10 @@ class DaskWorkers:
         options = {"pure": False, "workers": [worker], "allow_other_workers": True}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            if isinstance(self._parcel, Parcel):  # as a task, unlike scattered data, it outlives its workers
-                self._parcel = self._client.submit(Parcel, *self._parcel, **options)
-            future = self._client.get_executor(**options).submit(perform, job, weights, self._parcel, None)
+            if isinstance(self._contents, dict):  # as a task, unlike scattered data, it outlives its workers
+                self._contents = self._client.submit(dict, self._contents, **options)
+            executor = self._client.get_executor(**options)
+            future = executor.submit(perform_with_copies, job, weights, self._key, self._contents)
         self._busy[future] = worker
         return future
 

@@ -13,17 +13,17 @@ from cosim.errors import CosimError
 from cosim.experiments.reading.grid import GridPoint, Keys
 from cosim.experiments.reading.sweep_file import Member, Sweep, Training
 from cosim.experiments.running.fingerprint import SIMULATOR
-from cosim.experiments.running.jobs import Job, TrainingOrder
-from cosim.experiments.running.reloading import switch_code
+from cosim.experiments.running.jobs import Failure, Job, TrainingOrder
 from cosim.experiments.running.user_files import digest, user_files
+from cosim.experiments.running.workers import Workers
 from cosim.scenario.agent_entries import agent_class, label_and_use, resolve_agents
 from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, split_code
-from cosim.scenario.loading import SHIPPED_SCENARIOS, draft_scenario, scenario_name
-from cosim.scenario.schema import AgentEntry
+from cosim.scenario.loading import SHIPPED_SCENARIOS, Draft, draft_scenario, scenario_name
+from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Place, did_you_mean, dump
 from cosim.training.checkpoints import SHIPPED_WEIGHTS
-from cosim_agents.agent import Agent, Learner
+from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash
 
 MAX_CELLS = 200_000
@@ -41,12 +41,12 @@ class Cell(NamedTuple):
     training: Job | None
 
 
-def plan(sweep: Sweep, folder: Path, only_axes_must_act: bool = False) -> list[Cell]:
+def plan(sweep: Sweep, folder: Path, workers: Workers, only_axes_must_act: bool = False) -> list[Cell]:
     """Every cell, with every scenario checked. Relative paths start from `folder`.
 
     A setting that the user gave must act in some cell, and a grid's in some cell of its own study.
     """
-    planner = _Planner(sweep, folder)
+    planner = _Planner(sweep, folder, workers)
     entries = [(name, label) for name in sweep.studies for label in sweep.agents_in(name)]
     runs = 0
     for name, label in entries:
@@ -73,7 +73,8 @@ class _Setup(NamedTuple):
     """A checked scenario, as a job without a seed."""
 
     job: Job
-    agent: type[Agent]
+    episodes: int | None
+    """How long the compared agent trains by default; None if it does not learn."""
     objections: dict[Place, str]
     changes: Keys
 
@@ -91,8 +92,8 @@ class _Entry(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, sweep: Sweep, folder: Path) -> None:
-        self._sweep, self._folder = sweep, folder
+    def __init__(self, sweep: Sweep, folder: Path, workers: Workers) -> None:
+        self._sweep, self._folder, self._workers = sweep, folder, workers
         self._checked = cache(self._check)
         self.shared_keys: dict[str, tuple[bool, list[str]]] = {}
         """For each `agent.KEY`, whether some agent has it, and the settings of those that do not."""
@@ -112,7 +113,7 @@ class _Planner:
         setup = self._setup(source, label, [study.set, point.keys])
         self._note(setup, name)
         weights, trainings = "", [None]
-        if issubclass(setup.agent, Learner):
+        if setup.episodes is not None:
             weights = "given" if setup.entry["weights"] else "shipped"
             training = sweep.training_of(name, label)
             if training and (weights == "shipped" or contender.training):
@@ -131,8 +132,7 @@ class _Planner:
             self.objections[scope] = self.objections.get(scope, reason) and reason
 
     def _trainings(self, source: str | Keys, setup: _Setup, training: Training) -> list[Any]:
-        learner: Any = setup.agent
-        episodes = learner.episodes if training.episodes is None else training.episodes
+        episodes = setup.episodes or 0 if training.episodes is None else training.episodes
         traffic_seeds = training.traffic_seeds or TRAFFIC_SEEDS
         words = ["cosim", "train", scenario_name(source), "--agent", Path(setup.entry["use"]).name]
         words += ["--episodes", str(episodes), "--traffic-seeds", str(traffic_seeds)]
@@ -190,8 +190,8 @@ class _Planner:
         if key == "seed":
             raise CosimError("An experiment's seeds are in `seeds`, not in the key `seed`.")
         if key.startswith("agent."):
-            settings = list(self._checked(json.dumps([source, [choice], {}, slot]))[1].Settings.model_fields)
-            has = key.split(".")[1] in (*settings, *AgentEntry.model_fields)
+            settings = list(self._checked(json.dumps([source, [choice], {}, slot]))[0].scenario["agents"][slot])
+            has = key.split(".")[1] in settings
             taken, others = self.shared_keys.get(key, (False, []))
             self.shared_keys[key] = taken or has, list(dict.fromkeys(others + settings))
             return f"agents.{slot}.{key.removeprefix('agent.')}" if has else None
@@ -205,20 +205,29 @@ class _Planner:
         nested = reduce(lambda inner, part: {part: inner}, reversed(parts), value)
         return reduce(dict.__getitem__, parts, anchored(nested, self._folder))
 
-    def _check(self, arguments: str) -> tuple[Job, type[Agent], dict[Place, str]]:
+    def _check(self, arguments: str) -> tuple[Job, int | None, dict[Place, str]]:
         """The first three parts of a `_Setup`. The arguments are JSON, so that they can be cached."""
         source, choices, changes, slot = json.loads(arguments)
         if isinstance(source, dict):
             source = anchored(source, self._folder)
         elif source not in SHIPPED_SCENARIOS and (Path(source).suffix or (self._folder / source).exists()):
             source = self._folder / Path(source).expanduser()
-        uses = [use for choice in choices if split_code(use := choice.partition("=")[2])]
-        switch_code(user_files({"agents": {use: {"use": use} for use in uses}}).code)
         draft = draft_scenario(source, choices, {"seed": 0} | changes)
-        checked = resolve_agents(draft.scenario, draft.origins)
-        scenario = checked.model_dump(mode="json")
-        if slot not in scenario["agents"]:
-            raise CosimError(f"The agent {slot} takes no decision in this scenario.")
-        scenario["description"] = ""
+        code = user_files({"agents": {label: {"use": entry.use} for label, entry in draft.scenario.agents.items()}})
+        workers = self._workers
+        answer = workers.result(workers.call(code, _loaded, draft, slot)) if code.roots else _loaded(draft, slot)
+        if isinstance(answer, Failure):
+            raise CosimError(answer.message)
+        checked, episodes = answer
+        scenario = checked.model_dump(mode="json") | {"description": ""}
         job = Job("", scenario, user_files(scenario), slot, 0, SIMULATOR)
-        return job, agent_class(scenario["agents"][slot]["use"]), objections(checked, draft.choices, draft.origins)
+        return job, episodes, objections(checked, draft.choices, draft.origins)
+
+
+def _loaded(draft: Draft, slot: str) -> tuple[Scenario, int | None]:
+    """What only the agents' code can tell: their settings, and the compared one's `episodes`."""
+    scenario = resolve_agents(draft.scenario, draft.origins)
+    if slot not in scenario.agents:
+        raise CosimError(f"The agent {slot} takes no decision in this scenario.")
+    agent = agent_class(str(scenario.agents[slot].use))
+    return scenario, agent.episodes if issubclass(agent, Learner) else None

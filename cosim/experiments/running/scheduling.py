@@ -4,12 +4,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cosim.experiments.running.jobs import Failure, Job
 from cosim.experiments.running.planning import Cell
 from cosim.experiments.running.store import Store
 from cosim.experiments.running.workers import Workers
+
+if TYPE_CHECKING:
+    from cosim.experiments.running.cluster import DaskWorkers
 
 _POLL_S = 0.5
 
@@ -29,7 +32,9 @@ class Backlog:
         self.errors: dict[str, str] = {}
         """Why jobs failed, by key."""
 
-    def work_off(self, workers: Workers, show: Callable[[int, str], None], meanwhile: Callable[[], None]) -> None:
+    def work_off(
+        self, workers: "Workers | DaskWorkers", show: Callable[[int, str], None], meanwhile: Callable[[], None]
+    ) -> None:
         """Do every job, and store each result as it comes. `meanwhile` is called before each wait for a worker."""
         ready: deque[tuple[Job, Job | None]] = deque((job, None) for job in self._trainings.values())
         waiting: dict[str, list[tuple[Job, Job | None]]] = {key: [] for key in self._trainings}
@@ -51,7 +56,7 @@ class Backlog:
             show(done, ("Training" if waiting else "Running") + (f", {len(self.errors)} failed" if self.errors else ""))
 
     def _results(
-        self, workers: Workers, ready: deque[tuple[Job, Job | None]], meanwhile: Callable[[], None]
+        self, workers: "Workers | DaskWorkers", ready: deque[tuple[Job, Job | None]], meanwhile: Callable[[], None]
     ) -> Iterator[tuple[Job, Any]]:
         running: dict[Future[Any], Job] = {}
         while ready or running:

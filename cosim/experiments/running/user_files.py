@@ -2,10 +2,10 @@
 
 import ast
 import hashlib
+import io
 import itertools
 import json
 import os
-import re
 import sys
 from contextlib import suppress
 from functools import lru_cache
@@ -15,35 +15,14 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from cosim.errors import CosimError
-from cosim.plugins import GIVEN
+from cosim.plugins import GIVEN, is_given
 from cosim.scenario.files import with_files
 from cosim.training.checkpoints import WEIGHTS
 from cosim_maps.files import content_hash, kind_of_map
 from cosim_maps.sumo_files import config_inputs
 
 OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
-# What differs between two pickles of one class: cloudpickle's tracking ids, and addresses in pydantic's schemas.
-_PICKLE_NOISE = re.compile(rb"[0-9a-f]{32}|:\d{8,}")
-
-
-class Code(NamedTuple):
-    """A Python file, and the folder from which its absolute imports start."""
-
-    file: str
-    import_root: str
-
-    @classmethod
-    def beside(cls, file: str) -> "Code":
-        """A file that imports its neighbours."""
-        return cls(file, str(Path(file).parent))
-
-
-class Given(NamedTuple):
-    """A class or function that was passed in from Python, whose file must not be run again."""
-
-    code: Code
-    name: str
-    pickled: bytes
+_DERIVED = ("__pydantic", "__signature__", "__slotnames__", "_abc")
 
 
 class UserFiles(NamedTuple):
@@ -51,9 +30,10 @@ class UserFiles(NamedTuple):
 
     hashes: dict[str, str]
     """Every file, by its absolute path."""
-    code: list[Code]
-    """Those of them that the scenario names as `file.py:name`."""
-    given: list[Given]
+    roots: list[str]
+    """The folders from which the user's code imports; empty if there is no such code."""
+    given: dict[str, bytes]
+    """Pickles of the classes and functions that were passed in from Python, whose files must not be run again."""
     fingerprint: str
     """Of the scenario and the files' content, wherever they lie."""
 
@@ -66,34 +46,45 @@ def digest(*parts: Any) -> str:
 def user_files(scenario: dict[str, Any]) -> UserFiles:
     """Find and hash the files of a scenario's data."""
     hashes: dict[str, str] = {}
-    code: list[Code] = []
-    given: list[Given] = []
+    roots: dict[str, None] = {}
+    given: dict[str, bytes] = {}
     text = json.dumps(scenario)
 
     def content_of(named: str) -> str:
-        path = Path(named)
-        own = [_given(key) for key in GIVEN if key.startswith(f"{named}:") and json.dumps(key) in text]
-        given.extend(own)
-        if own:
-            files = [file for each in own for file in with_imports(each.code)]
-        elif path.suffix == ".py":
-            code.append(Code.beside(named))
-            files = with_imports(code[-1]) or [path]
+        path, descriptions = Path(named), io.BytesIO()
+        own = [key for key in GIVEN if key.startswith(f"{named}:") and json.dumps(key) in text and is_given(key)]
+        given.update({reference: _pickled(reference, descriptions) for reference in own})
+        if path.suffix == ".py":
+            packages = GIVEN[own[0]].__module__.count(".") + (path.name == "__init__.py") if own else 0
+            folders = _import_roots(path.parents[packages])
+            roots.update(dict.fromkeys(map(str, folders)))
+            files = _with_imports(path, folders) if path.is_file() or not own else []
         else:
             files = _data_files(path, is_map=named == scenario.get("map"))
         hashes.update({str(file): content_hash(file) for file in files})
-        pickles = [_PICKLE_NOISE.sub(b"", each.pickled).hex() for each in own]
-        return digest(path.suffix, [hashes[str(file)] for file in files], pickles)
+        return digest(path.suffix, [hashes[str(file)] for file in files], descriptions.getvalue())
 
-    return UserFiles(hashes, code, given, digest(with_files(scenario, content_of)))
+    fingerprint = digest(with_files(scenario, content_of))
+    return UserFiles(hashes, list(roots), given, fingerprint)
 
 
-def _given(reference: str) -> Given:
-    thing, (file, _, name) = GIVEN[reference], reference.rpartition(":")
-    packages = thing.__module__.count(".") + (Path(file).name == "__init__.py")
+class _Describer(cloudpickle.Pickler):
+    """Writes a script's class as its bases and body, without the ids that differ from one run to the next."""
+
+    def reducer_override(self, thing: object) -> object:
+        if not isinstance(thing, type) or (thing.__module__ != "__main__" and "<locals>" not in thing.__qualname__):
+            return super().reducer_override(thing)
+        body = {k: v for k, v in vars(thing).items() if k == "__pydantic_fields__" or not k.startswith(_DERIVED)}
+        return str, (thing.__qualname__,), (thing.__bases__, body)
+
+
+def _pickled(reference: str, descriptions: io.BytesIO) -> bytes:
+    """Its description goes into the key, since no file tells what a notebook's class or a closure holds."""
     try:
-        return Given(Code(file, str(Path(file).parents[packages])), name, cloudpickle.dumps(thing))
+        _Describer(descriptions).dump(GIVEN[reference])
+        return cloudpickle.dumps(GIVEN[reference])
     except Exception as error:
+        name = reference.rpartition(":")[2]
         raise CosimError(f"{name} cannot be sent to a worker ({error}). Put it in a file: file.py:{name}.") from None
 
 
@@ -113,15 +104,16 @@ def _is_config(file: Path, _content: str) -> bool:
     return kind_of_map(file) == "config"
 
 
-def with_imports(code: Code) -> list[Path]:
-    """A Python file, if it exists, and every module of its project that it imports, directly or not.
-
-    Imports start at its root, or at a folder above that is on Python's path, as a script's or a notebook's is.
-    """
-    files, root = list(filter(Path.is_file, [Path(code.file)])), Path(code.import_root)
+def _import_roots(root: Path) -> list[Path]:
+    """This folder, and those above it that are on Python's path, as a script's or a notebook's is."""
     on_path = {os.path.realpath(folder) for folder in sys.path if not str(folder).endswith("-packages")}
-    roots = [root, *(folder for folder in root.parents if str(folder) in on_path)]
-    for each in files if not root.name.endswith("-packages") else ():  # grows as imports turn up
+    return [root, *(folder for folder in root.parents if str(folder) in on_path)]
+
+
+def _with_imports(file: Path, roots: list[Path]) -> list[Path]:
+    """A Python file, and every module of its project that it imports, directly or not."""
+    files = [file]
+    for each in files if not roots[0].name.endswith("-packages") else ():  # grows as imports turn up
         for level, parts in _imports(each, content_hash(each)):
             folders = [each.parents[level - 1]] if level else [] if parts[0] in OUR_PACKAGES else roots
             for folder, depth in itertools.product(folders, range(len(parts))):

@@ -1,90 +1,98 @@
-"""Where jobs run: in this process, or in processes of their own."""
+"""Doing jobs on this machine, and keeping the user's code out of any process that may hold an older form of it."""
 
 import os
+import pickle
 import signal
+import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TypeVar
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from cosim.experiments.running.jobs import Failure, Job, perform
+from cosim.experiments.running.jobs import Failure, Job, Result, perform
+from cosim.experiments.running.user_files import UserFiles
+from cosim.plugins import ADDED_TO_PATH, GIVEN, blaming
 
+T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Workers(Protocol):
+class _Process(ProcessPoolExecutor):
+    """A pool of one, so that a crash costs only the job that caused it."""
+
+    def __init__(self) -> None:
+        super().__init__(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
+        self.roots: list[str] = []
+        self.hashes: dict[str, str] = {}
+
+    def suits(self, files: UserFiles) -> bool:
+        """Python keeps one module per name, so it would read neither an edited `helper.py` nor another folder's."""
+        same_folders = self.roots == files.roots or not (self.roots and files.roots)
+        return same_folders and all(self.hashes.get(file, content) == content for file, content in files.hashes.items())
+
+
+class Workers:
+    """Up to `count` processes. A lone one is this process, for whatever needs none of the user's code."""
+
+    def __init__(self, count: int, unfinished: Path | None = None) -> None:
+        self._count, self._unfinished = count, unfinished
+        self._idle: list[_Process] = []
+        self._busy: dict[Future, _Process] = {}
+
     def slots(self) -> int:
         """How many jobs may be under way now. It is asked at least once a second."""
+        return self._count
 
-    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
+    def submit(self, job: Job, weights: bytes | None) -> Future[Result]:
         """Begin to `perform` a job."""
-
-    def result(self, future: Future[Any]) -> Any:
-        """What a finished job gave. The loss of its worker is a `Failure`."""
-
-    def close(self) -> None:
-        """Stop all work."""
-
-
-class ThisProcess:
-    """Does each job at once."""
-
-    def __init__(self, unfinished: Path) -> None:
-        self._unfinished = unfinished
-
-    def slots(self) -> int:
-        return 1
-
-    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(perform(job, weights, None, self._unfinished))
+        if self._count > 1 or job.files.roots:
+            return self.call(job.files, perform, job, weights, self._unfinished)
+        future: Future[Result] = Future()
+        future.set_result(perform(job, weights, self._unfinished))
         return future
 
-    def result(self, future: Future[Any]) -> Any:
+    def call(self, files: UserFiles, function: Callable[..., T], *arguments: object) -> Future[T]:
+        """Begin a call in a process that knows the user's code only as these files have it."""
+        if process := next((each for each in self._idle if each.suits(files)), None):
+            self._idle.remove(process)
+        elif len(self._idle) + len(self._busy) >= self._count:
+            self._idle.pop(0).shutdown(wait=False)
+        process = process or _Process()
+        process.roots, process.hashes = files.roots or process.roots, process.hashes | files.hashes
+        path = [str(Path(folder).absolute()) for folder in sys.path if folder not in ADDED_TO_PATH] + process.roots
+        try:
+            future = process.submit(_call, path, files.given, function, arguments)
+        except BrokenProcessPool:  # it died while idle
+            return self.call(files, function, *arguments)
+        self._busy[future] = process
+        return future
+
+    def result(self, future: Future[T]) -> T | Failure:
+        """What a call gave. The loss of its process is a `Failure`."""
+        if isinstance(future.exception(), BrokenProcessPool):
+            self._busy.pop(future).shutdown()
+            return Failure("Its process crashed or was killed, perhaps for lack of memory.")
+        if future in self._busy:
+            self._idle.append(self._busy.pop(future))
         return future.result()
 
     def close(self) -> None:
-        pass
-
-
-class LocalWorkers:
-    """Each process is a pool of its own, so that a crash costs only the job that caused it."""
-
-    def __init__(self, unfinished: Path, count: int) -> None:
-        self._unfinished, self._count = unfinished, count
-        self._idle: list[Any] = []
-        self._busy: dict[Future[Any], Any] = {}
-
-    def slots(self) -> int:
-        return self._count
-
-    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
-        if not self._idle:
-            self._idle.append(ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD))
-        try:
-            future = self._idle[-1].submit(perform, job, weights, None, self._unfinished)
-        except BrokenProcessPool:
-            self._idle.pop().shutdown()
-            return self.submit(job, weights)
-        self._busy[future] = self._idle.pop()
-        return future
-
-    def result(self, future: Future[Any]) -> Any:
-        self._idle.append(self._busy.pop(future))
-        try:
-            return future.result()
-        except BrokenProcessPool:
-            self._idle.pop().shutdown()
-            return Failure("Its process crashed or was killed, perhaps for lack of memory.")
-
-    def close(self) -> None:
+        """Stop all work."""
         while self._busy:
             self._busy.popitem()[1].shutdown(kill_workers=True)
         while self._idle:
             self._idle.pop().shutdown(wait=False)
+
+
+def _call(path: list[str], given: dict[str, bytes], function: Callable[..., T], arguments: tuple[object, ...]) -> T:
+    sys.path[:] = path
+    with blaming("Loading a class or function from Python"):
+        GIVEN.update({reference: pickle.loads(pickled) for reference, pickled in given.items()})
+    return function(*arguments)
 
 
 def _serve(parent: int) -> None:
