@@ -45,7 +45,7 @@ def _batches(run: Run, name: str) -> Iterator[pa.Table]:
 
 
 def write_csv(batches: Iterator[pa.Table], file: Path) -> None:
-    """Write UTF-8 CSV in which lists are separated by spaces, NaN is empty, and text is never a formula."""
+    """Write UTF-8 CSV in which lists are separated by spaces, a null is empty, and text is never a formula."""
     with file.open("wb") as sink:
         for index, batch in enumerate(batches):
             names = _cells(pa.chunked_array([batch.column_names])).to_pylist()
@@ -81,7 +81,7 @@ def _write_points(batches: Iterator[pa.Table], file: Path) -> None:
 def _json(values: pa.ChunkedArray) -> Any:
     """Each value as JSON. A real number always has a point or exponent, from which a GIS tells its column's type."""
     if pa.types.is_floating(values.type):
-        text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), "null")
+        text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), None).fill_null("null")
         return pc.if_else(
             pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), pc.binary_join_element_wise(text, ".0", ""), text
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
 ROWS_PER_GROUP = 10_000
 ROWS_PER_PART = 2_000_000
@@ -83,8 +84,8 @@ class PartWriter:
         if len(batches) > 1:
             joined = {name: np.concatenate([batch[name] for batch in batches]) for name in joined}
         columns = self._to_arrow(joined)
-        columns = {name: each if isinstance(each, pa.Array) else pa.array(each) for name, each in columns.items()}
-        fields = [pa.field(name, values.type, nullable=False) for name, values in columns.items()]
+        columns = {name: _as_array(each) for name, each in columns.items()}
+        fields = [pa.field(name, values.type, pa.types.is_floating(values.type)) for name, values in columns.items()]
         table = pa.table(list(columns.values()), pa.schema(fields))
         with self._giving_up_on_failure():
             self._await_write()
@@ -95,6 +96,17 @@ class PartWriter:
         if writing := self._writing:
             self._writing = None
             writing.result()
+
+
+def _as_array(values: pa.Array | ArrayLike) -> pa.Array:
+    """NaN becomes null, which every tool leaves out of a mean. The values are not copied."""
+    if isinstance(values, pa.Array):
+        return values
+    array = pa.array(values)
+    if not pa.types.is_floating(array.type) or not (missing := np.isnan(values)).any():
+        return array
+    present = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    return pa.Array.from_buffers(array.type, len(array), [present, array.buffers()[1]])
 
 
 def _open(file: Path, schema: pa.Schema) -> pq.ParquetWriter:
