@@ -1,15 +1,25 @@
 """The places where a scenario names a file of the user's."""
 
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cosim.cache import cache_dir
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps import SHIPPED_MAPS
 
-_FILES = ("map", "traffic.fcd_file", "sites.rsus", "workload.trace", "workload.types.*.dag.file", "agents.*.weights")
+_FILES = (
+    "map",
+    "traffic.fcd_file",
+    "sites.rsus",
+    "sites.base_stations",
+    "workload.trace",
+    "workload.types.*.dag.file",
+    "agents.*.weights",
+)
 _CODE = ("reward", "metrics.*", "workload.function", "radio.path_loss", "radio.base_station_path_loss")
 
 
@@ -20,9 +30,16 @@ def split_code(reference: str) -> tuple[str, str] | None:
 
 
 def plain(data: Any) -> Any:
-    """A copy in dicts, lists and Python's own numbers, in which no two places share an object, as aliases do."""
+    """A copy in dicts, lists and Python's own numbers, in which no two places share an object, as aliases do.
+
+    A networkx graph becomes the path of a file that holds it.
+    """
     if isinstance(data, Mapping):
         return {key: plain(value) for key, value in data.items()}
+    if (networkx := sys.modules.get("networkx")) and isinstance(data, networkx.Graph):  # a map or a DAG
+        from cosim_maps.graphml import store_graph
+
+        return str(store_graph(data, cache_dir()))
     if isinstance(data, list | tuple):
         return [plain(value) for value in data]
     return data.tolist() if isinstance(data, np.generic | np.ndarray) else data

@@ -25,8 +25,8 @@ class SiteSettings(Settings):
     """Where the roadside units (RSUs) and base stations stand."""
 
     rsus: Annotated[int, Field(ge=1)] | Path | None = None
-    """A number to spread along the main roads, or your CSV or GeoJSON file; null suits the map."""
-    base_stations: Count | None = None
-    """The number of base stations, which serve devices that no RSU reaches; null covers the map."""
+    """A number to spread along the main roads, or your CSV, GeoJSON or <poi> file; null suits the map."""
+    base_stations: Count | Path | None = None
+    """A number or a file of base stations, which serve devices that no RSU reaches; null covers the map."""
     grid: Grid | None = None
     """{columns: 4, rows: 4, spacing_m: 200} puts RSUs on a grid, in place of the two above."""

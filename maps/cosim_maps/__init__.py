@@ -12,6 +12,7 @@ __all__ = ["SHIPPED_MAPS", "import_map", "open_map"]
 SHIPPED_MAPS = {
     "helsinki": "Central Helsinki, 1.0 x 1.7 km, with buildings",
     "adlershof": "Berlin Adlershof, roads only, from SUMO's own package",
+    "highway": "A straight motorway of 4 km, with three lanes each way",
 }
 
 _MODULES = {"open_map": "opening", "import_map": "importing"}

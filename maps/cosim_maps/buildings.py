@@ -2,29 +2,28 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
 
-from cosim_maps.geometry import Box, Floats, Outlines, Projection
+from cosim_maps.geometry import Box, Floats, Outlines, Projection, widened
 from cosim_maps.osm import Extract, Tags, Way
 
+MARGIN_M = 100  # around the roads, within which buildings are kept
 STOREY_M = 3.0
 FOOT_M = 0.3048
 _MEASURE = re.compile(r"""(\d+(?:[.,]\d+)?) *(?:(m|met(?:er|re)s?)?|(ft|feet|')(?: *(\d+)")?)""")
 
 
-def footprints(extract: Extract, projection: Projection, box_m: Box) -> tuple[Outlines, Floats]:
-    """The buildings that reach into the box, and each ring's height.
-
-    Neighbours are not merged, so a shared wall appears twice.
-    """
+def footprints(extract: Extract, projection: Projection, roads_m: Box) -> tuple[Outlines, Floats]:
+    """The extract's buildings, as `outlines` gives them."""
     lines = _lines(extract, list(extract.walls.values()), projection)
     polygons, heights_m = [], []
     in_relations: set[int] = set()
     for relation in extract.building_relations:
         members = [(ref, role) for kind, ref, role in relation.members if kind == "w"]
-        if _stands(relation.tags):
+        if stands(relation.tags):
             # A ring may consist of several ways; what lies within an odd number of rings is built on.
             present = [lines[ref] for ref, _ in members if ref in lines]
             outer = [lines[ref] for ref, role in members if ref in lines and role != "inner"]
@@ -39,15 +38,22 @@ def footprints(extract: Extract, projection: Projection, box_m: Box) -> tuple[Ou
         and way.id not in in_relations
         and len(way.nodes) > 3
         and way.nodes[0] == way.nodes[-1]
-        and _stands(way.tags)
+        and stands(way.tags)
     ]
     if closed:
         vertices, ring = shapely.get_coordinates([lines[way.id] for way in closed], return_index=True)
         polygons.extend(shapely.polygons(shapely.linearrings(vertices, indices=ring)))
         heights_m.extend(height_m(way.tags) for way in closed)
+    return outlines(polygons, heights_m, roads_m)
 
+
+def outlines(polygons: Sequence[shapely.Geometry], heights_m: Sequence[float], roads_m: Box) -> tuple[Outlines, Floats]:
+    """The rings of the buildings that are near the box of the roads, and each ring's height.
+
+    Neighbours are not merged, so a shared wall appears twice.
+    """
     parts, building = shapely.get_parts(np.array(polygons, dtype=object), return_index=True)
-    near = shapely.intersects(shapely.envelope(parts), shapely.box(*box_m))
+    near = shapely.intersects(shapely.envelope(parts), shapely.box(*widened(roads_m, MARGIN_M)))
     rings, part = shapely.get_rings(shapely.orient_polygons(parts[near]), return_index=True)
     starts = np.cumsum([0, *shapely.get_num_coordinates(rings)], dtype=np.int64)
     return Outlines(shapely.get_coordinates(rings), starts), np.array(heights_m, dtype=float)[building[near][part]]
@@ -63,7 +69,7 @@ def height_m(tags: Tags) -> float:
     return math.nan
 
 
-def _stands(tags: Tags) -> bool:
+def stands(tags: Tags) -> bool:
     """Whether there are walls above the ground."""
     underground = tags.get("location") == "underground" or tags.get("layer", "").startswith("-")
     return tags.get("building", "no") not in ("no", "roof", "carport") and not underground

@@ -16,6 +16,7 @@ from xml.parsers import expat
 
 from cosim_maps.errors import MapError
 
+MANIFEST = "map.json"
 MAX_OSM_MB = {"pbf": 200, "bz2": 300, "gz": 400, "xml": 4000}
 
 Attributes = dict[str, str]
@@ -47,7 +48,7 @@ def reading(path: Path) -> Iterator[IO[bytes]]:
         with opener(path, "rb") as file:
             yield file
     except (SyntaxError, expat.ExpatError, EOFError, OSError, zlib.error, LookupError, ValueError) as error:
-        raise MapError(f"{path} is cut short, damaged or not a map ({error}).") from error
+        raise MapError(f"{path} is cut short, damaged or in another format ({error}).") from error
 
 
 def xml_elements(path: Path, unwanted: re.Pattern[bytes] | None = None) -> Iterator[tuple[str, Attributes]]:
@@ -70,8 +71,20 @@ def xml_elements(path: Path, unwanted: re.Pattern[bytes] | None = None) -> Itera
             found.clear()
 
 
+def map_file(path: Path) -> Path:
+    """The .sumocfg that a scenario's folder stands for, such as one from osmWebWizard. Other paths are kept."""
+    if not path.is_dir() or (path / MANIFEST).exists():
+        return path
+    configs = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() == ".sumocfg")
+    if len(configs) > 1:
+        raise MapError(f"{path} holds several scenarios. Name one: {', '.join(file.name for file in configs)}.")
+    if not configs:
+        raise MapError(f"{path} holds neither a .sumocfg nor the {MANIFEST} of an import. Name the map file itself.")
+    return configs[0]
+
+
 def kind_of_map(path: Path) -> str:
-    """`osm`, `net` (a SUMO network) or `config` (a .sumocfg). Only the start of the file is read."""
+    """`osm`, `graph` (GraphML), `net` (a SUMO network) or `config` (a .sumocfg), from the start of the file."""
     packing = container(path)
     root = "osm" if packing == "pbf" else next(xml_elements(path))[0]
     if root == "osm":
@@ -81,18 +94,20 @@ def kind_of_map(path: Path) -> str:
                 "Cut your area out of it first, for example with `osmium extract`."
             )
         return root
+    if root == "graphml":
+        return "graph"
     if packing == "bz2":
         raise MapError(f"SUMO cannot read bz2. Unpack {path}.")
     if root == "net":
         return root
     if root.lower().endswith("configuration") or path.suffix == ".sumocfg":
         return "config"
-    raise MapError(f"{path} holds <{root}>, not OpenStreetMap data, a SUMO network or a .sumocfg.")
+    raise MapError(f"{path} holds <{root}>, not OpenStreetMap data, GraphML, a SUMO network or a .sumocfg.")
 
 
 def map_name(path: Path) -> str:
     """The file's name without the endings of its format."""
-    while path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".net", ".sumocfg"):
+    while path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".net", ".sumocfg", ".graphml"):
         path = path.with_suffix("")
     return path.name
 

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cosim_maps.errors import MapError
-from cosim_maps.files import content_hash
+from cosim_maps.files import MANIFEST, content_hash
 from cosim_maps.geometry import Geometry, load_geometry
 from cosim_maps.road_map import RoadMap
 
 FORMAT_VERSION = 1
-MANIFEST = "map.json"
 NET = "network.net.xml"
 GEOMETRY = "geometry.npz"
 SITES = "sites.json"
 PREVIEW = "preview.png"
 DOWNLOAD = "download.osm.gz"
+GRAPH = "graph.graphml"
 
 
 @contextmanager
@@ -66,11 +66,8 @@ def _stamp(path: Path) -> list[int]:
 
 def load_map(folder: Path) -> tuple[RoadMap, bool]:
     """The folder's map, and whether its network has changed since it was written."""
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise MapError(f"{folder} has no {MANIFEST}, so it is not from `cosim import`. Name the map file itself.")
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format_version"] != FORMAT_VERSION:
             raise MapError(
                 f"{folder} has map format {manifest['format_version']}, and this version reads format "

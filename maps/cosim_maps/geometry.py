@@ -60,6 +60,11 @@ def pack(lines: Sequence[Floats]) -> tuple[Floats, NDArray[np.int64]]:
     return np.concatenate([np.empty((0, 2)), *lines]), starts
 
 
+def shape_points(shape: str) -> Floats:
+    """The x and y of a shape as SUMO writes it: "x,y x,y,z ...". Raises ValueError for other text."""
+    return np.array([(x, y) for x, y, *_ in (point.split(",") for point in shape.split())], float).reshape(-1, 2)
+
+
 def inside(points: Floats, box: Box) -> NDArray[np.bool_]:
     return np.asarray(((points >= box[:2]) & (points <= box[2:])).all(axis=1))
 

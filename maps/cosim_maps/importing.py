@@ -1,8 +1,10 @@
-"""Importing an OpenStreetMap file or download into a folder of its own."""
+"""Importing an OpenStreetMap file, a download or an OSMnx graph into a folder of its own."""
 
 from collections.abc import Sequence
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,54 +12,70 @@ from cosim_maps import SHIPPED_MAPS
 from cosim_maps.convert import convert
 from cosim_maps.errors import MapError
 from cosim_maps.files import kind_of_map, map_name
-from cosim_maps.folder import DOWNLOAD, NET, PREVIEW, SITES, load_map, require_empty, save_map, staged
+from cosim_maps.folder import DOWNLOAD, GRAPH, NET, PREVIEW, SITES, load_map, require_empty, save_map, staged
 from cosim_maps.geometry import MAIN_ROAD, PATH, STREET
 from cosim_maps.road_map import RoadMap
 from cosim_maps.sites import Sites, check_request, place_sites
 from cosim_maps.study_area import checked_box, format_box
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def import_map(
     out: str | Path,
     *,
     file: str | Path | None = None,
+    graph: "nx.Graph | None" = None,
     bbox: Sequence[float] | None = None,
     place: str | None = None,
     left_hand: bool | None = None,
     rsus: int | str | Path | None = None,
-    base_stations: int | None = None,
+    base_stations: int | str | Path | None = None,
+    overpass_url: str | None = None,
+    nominatim_url: str | None = None,
 ) -> RoadMap:
     """Build the network, buildings, sites and a preview in `out`, which must be absent or empty.
 
-    `bbox` (west, south, east, north) or `place` gives the area, which is cut from `file` or else downloaded.
-    `left_hand=None` follows the country. `rsus` and `base_stations` are as in `place_sites`.
+    The roads come from an OpenStreetMap or GraphML `file`, from an OSMnx `graph`, or else from a download.
+    `bbox` (west, south, east, north) or `place` gives the area. `left_hand=None` follows the country.
+    `rsus` and `base_stations` are each a number or a file of sites; None suits the map. `overpass_url` and
+    `nominatim_url` are the servers that give the roads and find the place; None follows `osmnx.settings`.
     """
     out = Path(out).expanduser().absolute()
+    if file is not None and (graph is not None or not isinstance(file, str | PathLike)):
+        raise MapError("Give either a path as `file`, or an OSMnx graph as `graph`.")
     source = None if file is None else Path(file).expanduser()
-    rsus = Path(rsus).expanduser() if isinstance(rsus, str | Path) else rsus
+    rsus, base_stations = (
+        Path(asked).expanduser() if isinstance(asked, str | Path) else asked for asked in (rsus, base_stations)
+    )
     area = None if bbox is None else checked_box(bbox)
     require_empty(out)
     if out.name in SHIPPED_MAPS and out.parent == Path.cwd():
         raise MapError(f"`--map {out.name}` would open the shipped map of that name. Call your folder something else.")
     if area and place:
         raise MapError("Give a box or a place, not both.")
-    if source and kind_of_map(source) != "osm":
-        raise MapError(f"{file} is a SUMO file and needs no import. Use it as the map directly.")
+    if source and (source.is_dir() or kind_of_map(source) not in ("osm", "graph")):
+        raise MapError(f"{file} is a SUMO file or a folder, and needs no import. Use it as the map directly.")
     check_request(rsus, base_stations)
 
     name = map_name(source) if source else out.name
     if place:
         from cosim_maps.download import find_place
 
-        name, area = find_place(place)
+        name, area = find_place(place, nominatim_url)
 
     with staged(out) as folder:
+        if graph is not None:
+            from cosim_maps.graphml import as_graphml
+
+            (source := folder / GRAPH).write_bytes(as_graphml(graph))
         if source is None:
             if area is None:
                 raise MapError("Give an OpenStreetMap file, or a box or a place to download.")
             from cosim_maps.download import download
 
-            download(area, source := folder / DOWNLOAD)
+            download(area, source := folder / DOWNLOAD, overpass_url)
         save_map(folder, convert(source, folder / NET, name, area, left_hand, meanwhile=_load_libraries))
         road_map, _ = load_map(folder)
         sites = place_sites(road_map, rsus, base_stations)

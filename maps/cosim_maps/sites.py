@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import MAIN_ROAD, STREET, Floats, Geometry, inside
 from cosim_maps.road_map import RoadMap
-from cosim_maps.site_files import EQUIPMENT, Group, read_site_file, site_rows
+from cosim_maps.site_files import EQUIPMENT, Group, check_site_file, read_site_file
 
 MAX_SITES = 10_000
 MAX_DEFAULT_RSUS = 1000
@@ -66,11 +66,11 @@ class Sites:
         return Group([self.names[row] for row in rows], self.xy_m[rows], self.equipment[rows])
 
 
-def place_sites(road_map: RoadMap, rsus: int | Path | None = None, base_stations: int | None = None) -> Sites:
-    """Place a number of sites of each kind, or those of a CSV or GeoJSON file. The result is deterministic.
+def place_sites(road_map: RoadMap, rsus: int | Path | None = None, base_stations: int | Path | None = None) -> Sites:
+    """Place a number of sites of each kind, or those of a file. The result is deterministic.
 
     None stands for the sites chosen at import, or else for a number that suits the map. Base stations that
-    the file lists take the place of that default.
+    the file of `rsus` lists take the place of that default.
     """
     rsu_group = station_group = None
     if road_map.sites_file:
@@ -79,10 +79,13 @@ def place_sites(road_map: RoadMap, rsus: int | Path | None = None, base_stations
             return imported
         rsu_group, station_group = imported.group(False), imported.group(True)
 
+    def generated(xy_m: Floats) -> Group:
+        return Group.unnamed(xy_m + road_map.site_offset_m)
+
     if isinstance(rsus, Path):
         rsu_group, listed = read_site_file(rsus, road_map)
         if listed.names:
-            if base_stations not in (None, len(listed.names)):
+            if base_stations not in (None, len(listed.names), rsus):
                 raise MapError(
                     f"{rsus} lists {len(listed.names)} base stations, but {base_stations} were asked for. "
                     "Leave out one of the two."
@@ -90,12 +93,16 @@ def place_sites(road_map: RoadMap, rsus: int | Path | None = None, base_stations
             station_group, base_stations = listed, None
     elif rsus is not None or rsu_group is None:
         count = min(len(_cells_with_roads(road_map, RSU_CELL_M)), MAX_DEFAULT_RSUS) if rsus is None else rsus
-        rsu_group = Group.unnamed(_along_roads(road_map, count, MAIN_ROAD))
+        rsu_group = generated(_along_roads(road_map, count, MAIN_ROAD))
 
-    if base_stations is not None:
-        station_group = Group.unnamed(_along_roads(road_map, base_stations, STREET))
+    if isinstance(base_stations, Path):
+        marked_rsus, station_group = read_site_file(base_stations, road_map, of_base_stations=True)
+        if marked_rsus.names:
+            raise MapError(f"{base_stations} also lists RSUs. Give it as the file of RSUs, which may hold both kinds.")
+    elif base_stations is not None:
+        station_group = generated(_along_roads(road_map, base_stations, STREET))
     elif station_group is None:
-        station_group = Group.unnamed(_cells_with_roads(road_map, BASE_STATION_CELL_M))
+        station_group = generated(_cells_with_roads(road_map, BASE_STATION_CELL_M))
     return _joined(rsu_group, station_group)
 
 
@@ -117,10 +124,13 @@ def grid_sites(columns: int, rows: int, spacing_m: float, origin_m: tuple[float,
     )
 
 
-def check_request(rsus: int | Path | None, base_stations: int | None) -> None:
+def check_request(rsus: int | Path | None, base_stations: int | Path | None) -> None:
     """Refuse what `place_sites` would refuse on any map."""
     for asked in (rsus, base_stations):
-        _check_count(len(site_rows(asked)) if isinstance(asked, Path) else asked or 0)
+        if isinstance(asked, Path):
+            check_site_file(asked)
+        else:
+            _check_count(asked or 0)
 
 
 def _check_count(count: int) -> None:

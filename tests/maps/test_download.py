@@ -1,5 +1,6 @@
 """Downloads, against a stand-in for Overpass and Nominatim on the loopback interface."""
 
+import gzip
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,20 +10,19 @@ from urllib.parse import unquote_plus
 import osmnx
 import pytest
 
-from cosim_maps import import_map, open_map
-from cosim_maps.errors import MapError
+from cosim.cli.maps import import_map as import_command
+from cosim_maps import import_map, open_map, servers
+from cosim_maps.download import download
+from cosim_maps.errors import CosimWarning, MapError
 
 BOX = (10.999, 47.999, 11.009, 48.009)
-PLACE = {
-    "osm_type": "node", "osm_id": 1, "place_id": 1, "lat": "48.004", "lon": "11.004", "importance": 0.5,
-    "display_name": "Town & $quare_{$, Bavaria", "boundingbox": ["48.0039", "48.0041", "11.0039", "11.0041"],
-    "geojson": {"type": "Point", "coordinates": [11.004, 48.004]},
-}  # fmt: skip
+PLACE = {"display_name": "Town & $quare_{$, Bavaria", "boundingbox": ["48.0039", "48.0041", "11.0039", "11.0041"]}
 
 
 @pytest.fixture(autouse=True)
 def server(town_file, tmp_path, monkeypatch):
     state = SimpleNamespace(requests=[], status=200, places=[PLACE], finished=threading.Event())
+    state.first_statuses, state.retry_after, state.headers, state.paths, state.pauses_s = [], None, [], [], []
     state.body = town_file.read_text(encoding="utf-8")
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,10 +34,14 @@ def server(town_file, tmp_path, monkeypatch):
 
         def answer(self, request, body):
             state.requests.append(unquote_plus(request))
+            state.headers.append(self.headers)
+            state.paths.append(self.path.partition("?")[0])
             if body is None:
                 state.finished.wait()
                 return
-            self.send_response(state.status)
+            self.send_response(state.first_statuses.pop(0) if state.first_statuses else state.status)
+            if state.retry_after:
+                self.send_header("Retry-After", state.retry_after)
             self.end_headers()
             self.wfile.write(body.encode())
 
@@ -46,8 +50,10 @@ def server(town_file, tmp_path, monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        state.url = f"http://127.0.0.1:{http.server_port}"
+        monkeypatch.setattr(servers, "time", SimpleNamespace(sleep=state.pauses_s.append))
         for setting in ("overpass_url", "nominatim_url"):
-            monkeypatch.setattr(osmnx.settings, setting, f"http://127.0.0.1:{http.server_port}")
+            monkeypatch.setattr(osmnx.settings, setting, state.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.chdir(tmp_path)
         yield state
@@ -70,7 +76,8 @@ def test_a_place_that_is_a_point_gets_its_neighbourhood(server, town, tmp_path):
     assert "q=Town & $quare" in server.requests[0]
     assert (road_map.name, road_map.bounds_m) == (PLACE["display_name"], town.bounds_m)
     assert list(tmp_path.iterdir()) == [tmp_path / "out"]
-    assert (osmnx.settings.use_cache, osmnx.settings.requests_kwargs) == (True, {})
+    assert [headers["User-Agent"].partition("/")[0] for headers in server.headers] == ["cosim", "cosim"]
+    assert "osmnx" not in "".join(map(str, server.headers)).lower()
 
 
 @pytest.mark.parametrize(
@@ -80,8 +87,9 @@ def test_a_place_that_is_a_point_gets_its_neighbourhood(server, town, tmp_path):
         (200, '<osm><way><tag k="highway"', "cut short"),
         (200, "<html>Dispatcher error</html>", "not map data"),
         (200, "<osm><note/></osm>", "longitude comes before latitude"),
-        (429, "<html>rate_limited</html>", "Too Many Requests"),
-        (504, "<html>busy</html>", "Gateway Timeout"),
+        (403, "", r"refused the request \(403 Forbidden\)"),
+        (406, "", r"refused the request \(406 Not Acceptable\)"),
+        (500, "", r"has a fault \(500"),
         (200, None, "timed out"),
     ],
 )
@@ -89,8 +97,9 @@ def test_a_failed_download_is_tried_once_and_leaves_nothing(server, tmp_path, mo
     server.status, server.body = status, body
     if body is None:
         monkeypatch.setattr(osmnx.settings, "requests_timeout", 0.2)
-    with pytest.raises(MapError, match=message):
+    with pytest.raises(MapError, match=message) as failure:
         import_map(tmp_path / "out", bbox=BOX)
+    assert "busy" not in str(failure.value)
     assert len(server.requests) <= 1
     assert not list(tmp_path.iterdir())
 
@@ -101,11 +110,30 @@ def test_an_unknown_place(server, tmp_path):
         import_map(tmp_path / "out", place="Atlantis")
 
 
-def test_a_busy_nominatim_is_asked_once(server, tmp_path):
-    server.status = 429
-    with pytest.raises(MapError, match="Too Many Requests"):
+@pytest.mark.parametrize(("retry_after", "pauses_s"), [(None, [30, 60]), ("7", [7, 7]), ("soon", [30, 60])])
+def test_a_busy_server_is_asked_again_after_a_pause(server, town_file, tmp_path, retry_after, pauses_s):
+    server.first_statuses, server.retry_after = [429, 504], retry_after
+    with pytest.warns(CosimWarning, match="is busy.*Trying again"):
+        download(BOX, tmp_path / "map.osm.gz")
+    assert gzip.decompress((tmp_path / "map.osm.gz").read_bytes()) == town_file.read_bytes()
+    assert server.pauses_s == pauses_s
+
+
+@pytest.mark.filterwarnings("ignore:.*is busy")
+@pytest.mark.parametrize(("retry_after", "tries"), [(None, 4), ("86400", 1)])
+def test_a_server_that_stays_busy_is_given_up(server, tmp_path, retry_after, tries):
+    server.status, server.retry_after = 429, retry_after
+    with pytest.raises(MapError, match=r"is busy \(429 Too Many Requests\).*--nominatim-url"):
         import_map(tmp_path / "out", place="Town")
-    assert len(server.requests) == 1
+    assert len(server.requests) == tries
+
+
+def test_the_command_takes_other_servers(server, tmp_path):
+    urls = {"overpass_url": f"{server.url}/mirror/interpreter", "nominatim_url": f"{server.url}/places/"}
+    import_command(tmp_path / "out", place="Town", **urls)
+    assert server.paths == ["/places/search", "/mirror/interpreter"]
+    with pytest.raises(MapError, match="--overpass-url needs an address that begins with https://"):
+        import_map(tmp_path / "other", bbox=BOX, overpass_url="127.0.0.1/api")
 
 
 def test_a_bad_site_file_is_refused_before_the_download(server, tmp_path):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import sumolib
 
-from cosim_maps import SHIPPED_MAPS, convert, import_map, open_map, sumo_tools
+from cosim_maps import convert, import_map, open_map, sumo_tools
 from cosim_maps.errors import MapError
 from cosim_maps.geometry import load_geometry
 from cosim_maps.importing import describe
@@ -47,7 +47,7 @@ def scenario(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("name", SHIPPED_MAPS)
+@pytest.mark.parametrize("name", ["helsinki", "adlershof"])
 def test_shipped_maps_lie_in_their_cities(name, map_cache):
     road_map = open_map(name, map_cache)
     centre = road_map.to_lonlat(*np.reshape(road_map.bounds_m, (2, 2)).mean(axis=0))
@@ -112,9 +112,18 @@ def test_broken_sumo_files_are_named(scenario, tmp_path):
     with pytest.raises(MapError, match=r"cut\.net\.xml is cut short"):
         open_map(scenario / "cut.net.xml", tmp_path)
     with pytest.raises(MapError, match="Name the map file itself"):
-        open_map(scenario, tmp_path)
+        open_map(scenario.parent, tmp_path)
     with pytest.raises(MapError, match="shipped map: helsinki, adlershof"):
         open_map("helsinky", tmp_path)
+
+
+def test_a_folder_stands_for_its_one_scenario(scenario, tmp_path):
+    (scenario / "osm.netccfg").write_text("<configuration/>")
+    (scenario / "._run.sumocfg").write_bytes(b"\0")  # as macOS leaves in archives
+    assert open_map(scenario, tmp_path / "cache").config_file == scenario / "run.sumocfg"
+    shutil.copy(scenario / "run.sumocfg", scenario / "rush hour.sumocfg")
+    with pytest.raises(MapError, match=r"Name one: run\.sumocfg, rush hour\.sumocfg"):
+        open_map(scenario, tmp_path / "cache")
 
 
 def test_a_real_scenario(real_maps, map_cache):

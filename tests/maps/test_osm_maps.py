@@ -169,7 +169,7 @@ BAD_MAPS = {
     "cut short": (lambda town: town[:3000], "cut short"),
     "gz cut short": (lambda town: gzip.compress(town)[:-200], "cut short"),
     "pbf cut short": (lambda town: b"\0\0\0\x0d\x0a\x09OSMHeader\x18\x70", "cut short"),
-    "picture": (lambda town: b"\x89PNG\r\n\x1a\n\0\0", "not a map"),
+    "picture": (lambda town: b"\x89PNG\r\n\x1a\n\0\0", "in another format"),
     "error page": (lambda town: b"<!DOCTYPE html><html><body><p>rate_limited<br>", "web page"),
     "modern error page": (lambda town: b"<!doctype html><html lang=en>", "web page"),
     "json": (lambda town: b'{"elements": []}', "is JSON"),
