@@ -12,6 +12,8 @@ from pydantic import Field, NonNegativeFloat
 
 from cosim.errors import CosimError
 from cosim.scenario.yaml_files import read_mapping, validated
+from cosim.workload.dag_formats import read_listed_tasks
+from cosim.workload.dag_formats.tasks import ListedTask
 from cosim_maps.csv_files import csv_records, letters, number, read_text
 from cosim_network.settings import Settings
 from cosim_network.workload.dags import Dag, dependency_order
@@ -37,24 +39,26 @@ class _DagFile(Settings):
 
 
 def read_dag(path: Path, edge_bits: float, size_scale: float = 1) -> Dag:
-    """The DAG in a YAML or JSON file. A parent that is listed without its bits passes `edge_bits`."""
-    tasks = {str(name): task or _DagTask() for name, task in validated(_DagFile, *read_mapping(path)).tasks.items()}
-    parents = {
-        name: {
-            str(parent): task.parents[parent] if isinstance(task.parents, dict) else edge_bits
-            for parent in task.parents
-        }
-        for name, task in tasks.items()
-    }
+    """The DAG in a file of any format. A parent that is listed without its bits passes `edge_bits`."""
     try:
-        order, edges = _ordered(parents)
+        tasks = read_listed_tasks(path) or _own_tasks(path)
+        order, edges = _ordered({name: task.parents for name, task in tasks.items()})
     except ValueError as error:
         raise CosimError(f"{path}: {error}.") from None
-    size_bits, cycles = (
-        [math.nan if (value := getattr(tasks[name], key)) is None else value for name in order]
-        for key in ("size_bits", "cycles")
-    )
-    return Dag(len(order), edges, None, [bits * size_scale for bits in size_bits], cycles)
+    edges = [(parent, child, edge_bits if math.isnan(bits) else bits) for parent, child, bits in edges]
+    size_bits = [tasks[name].size_bits * size_scale for name in order]
+    return Dag(len(order), edges, None, size_bits, [tasks[name].cycles for name in order])
+
+
+def _own_tasks(path: Path) -> dict[str, ListedTask]:
+    """Those of our own YAML or JSON format."""
+    tasks = {}
+    for name, given in validated(_DagFile, *read_mapping(path)).tasks.items():
+        task = given or _DagTask()
+        parents = task.parents if isinstance(task.parents, dict) else dict.fromkeys(task.parents, math.nan)
+        size_bits, cycles = (math.nan if value is None else value for value in (task.size_bits, task.cycles))
+        tasks[str(name)] = ListedTask(size_bits, cycles, {str(parent): bits for parent, bits in parents.items()})
+    return tasks
 
 
 def _ordered(parents: dict[str, dict[str, float]]) -> tuple[list[str], list[tuple[int, int, float]]]:
