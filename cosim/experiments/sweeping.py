@@ -139,7 +139,7 @@ def _run(
     store = Store(folder.absolute())
     with closing(Workers(workers or cpu_count(), store.unfinished)) as local, ExitStack() as stack:
         # A quick run may leave out the cells where a setting acts, and a shipped sweep's settings are not the user's.
-        cells = plan(manifest.sweep, home, local, only_axes_must_act=manifest.quick or home == _SHIPPED)
+        cells = plan(manifest.sweep, home, local, _load_publishing, manifest.quick or home == _SHIPPED)
         backlog, cluster = Backlog(cells, store), None
         if scheduler and backlog.jobs:
             from cosim.experiments.running.cluster import DaskWorkers

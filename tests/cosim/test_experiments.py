@@ -133,7 +133,7 @@ def sweep(out="out", workers=1, scheduler=None, **data):
 
 def planned(sweep, folder):
     with closing(Workers(1)) as workers:
-        return plan(sweep, folder, workers, only_axes_must_act=True)
+        return plan(sweep, folder, workers, lambda: None, only_axes_must_act=True)
 
 
 def without_timings(results):

@@ -10,6 +10,7 @@ import time
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import CancelledError, Future
+from multiprocessing.util import Finalize
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -31,6 +32,7 @@ except ImportError:
 CONNECT_TIMEOUT_S = 15
 
 _here = Workers(1)
+Finalize(None, _here.close, (True,), exitpriority=100)  # or else a Dask worker that ends would hang on its child
 _one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they would skew timings
 
 

@@ -3,7 +3,7 @@
 import itertools
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,12 +41,15 @@ class Cell(NamedTuple):
     training: Job | None
 
 
-def plan(sweep: Sweep, folder: Path, workers: Workers, only_axes_must_act: bool = False) -> list[Cell]:
+def plan(
+    sweep: Sweep, folder: Path, workers: Workers, meanwhile: Callable[[], None], only_axes_must_act: bool
+) -> list[Cell]:
     """Every cell, with every scenario checked. Relative paths start from `folder`.
 
+    The user's agents are loaded by `workers`, and `meanwhile` is called before each wait for them.
     A setting that the user gave must act in some cell, and a grid's in some cell of its own study.
     """
-    planner = _Planner(sweep, folder, workers)
+    planner = _Planner(sweep, folder, workers, meanwhile)
     entries = [(name, label) for name in sweep.studies for label in sweep.agents_in(name)]
     runs = 0
     for name, label in entries:
@@ -92,8 +95,8 @@ class _Entry(NamedTuple):
 
 
 class _Planner:
-    def __init__(self, sweep: Sweep, folder: Path, workers: Workers) -> None:
-        self._sweep, self._folder, self._workers = sweep, folder, workers
+    def __init__(self, sweep: Sweep, folder: Path, workers: Workers, meanwhile: Callable[[], None]) -> None:
+        self._sweep, self._folder, self._workers, self._meanwhile = sweep, folder, workers, meanwhile
         self._checked = cache(self._check)
         self.shared_keys: dict[str, tuple[bool, list[str]]] = {}
         """For each `agent.KEY`, whether some agent has it, and the settings of those that do not."""
@@ -214,8 +217,9 @@ class _Planner:
             source = self._folder / Path(source).expanduser()
         draft = draft_scenario(source, choices, {"seed": 0} | changes)
         code = user_files({"agents": {label: {"use": entry.use} for label, entry in draft.scenario.agents.items()}})
-        workers = self._workers
-        answer = workers.result(workers.call(code, _loaded, draft, slot)) if code.roots else _loaded(draft, slot)
+        if loading := code.roots and self._workers.call(code, _loaded, draft, slot):
+            self._meanwhile()
+        answer = self._workers.result(loading) if loading else _loaded(draft, slot)
         if isinstance(answer, Failure):
             raise CosimError(answer.message)
         checked, episodes = answer

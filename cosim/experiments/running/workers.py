@@ -80,12 +80,12 @@ class Workers:
             self._idle.append(self._busy.pop(future))
         return future.result()
 
-    def close(self) -> None:
-        """Stop all work."""
+    def close(self, wait: bool = False) -> None:
+        """Stop all work and, if asked, `wait` for the idle processes to end."""
         while self._busy:
             self._busy.popitem()[1].shutdown(kill_workers=True)
         while self._idle:
-            self._idle.pop().shutdown(wait=False)
+            self._idle.pop().shutdown(wait)
 
 
 def _call(path: list[str], given: dict[str, bytes], function: Callable[..., T], arguments: tuple[object, ...]) -> T:
