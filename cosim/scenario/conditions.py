@@ -5,13 +5,16 @@ must serve a method and its baselines alike.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from cosim.scenario.agent_entries import PER_DEVICE_CLASS
 from cosim.scenario.schema import Scenario
-from cosim_maps.files import kind_of_map
-from cosim_maps.folder import MANIFEST
+from cosim.workload.files import read_dag
+from cosim_maps.files import content_hash, kind_of_map, map_file
 from cosim_network.radio.path_loss import MODELS
 from cosim_network.workload.settings import DagSettings
 
@@ -35,11 +38,8 @@ def _runs_sumo(s: Scenario) -> bool:
 
 def _own_demand(s: Scenario) -> bool:
     path = Path(str(s.map))
-    if not _runs_sumo(s) or not path.is_absolute():  # a shipped map goes by its name
-        return False
-    if path.is_dir():
-        return any(path.glob("*.sumocfg")) and not (path / MANIFEST).exists()
-    return path.is_file() and kind_of_map(path) == "config"
+    is_own = path.is_absolute() and path.exists()  # a shipped map goes by its name
+    return _runs_sumo(s) and is_own and (file := map_file(path)).is_file() and kind_of_map(file) == "config"
 
 
 def _has_field_devices(s: Scenario) -> bool:
@@ -51,7 +51,7 @@ def _may_have(s: Scenario, kind: str) -> bool:
         return _has_field_devices(s)
     if kind == "pedestrian" and s.traffic.mobility != "sumo":
         return False
-    count = s.traffic.vehicles if kind == "vehicle" else s.traffic.pedestrians
+    count = s.traffic.pedestrians if kind == "pedestrian" else s.traffic.vehicles
     return count != 0 or bool(s.traffic.fcd_file) or _own_demand(s)
 
 
@@ -75,6 +75,17 @@ def _has_buildings(s: Scenario) -> bool:
 
 def _several_tasks(dag: DagSettings) -> bool:
     return (dag.tasks[1] if isinstance(dag.tasks, tuple) else dag.tasks) > 1
+
+
+def _draws(dag: DagSettings, amount: str) -> bool:
+    """Whether some task takes its `size_bits` or `cycles` from its type."""
+    return not dag.file or amount in _left_out_of(dag.file, content_hash(dag.file))
+
+
+@lru_cache(maxsize=1024)
+def _left_out_of(file: Path, _content: str) -> list[str]:
+    dag = read_dag(file, edge_bits=0)
+    return [amount for amount in ("size_bits", "cycles") if np.isnan(getattr(dag, amount)).any()]
 
 
 _NO_DEVICES = "there are no such devices. See traffic.vehicles, traffic.pedestrians and field.per_rsu"
@@ -130,6 +141,10 @@ CONDITIONS = [
               "the type's `cycles` take its place. Change them, or set them to null"),
     Condition("workload.types.*.deadline_s", lambda s, t: not s.workload.deadline_s,
               "workload.deadline_s takes its place. Change that, or set it to null", "workload.deadline_s"),
+    Condition("workload.types.*.size_bits", lambda s, t: _draws(t.dag, "size_bits"),
+              "the DAG's file gives every task's size. workload.size_scale multiplies those"),
+    Condition("workload.types.*.{cycles,cycles_per_bit}", lambda s, t: _draws(t.dag, "cycles"),
+              "the DAG's file gives every task's cycles. Change them there"),
     Condition("workload.types.*.subtypes", lambda s, t: not t.dag.file, "the DAG's file gives the tasks"),
     Condition("workload.types.*.dag.{shape,tasks}", lambda s, t: not t.dag.file, "the DAG's file gives the tasks"),
     Condition("workload.types.*.dag.{shape,edge_bits}", lambda s, t: t.dag.file or _several_tasks(t.dag),

@@ -31,6 +31,7 @@ FCD = TOWN | {"map": "grid.net.xml", "traffic.fcd_file": "fcd.xml"}
 BUILDINGS = TOWN | {"traffic.vehicles": 6, "traffic.warmup_s": 5, "radio.rsu_range_m": 2000}
 TRACE = {"workload.types": {}, "workload.trace": "tasks.csv"}
 DAG = {"workload.types.t.dag.file": "dag.yaml"}
+FULL_DAG = {"workload.types.t.dag.file": "full.yaml"}
 SLOTS = {"field.per_rsu": 1, "slots": {}}
 UMI = {"radio.path_loss": "tr38901_umi"}
 CASES = [
@@ -67,6 +68,9 @@ CASES = [
     ({"workload.types.t.cycles": 1e8}, {"workload.types.t.cycles_per_bit": 9}, "`cycles`"),
     (DAG, {"workload.types.t.dag.shape": "random", "workload.types.t.dag.tasks": 5}, "file"),
     (DAG, {"workload.types.t.subtypes": 5}, "file"),
+    (FULL_DAG, {"workload.types.t.size_bits": 5}, "size_scale"),
+    (FULL_DAG, {"workload.types.t.cycles": 5, "workload.types.t.cycles_per_bit": 5}, "file"),
+    (TOWN | {"map": "wizard"}, {"traffic.vehicles": 50}, "`scale`"),
     ({}, {"workload.types.t.dag.shape": "fork_join", "workload.types.t.dag.edge_bits": 1e6}, "dag.tasks"),
     ({"outages.scheduled": [{"site": 0, "start_s": 1, "duration_s": 1}]}, {"outages.repair_s": 1}, "rsu_uptime_s"),
     ({"agents": {"random": {}, "mddpg": {}}}, {"agents.mddpg.devices": ["field"]}, "offloading"),
@@ -81,12 +85,15 @@ def files(tmp_path_factory):
     inputs = '<input><net-file value="grid.net.xml"/><route-files value="cars.rou.xml"/></input>'
     car = '<vehicle id="a" x="{}" y="9" angle="90" speed="5"/>'
     steps = "".join(f'<timestep time="{time_s}">{car.format(5 * time_s)}</timestep>' for time_s in range(9))
+    (folder / "wizard").mkdir()
     for name, text in {
         "run.sumocfg": f"<configuration>{inputs}</configuration>",
         "double.sumocfg": f'<configuration>{inputs}<processing><scale value="2"/></processing></configuration>',
         "cars.rou.xml": '<routes><flow id="f" begin="0" end="60" period="10" from="A0A1" to="A1B1"/></routes>',
         "fcd.xml": f"<fcd-export>{steps}</fcd-export>",
         "tasks.csv": "time_s,size_bits,cycles,deadline_s\n0.5,1e6,1e8,1\n1.5,1e6,1e8,1\n",
+        "wizard/osm.sumocfg": f"<configuration>{inputs}</configuration>".replace('value="', 'value="../'),
+        "full.yaml": "tasks: {a: {size_bits: 1e5, cycles: 1e7}}",
         "dag.yaml": "tasks: {a: {}, b: {parents: [a]}}",
     }.items():
         (folder / name).write_text(text)
@@ -154,6 +161,7 @@ def test_the_remedy_for_a_configuration_works(tmp_path):
         {"map": "run.sumocfg", "compute.pedestrian.cpu_hz": 1e8},
         {"workload.types.detection.deadline_s": 3, "workload.deadline_s": 2},
         {"workload.types.detection.dag": {"tasks": [1, 3], "shape": "random", "edge_bits": 1}},
+        {"workload.types.detection.dag.file": "dag.yaml", "workload.types.detection.size_bits": 5},
         {"placement.cost_per_m": 1, "compute.common_work": 0.5},
     ],
 )
@@ -161,7 +169,9 @@ def test_a_setting_that_can_act_is_taken(changes):
     data = cosim.load_scenario("starter", set=changes).model_dump(mode="json")
     for key, value in changes.items():
         found = reduce(dict.get, key.split("."), data)
-        assert key == "map" or (value.items() <= found.items() if isinstance(value, dict) else found == value)
+        assert key in ("map", "workload.types.detection.dag.file") or (
+            value.items() <= found.items() if isinstance(value, dict) else found == value
+        )
 
 
 def test_a_file_is_refused_with_its_line_and_a_later_layer_can_take_the_value_back(tmp_path):

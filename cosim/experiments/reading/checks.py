@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
 from cosim.experiments.reading.grid import as_text, varied_axes
 from cosim.experiments.reading.sweep_file import Claim, FigureSpec, Sweep, overlaid
 from cosim.plugins import reference_to
+from cosim.scenario.files import plain
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 
 
@@ -23,8 +23,8 @@ def _plain(data: Any, code: dict[Any, str]) -> Any:
         return {key: _plain(value, code) for key, value in data.items()}
     if isinstance(data, list | tuple | range):
         return [_plain(value, code) for value in data]
-    if isinstance(data, np.ndarray | np.generic):
-        return _plain(data.tolist(), code)
+    if (simpler := plain(data)) is not data:  # NumPy's arrays and numbers, and graphs
+        return _plain(simpler, code)
     if isinstance(data, BaseModel):
         return data.model_dump(mode="json")
     if isinstance(data, Path):

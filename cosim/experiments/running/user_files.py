@@ -18,7 +18,7 @@ from cosim.errors import CosimError
 from cosim.plugins import GIVEN, is_given
 from cosim.scenario.files import with_files
 from cosim.training.checkpoints import WEIGHTS
-from cosim_maps.files import content_hash, kind_of_map
+from cosim_maps.files import content_hash, kind_of_map, map_file
 from cosim_maps.sumo_files import config_inputs
 
 OUR_PACKAGES = ("cosim", "cosim_agents", "cosim_maps", "cosim_network")
@@ -89,6 +89,7 @@ def _pickled(reference: str, descriptions: io.BytesIO) -> bytes:
 
 
 def _data_files(path: Path, is_map: bool) -> list[Path]:
+    path = map_file(path) if is_map else path
     if (path / WEIGHTS).is_file():
         return [path / WEIGHTS]
     if path.is_dir():
