@@ -386,6 +386,14 @@ def test_a_failed_run_is_reported_and_stops_no_other(home):
     assert means.isna().to_dict() == {"Raising": True, "local": False}
 
 
+def test_a_workers_warning_reaches_the_caller_once(home):
+    warning = 'import warnings; warnings.warn("Mind the gap.", cosim.CosimWarning); return 0'
+    (home / "learner.py").write_text(AGENTS.replace("return 1 / 0", warning))
+    with pytest.warns(cosim.CosimWarning) as caught:
+        sweep(agents={"Mine": "learner.py:Raising"})
+    assert [str(each.message) for each in caught].count("Mind the gap.") == 1
+
+
 def test_a_failed_training_leaves_no_mean_over_the_survivors(home):
     (home / "learner.py").write_text(AGENTS.replace(".random(1) * SHARE", ".random(1) * (1 // (seed - 1))"))
     experiment = sweep(agents={"Mine": "learner.py:Mine", "local": None}, training={"seeds": 3, "episodes": 2}, seeds=1)
@@ -621,7 +629,7 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     contents = {file: Path(file).read_bytes() for file in runs[1].files.hashes}
     for file in contents:
         Path(file).unlink()
-    assert perform_with_copies(runs[1], None, home.parent.name + runs[1].key, contents)["mean_vehicles"] > 0
+    assert perform_with_copies(runs[1], None, home.parent.name + runs[1].key, contents).data["mean_vehicles"] > 0
 
 
 @pytest.mark.parametrize("page", ["experiments", "report"])

@@ -169,9 +169,8 @@ def test_a_setting_that_can_act_is_taken(changes):
     data = cosim.load_scenario("starter", set=changes).model_dump(mode="json")
     for key, value in changes.items():
         found = reduce(dict.get, key.split("."), data)
-        assert key in ("map", "workload.types.detection.dag.file") or (
-            value.items() <= found.items() if isinstance(value, dict) else found == value
-        )
+        if key not in ("map", "workload.types.detection.dag.file"):  # these are made absolute
+            assert value.items() <= found.items() if isinstance(value, dict) else found == value
 
 
 def test_a_file_is_refused_with_its_line_and_a_later_layer_can_take_the_value_back(tmp_path):

@@ -55,7 +55,8 @@ def perform_with_copies(job: Job, weights: bytes | None, key: str, contents: dic
     multiprocessing.current_process().daemon = False  # as Dask starts it, it may have no child for the user's code
     with _one_at_a_time:
         result = _here.result(_here.submit(job, weights))
-    return Failure(result.message.replace(str(root), "")) if isinstance(result, Failure) else result
+    result = result._replace(notes=tuple(note.replace(str(root), "") for note in result.notes))
+    return result._replace(message=result.message.replace(str(root), "")) if isinstance(result, Failure) else result
 
 
 class DaskWorkers:

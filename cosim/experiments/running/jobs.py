@@ -5,11 +5,12 @@ import os
 import shutil
 import tempfile
 import traceback
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cosim.envs.episodes import preferring_replay
-from cosim.errors import CosimError
+from cosim.errors import CosimError, CosimWarning
 from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.user_files import UserFiles
 from cosim.running import summary_of
@@ -42,13 +43,21 @@ class Job(NamedTuple):
 
 class Failure(NamedTuple):
     message: str
+    notes: tuple[str, ...] = ()
 
 
-Result = dict[str, Any] | Failure
+class Success(NamedTuple):
+    data: dict[str, Any]
+    """A run's summary, or a training's files by name."""
+    notes: tuple[str, ...] = ()
+    """What cosim warned of."""
+
+
+Result = Success | Failure
 
 
 def perform(job: Job, weights: bytes | None, unfinished: Path | None) -> Result:
-    """A run's summary, a training's files by name, or a `Failure`.
+    """Do a job, and keep cosim's warnings for the user, who may not see what a worker prints.
 
     `weights` were trained for the compared agent. A training can resume in a folder under `unfinished`.
     Only a fault that would meet every other job too is raised.
@@ -58,6 +67,16 @@ def perform(job: Job, weights: bytes | None, unfinished: Path | None) -> Result:
             f"The experiment began with {job.simulator}, but a worker has {SIMULATOR}. "
             "Install the same everywhere, and restart Python and any Dask workers after a change."
         )
+    with warnings.catch_warnings(record=True) as caught:
+        result = _attempted(job, weights, unfinished)
+    notes = [each for each in caught if issubclass(each.category, CosimWarning)]
+    for each in caught:
+        if each not in notes:
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+    return result._replace(notes=tuple(str(each.message) for each in notes))
+
+
+def _attempted(job: Job, weights: bytes | None, unfinished: Path | None) -> Result:
     scratch = ""
     try:
         with tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
@@ -73,7 +92,7 @@ def perform(job: Job, weights: bytes | None, unfinished: Path | None) -> Result:
             for file, content in job.files.hashes.items():
                 if content_hash(Path(file)) != content:
                     raise CosimError(f"{file} changed while the experiment ran.")
-            return result
+            return Success(result)
     except (Exception, SystemExit) as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise CosimError(f"A worker's disk is full: {error}") from None

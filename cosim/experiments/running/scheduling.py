@@ -1,12 +1,14 @@
 """Getting a plan's missing jobs done, each run after the training that it needs."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from cosim.experiments.running.jobs import Failure, Job
+from cosim.errors import CosimWarning
+from cosim.experiments.running.jobs import Failure, Job, Result
 from cosim.experiments.running.planning import Cell
 from cosim.experiments.running.store import Store
 from cosim.experiments.running.workers import Workers
@@ -40,25 +42,29 @@ class Backlog:
         waiting: dict[str, list[tuple[Job, Job | None]]] = {key: [] for key in self._trainings}
         for cell in self._cells:
             waiting.get(cell.training.key if cell.training else "", ready).append((cell.run, cell.training))
-        done = 0
+        done, told = 0, set()
         show(done, "Training" if self._trainings else "Running")
         for job, result in self._results(workers, ready, meanwhile):
             done += 1
+            for note in result.notes:
+                if note not in told:
+                    told.add(note)
+                    warnings.warn(note, CosimWarning, stacklevel=1)
             if isinstance(result, Failure):
                 self.errors[job.key] = result.message
                 for run, _ in waiting.pop(job.key, []):
                     self.errors[run.key], done = f"Its training failed: {result.message}", done + 1
             elif job.order:
-                self._store.add_training(job.key, result)
+                self._store.add_training(job.key, result.data)
                 ready.extend(waiting.pop(job.key))
             else:
-                self._store.add_summary(job.key, result)
+                self._store.add_summary(job.key, result.data)
             show(done, ("Training" if waiting else "Running") + (f", {len(self.errors)} failed" if self.errors else ""))
 
     def _results(
         self, workers: "Workers | DaskWorkers", ready: deque[tuple[Job, Job | None]], meanwhile: Callable[[], None]
-    ) -> Iterator[tuple[Job, Any]]:
-        running: dict[Future[Any], Job] = {}
+    ) -> Iterator[tuple[Job, Result]]:
+        running: dict[Future[Result], Job] = {}
         while ready or running:
             slots = workers.slots()
             while ready and len(running) < slots:
