@@ -45,7 +45,7 @@ _COLUMNS = {
 _COORDINATES = (("lon", "lat"), ("x_m", "y_m"))
 
 _OPENCELLID = "radio,mcc,net,area,cell,unit,lon,lat,range,samples,changeable,created,updated,averageSignal"
-_CELL_ROW = re.compile(r'\s*"?(?:GSM|UMTS|CDMA|LTE|NR|NBIOT)"?([,;\t|])(?: *"?-?\d*"? *\1){5}')
+_CELL_ROW = re.compile(r'(?i)[" ]*(?:GSM|UMTS|CDMA|LTE|NR|NBIOT)[" ]*([,;\t|])(?:[-\d." ]*\1){5}')
 
 Record = tuple[str, dict[str, str]]
 """A row's place in its file, and the text of the columns that we know."""

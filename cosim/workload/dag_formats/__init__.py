@@ -11,7 +11,6 @@ from cosim_maps.files import xml_elements
 
 MAX_FILE_MB = 50
 _DOT = re.compile(r"(?is)(?:\s|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?(?:di)?graph\b[^{:]*\{")
-_WFCOMMONS = re.compile(r'(?s)\s*\{.*"workflow"\s*:\s*\{')
 
 
 def read_listed_tasks(path: Path) -> dict[str, ListedTask] | None:
@@ -29,6 +28,6 @@ def read_listed_tasks(path: Path) -> dict[str, ListedTask] | None:
         return workflows.read_dax(path) if root == "adag" else graphs.read_graph(path)
     if _DOT.match(text):
         return dot.read_dot(read_text(path, MAX_FILE_MB))
-    if _WFCOMMONS.match(text) and '"schemaVersion"' in text:
+    if '"workflow"' in text and '"schemaVersion"' in text:
         return workflows.read_wfcommons(read_text(path, MAX_FILE_MB))
     return None

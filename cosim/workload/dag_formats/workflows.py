@@ -66,7 +66,7 @@ def read_wfcommons(text: str) -> dict[str, ListedTask]:
             run = runs.get(name, {})
             speed_hz = speeds_hz.get(next(iter(run.get("machines", ())), None), REFERENCE_HZ)
             inputs, outputs = (
-                {file: sizes.get(file, math.nan) for file in task.get(side, ())}
+                {file: sizes[file] if sizes else math.nan for file in task.get(side, ())}
                 for side in ("inputFiles", "outputFiles")
             )
             cycles = _runtime_s(run.get("runtimeInSeconds"), name) * speed_hz
