@@ -3,17 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cosim_maps.shipped import SHIPPED_MAPS
+
 if TYPE_CHECKING:
     from cosim_maps.importing import import_map
     from cosim_maps.opening import open_map
 
 __all__ = ["SHIPPED_MAPS", "import_map", "open_map"]
-
-SHIPPED_MAPS = {
-    "helsinki": "Central Helsinki, 1.0 x 1.7 km, with buildings",
-    "adlershof": "Berlin Adlershof, roads only, from SUMO's own package",
-    "highway": "A straight motorway of 4 km, with three lanes each way",
-}
 
 _MODULES = {"open_map": "opening", "import_map": "importing"}
 

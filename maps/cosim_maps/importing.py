@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cosim_maps import SHIPPED_MAPS
 from cosim_maps.convert import convert
 from cosim_maps.errors import MapError
 from cosim_maps.files import kind_of_map, map_name
 from cosim_maps.folder import DOWNLOAD, GRAPH, NET, PREVIEW, SITES, load_map, require_empty, save_map, staged
 from cosim_maps.geometry import MAIN_ROAD, PATH, STREET
 from cosim_maps.road_map import RoadMap
+from cosim_maps.shipped import SHIPPED_MAPS
 from cosim_maps.sites import Sites, check_request, place_sites
 from cosim_maps.study_area import checked_box, format_box
 

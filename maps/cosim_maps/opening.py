@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from cosim_maps import SHIPPED_MAPS
 from cosim_maps.errors import MapError
 from cosim_maps.files import content_hash, kind_of_map, map_file, map_name
 from cosim_maps.folder import GEOMETRY, NET, load_map, save_map, staged
 from cosim_maps.geometry import Geometry, load_geometry
 from cosim_maps.road_map import RoadMap
+from cosim_maps.shipped import SHIPPED_MAPS
 from cosim_maps.sumo_files import config_inputs, read_net
 from cosim_maps.sumo_tools import sumo_home
 
