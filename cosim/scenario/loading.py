@@ -144,7 +144,7 @@ def _scenario_file(source: str | Path, folder: Path) -> Path:
         raise CosimError(f"{source} is a folder. Its scenario is {Path(source) / SCENARIO}.")
     if not path.is_file():
         raise CosimError(f"There is no scenario or file called {source}. {did_you_mean(source, SHIPPED_SCENARIOS)}")
-    if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg", ".cfg"):
+    if path.suffix.lower() in (".osm", ".pbf", ".gz", ".bz2", ".xml", ".sumocfg", ".cfg", ".graphml"):
         raise CosimError(f"{source} is a map, not a scenario. Give it with --map.")
     return path
 
