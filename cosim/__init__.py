@@ -32,12 +32,14 @@ if TYPE_CHECKING:
     from cosim_network.actions import Migration as Migration
     from cosim_network.actions import Offloading as Offloading
     from cosim_network.actions import Placement as Placement
+    from cosim_network.estimating import estimate as estimate
     from cosim_network.observations import Observation as Observation
     from cosim_network.observations import StepResult as StepResult
     from cosim_network.settings import Settings as Settings
     from cosim_network.tdma.interface import IDLE as IDLE
     from cosim_network.tdma.interface import SlotNetwork as SlotNetwork
     from cosim_network.tdma.interface import SlotRule as SlotRule
+    from cosim_network.vehicle_classes import VEHICLE_CLASSES as VEHICLE_CLASSES
 
 _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
@@ -54,9 +56,11 @@ _EXPORTS = {
     "cosim_agents.agent": ["Agent", "Learner"],
     "cosim_maps.importing": ["import_map"],
     "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],
+    "cosim_network.estimating": ["estimate"],
     "cosim_network.observations": ["Observation", "StepResult"],
     "cosim_network.settings": ["Settings"],
     "cosim_network.tdma.interface": ["IDLE", "SlotNetwork", "SlotRule"],
+    "cosim_network.vehicle_classes": ["VEHICLE_CLASSES"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

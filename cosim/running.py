@@ -90,7 +90,7 @@ class Stopwatch:
 
     def _reading(self) -> tuple[float, ...]:
         simulation = self._simulation
-        return (time.perf_counter(), simulation.team.deciding_s, simulation.step, simulation.scorer.tasks_created)
+        return (time.perf_counter(), simulation.deciding_s, simulation.step, simulation.scorer.tasks_created)
 
 
 def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
@@ -107,6 +107,7 @@ def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
         ],
         "seed": scenario.seed,
         **figures,
+        "line_of_sight": simulation.world.radio_plan.line_of_sight,
         "trips_finished": trips.finished,
         "mean_travel_time_s": trips.mean_travel_time_s,
         "gridlock": bool(jammed and figures["mean_vehicles"] >= 20),
@@ -131,8 +132,7 @@ def _record(
         while not simulation.finished:
             show(simulation.step, "Simulating")
             with uninterrupted():
-                simulation.decide_alone()
-                result = simulation.advance()
+                result = simulation.simulate_alone()
                 try:
                     simulation.conclude(result)
                 finally:

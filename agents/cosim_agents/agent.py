@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim_network import settings
+from cosim_network.estimating import Rule
 from cosim_network.observations import Observation, Point, StepResult, System
 
 Arrays = dict[str, NDArray[Any]]
@@ -16,10 +17,6 @@ class Agent:
 
     points: ClassVar[tuple[Point, ...]] = ("offloading",)
     """The decision points at which it acts."""
-
-    online: bool = False
-    """A promise that its choice for a task uses no later application in the batch. Tasks that arrive in
-    the middle of a step then reach it on arrival; otherwise they wait for the next step."""
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     """Its settings, which scenarios and `--set` fill in, and which it finds in `self.settings`."""
@@ -36,12 +33,33 @@ class Agent:
         """The action for `observation.point`."""
         raise NotImplementedError(f"{type(self).__name__} needs a method act(self, observation)")
 
+    def rule(self) -> Rule | None:
+        """A compiled rule that takes this agent's offloading decisions in the coming step, in place of `act`."""
+        return None
+
     def steer(self, result: StepResult, traffic: Any) -> None:
         """Set vehicles' speeds or routes after a step. Overriding this makes SUMO wait for every step."""
 
     def server_columns(self) -> Arrays:
         """Columns of its own for this step's rows of the `servers` table."""
         return {}
+
+
+class RuleAgent(Agent):
+    """An offloading policy that is a compiled rule. The kernel runs it itself, unless a subclass overrides `act`."""
+
+    def compiled(self) -> Rule:
+        """The rule for this run."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        self._rule = self.compiled()
+
+    def rule(self) -> Rule | None:
+        return self._rule if type(self).act is RuleAgent.act else None
+
+    def act(self, observation: Observation) -> Any:
+        return self._rule.action(observation)
 
 
 class Learner(Agent):

@@ -1,54 +1,94 @@
-"""Offloading rules that need no estimate. A task that cannot go where they want runs on its device."""
-
-from typing import Any
+"""The simplest offloading rules. A task that cannot go where they want runs on its device."""
 
 import numpy as np
 
-from cosim_agents.agent import Agent
-from cosim_network.actions import CLOUD, LOCAL
-from cosim_network.observations import Observation
+from cosim_agents.agent import RuleAgent
+from cosim_network.compiling import entry
+from cosim_network.estimating import Rule
+from cosim_network.kernel.foresight import begin, commit, foresee
+from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
+from cosim_network.kernel.survey import candidate, reachable
+from cosim_network.memory import NONE
+from cosim_network.shares import by_shares
 
-AGENTS = {"local": "Local", "nearest": "Nearest", "cloud": "Cloud", "random": "Random"}
+AGENTS = {
+    "local": "Local",
+    "nearest": "Nearest",
+    "nearest-in-time": "NearestInTime",
+    "cloud": "Cloud",
+    "random": "Random",
+}
 
 
-class Local(Agent):
+class Local(RuleAgent):
     """Run every task on its own device."""
 
-    online = True
-
-    def act(self, observation: Observation) -> Any:
-        return LOCAL
+    def compiled(self) -> Rule:
+        return Rule(_stay)
 
 
-class Nearest(Agent):
+class Nearest(RuleAgent):
     """Send every task to the nearest edge server that can be reached."""
 
-    online = True
-
-    def act(self, observation: Observation) -> Any:
-        access = observation.access
-        first = access.candidates[np.arange(len(access.mask)), access.mask.argmax(axis=1)]
-        return np.where(access.mask.any(axis=1), first, LOCAL)[observation.tasks.device_row]
+    def compiled(self) -> Rule:
+        return Rule(_to_nearest)
 
 
-class Cloud(Agent):
+class NearestInTime(RuleAgent):
+    """As nearest, but a task that would miss its deadline there stays on its device if that is sooner."""
+
+    def compiled(self) -> Rule:
+        return Rule(_to_nearest_in_time)
+
+
+class Cloud(RuleAgent):
     """Send every task to the cloud."""
 
-    online = True
-
-    def act(self, observation: Observation) -> Any:
-        return np.where(observation.access.cloud_site >= 0, CLOUD, LOCAL)[observation.tasks.device_row]
+    def compiled(self) -> Rule:
+        return Rule(_to_cloud)
 
 
-class Random(Agent):
+class Random(RuleAgent):
     """Pick evenly among the device, the cloud and each candidate server that can be reached."""
 
-    online = True
+    def compiled(self) -> Rule:
+        key = self.rng.integers(2**64, dtype=np.uint64)
+        return by_shares(np.ones(2 + self.system.candidates), key, whole_applications=False)
 
-    def act(self, observation: Observation) -> Any:
-        access, rows = observation.access, observation.tasks.device_row
-        everyone = np.ones(len(access.mask), int)
-        targets = np.column_stack([LOCAL * everyone, CLOUD * everyone, access.candidates])
-        possible = np.column_stack([everyone > 0, access.cloud_site >= 0, access.mask])
-        possible_first = np.take_along_axis(targets, np.argsort(~possible, axis=1, kind="stable"), axis=1)
-        return possible_first[rows, self.rng.integers(possible.sum(axis=1)[rows])]
+
+@entry
+def _stay(state: State, batch: Batch) -> int:
+    return 0
+
+
+@entry
+def _to_nearest(state: State, batch: Batch) -> int:
+    for row in range(batch.count):
+        device = batch.tasks[row].device
+        for column in range(state.cell_servers.shape[1]):
+            server = candidate(state, device, column)
+            if server != NONE and reachable(state, device, server):
+                batch.choices[row].target = server
+                break
+    return 0
+
+
+@entry
+def _to_nearest_in_time(state: State, batch: Batch) -> int:
+    _to_nearest(state, batch)
+    begin(state)
+    for row in range(batch.count):
+        chosen = foresee(state, batch, row, batch.choices[row].target)
+        if state.now_s + chosen.finish_s > batch.tasks[row].deadline_s:
+            local = foresee(state, batch, row, LOCAL)
+            chosen = local if local.finish_s < chosen.finish_s else chosen
+        commit(state, batch, row, chosen)
+    return 0
+
+
+@entry
+def _to_cloud(state: State, batch: Batch) -> int:
+    for row in range(batch.count):
+        if reachable(state, batch.tasks[row].device, state.cloud):
+            batch.choices[row].target = CLOUD
+    return 0

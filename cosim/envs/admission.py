@@ -36,7 +36,7 @@ class AdmissionView(View):
         self._newest_id = -1
 
     def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
-        self._pool = pool = pool_of(observation)
+        pool = pool_of(observation)
         saving_j = pool.saving_j.max(axis=1)
         keen, new = saving_j > 0, pool.apps.task_id > self._newest_id
         self._newest_id = pool.apps.task_id.max(initial=self._newest_id)
@@ -60,7 +60,7 @@ class AdmissionView(View):
         )
 
     def action(self, observation: Observation, actions: NDArray[Any]) -> Admission:
-        pool = self._pool
+        pool = pool_of(observation)
         hold, by_saving = np.vstack([(actions + 1) / 2, [0, 0]])[pool.site].T
         saving_j = pool.saving_j.max(axis=1)
         keen = saving_j > 0

@@ -54,8 +54,9 @@ class Turn(NamedTuple):
 class Episodes:
     """Runs a scenario again and again, pausing wherever one of `points` needs an action.
 
-    With `online`, the caller promises what `Agent.online` does. `reward` replaces the scenario's.
-    A caller that never writes into an observation can save its `copy`.
+    Admission and offloading are asked for as each step begins, and at each tick at which a task waits. `devices`
+    limits them to some classes of devices, and `reward` replaces the scenario's. A caller that never writes into a
+    step's result can save its `copy`.
     """
 
     def __init__(
@@ -64,7 +65,6 @@ class Episodes:
         points: Sequence[Point] = ("offloading",),
         *,
         devices: Sequence[DeviceKind] | None = None,
-        online: bool = False,
         reward: Callable[[StepResult], float] | None = None,
         copy: bool = True,
     ) -> None:
@@ -76,9 +76,7 @@ class Episodes:
             raise CosimError("With no `points` or no `devices`, there is nothing to decide.")
         entries = with_work(scenario.agents | {_CALLER: caller})
         self.world = World(preferring_replay(scenario))
-        self._team = Team(
-            scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside(online)}
-        )
+        self._team = Team(scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside()})
         self._reward, self._copy = reward, copy
         self.simulation: Simulation | None = None
         self._requests: Generator[Observation, Any, None] | None = None
@@ -96,7 +94,7 @@ class Episodes:
             observation = next(requests, None)
         if observation is None:
             raise CosimError("This scenario never asks for the decision that you want to take.")
-        self._observation, self._requests = observation.copied() if self._copy else observation, requests
+        self._observation, self._requests = observation, requests
         return self._observation
 
     def step(self, action: Any) -> Turn:
@@ -105,7 +103,7 @@ class Episodes:
         try:
             with uninterrupted():
                 observation = requests.send(action)
-            self._observation = observation.copied() if self._copy else observation
+            self._observation = observation
             self._requests = requests
         except StopIteration:
             self.close()
@@ -132,6 +130,5 @@ class Episodes:
 
     def _play(self, simulation: Simulation) -> Generator[Observation, Any, None]:
         while not simulation.finished:
-            yield from simulation.decide()
-            self._results.append(simulation.advance())
+            self._results.append((yield from simulation.simulate()))
             simulation.conclude(self._results[-1])

@@ -8,9 +8,12 @@ from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
 from cosim.loop.world import World
+from cosim_network.compiling import entry
+from cosim_network.memory import NONE, Floats, Ints, Rows
 from cosim_network.observations import Observation, StepResult
 from cosim_network.randomness import key_of
-from cosim_network.shares import demand_by_cell, targets_by_shares
+from cosim_network.shares import by_shares
+from cosim_network.workload.tasks import Arrival
 
 
 class OffloadingView(View):
@@ -18,7 +21,6 @@ class OffloadingView(View):
 
     points = ("offloading",)
     default_scenario = "starter"
-    online = True
 
     def __init__(self, world: World) -> None:
         system = world.system
@@ -29,7 +31,6 @@ class OffloadingView(View):
 
     def reset(self, seed: int) -> None:
         self._key = key_of(seed, "shares")
-        self._arrived = np.zeros((2, *self._shape[:2]))
 
     def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
         access, servers, cells, step_s = (
@@ -40,8 +41,12 @@ class OffloadingView(View):
         )
         rsus = len(self.agents)
         # Tasks that will arrive in this step are not known yet, so those of the last step stand in for them.
-        due, arriving = demand_by_cell(observation.tasks, access, observation.time_s, *self._shape[:2])
-        (cycles, airtime_s), self._arrived = due + self._arrived, arriving
+        demand = np.zeros((2, *self._shape[:2]))
+        if observation.system.slotted:
+            _add_demand(observation.tasks.records, *_by_number(observation), demand)
+        elif results:
+            _add_demand(results[-1].created.records, *_by_number(observation), demand)
+        cycles, airtime_s = demand
         devices = np.bincount(access.cell, minlength=rsus)
         device_backlog_s = np.bincount(access.cell, access.backlog_cycles / access.cpu_hz, rsus) / np.maximum(
             devices, 1
@@ -64,5 +69,21 @@ class OffloadingView(View):
         )
 
     def action(self, observation: Observation, actions: NDArray[Any]) -> Any:
-        shares = (actions + 1).reshape(self._shape)
-        return targets_by_shares(observation.tasks, observation.access, observation.system.graph, shares, self._key)
+        return by_shares((actions + 1).reshape(self._shape), self._key)
+
+
+def _by_number(observation: Observation) -> tuple[Ints, Floats]:
+    """Each device's cell, which is NONE off the map, and its time per bit, by its number."""
+    numbers, access = observation.devices.device, observation.access
+    cell, bit_s = np.full(numbers.max(initial=0) + 1, NONE, np.int32), np.zeros(numbers.max(initial=0) + 1)
+    cell[numbers], bit_s[numbers] = access.cell, (access.rate_bps > 0) / np.maximum(access.rate_bps, 1)
+    return cell, bit_s
+
+
+@entry
+def _add_demand(tasks: Rows[Arrival], cell: Ints, bit_s: Floats, demand: Floats) -> None:
+    """Sum the tasks' cycles and their airtime, by cell and type."""
+    for task in tasks:
+        if task.device < len(cell) and cell[task.device] != NONE:
+            demand[0, cell[task.device], task.type] += task.cycles
+            demand[1, cell[task.device], task.type] += task.size_bits * bit_s[task.device]

@@ -19,6 +19,7 @@ class SlotsView(View):
 
     points = ("slots",)
     default_scenario = "rb-dqn-paper"
+    whole_steps = False
 
     def __init__(self, world: World) -> None:
         if not (settings := world.scenario.slots):

@@ -30,7 +30,8 @@ class View(ABC):
 
     points: ClassVar[tuple[Point, ...]]
     default_scenario: ClassVar[str]
-    online: ClassVar[bool] = False
+    whole_steps: ClassVar[bool] = True
+    """Whether an action holds for a step, however often the simulator asks in it."""
 
     agents: list[str]
     features: int
@@ -83,7 +84,7 @@ class Session:
             raise CosimError(f"There is no environment called {name}. {did_you_mean(name, VIEWS)}")
         kind: type[View] = resolve_name(VIEWS[name])
         checked = load_scenario(scenario or kind.default_scenario, map=map, agent=agent, steps=steps, set=set)
-        self.episodes = Episodes(checked, kind.points, devices=devices, online=kind.online, reward=reward, copy=False)
+        self.episodes = Episodes(checked, kind.points, devices=devices, reward=reward, copy=False)
         self.view = kind(self.episodes.world)
         self._evaluation, self._traffic_seeds = evaluation, traffic_seeds
         # Without a seed, each environment has episodes of its own, as Gymnasium asks and a vector of them needs.
@@ -107,8 +108,11 @@ class Session:
         episodes, view = self.episodes, self.view
         episodes.under_way()
         with uninterrupted():
-            action = view.action(self._observation, self._checked(actions))
-            self._observation, results, finished = episodes.step(action)
+            actions, results, finished = self._checked(actions), [], False
+            while not (results or finished):
+                self._observation, results, finished = episodes.step(view.action(self._observation, actions))
+                if not view.whole_steps:
+                    break
             info = _finite(results[-1].totals) if results else {}
             if finished and episodes.simulation:
                 info["summary"] = _finite(episodes.simulation.scorer.summary())

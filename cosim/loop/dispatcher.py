@@ -1,135 +1,152 @@
 """Getting tasks decided: admission, offloading, channels, and the pool of those that wait for a later step."""
 
-from copy import deepcopy
+import warnings
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cosim.loop.population import Population
-from cosim.loop.team import Asking, Team
-from cosim_network.actions import LOCAL, Admission, Offloading, checked_offloading, column, combine
-from cosim_network.admission import applications, free_channels, refused
+from cosim.errors import CosimWarning
+from cosim.loop.team import Asking, Outside, Team
+from cosim_network.actions import LOCAL, Admission, Offloading, OffloadingLike, column, write_choices
+from cosim_network.admission import refused
+from cosim_network.estimating import Rule
+from cosim_network.kernel.driver import fill_batch
+from cosim_network.kernel.state import NO_CHANNEL, Batch
+from cosim_network.memory import Flags, Floats, as_bytes, joined
+from cosim_network.merging import merge
 from cosim_network.network import Network
-from cosim_network.observations import Events, Flags, Floats, Observation
-from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
+from cosim_network.observations import System
+from cosim_network.workload.tasks import Tasks, concatenate
 
 
 class Dispatcher:
-    """Nobody decides on a task before it exists, unless the agent has promised not to look ahead."""
+    """Lets time pass, and asks the agents at each tick of the decision clock at which a task waits."""
 
-    def __init__(self, team: Team, network: Network, population: Population) -> None:
-        self._team, self._network, self._population = team, network, population
-        self.held = NO_TASKS
-        """Tasks that wait for the next step's decisions."""
-        self.events: list[Events] = []
-        """This step's applications that got no channel."""
-        self._closing: tuple[Observation, Offloading] | None = None
-        self._settled = NO_TASKS  # these leave no choice: their device is gone, or their input is at a site
+    def __init__(self, team: Team, network: Network) -> None:
+        self._team, self._network, self._system = team, network, network.system
+        self._held: list[Tasks] = []
+        self._own, self._rules = Batch(), dict[str, Rule]()
+        self._admitting, self._offloading = team.at("admission"), team.at("offloading")
+        # One agent's answer is then all there is to a decision.
+        self._plain = len(self._offloading) == 1 and not self._admitting and not self._system.radio.channels
+        self._idle_parts = _idle_parts(self._system)
+        self._opening, self.may_wait = False, True
 
-    def sort(self, created: Tasks, now_s: float) -> tuple[Tasks, Tasks]:
-        """The undecided tasks that exist now, and those that will arrive during the step."""
-        if self.held.rows:
-            self.held = self.held._replace(device_row=self._population.rows(self.held.device))
-        self.held = tasks = concatenate([self.held, created])
-        self._settled = NO_TASKS
-        if tasks.rows and (tasks.device_row.min() < 0 or tasks.site.max() >= 0):
-            settled = (tasks.device_row < 0) | (tasks.site >= 0)
-            self._settled, tasks = tasks.take(settled), tasks.take(~settled)
-        if not tasks.rows or tasks.created_s[-1] <= now_s:
-            return tasks, NO_TASKS
-        if tasks.created_s[0] > now_s:
-            return NO_TASKS, tasks
-        return tasks.take(tasks.created_s <= now_s), tasks.take(tasks.created_s > now_s)
+    @property
+    def held_tasks(self) -> int:
+        """How many wait for the next step."""
+        return sum(tasks.rows for tasks in self._held)
 
-    def decide(self, observation: Observation, arriving: Tasks) -> Asking[None]:
-        """Take the admission and offloading decisions for the observation's tasks, and start them."""
-        tasks, last = observation.tasks, observation.step + 1 == observation.system.steps
-        observation, self.events = self._with_channels(observation), []
-        waiting = late = NO_TASKS
-        priority = np.empty(0)
-        if self._team.at("admission"):
-            wait, priority = yield from self._admit(observation)
-            wait &= (tasks.deadline_s > observation.time_s + observation.system.step_s) & (not last)
-            wait = wait[np.arange(tasks.rows) - observation.system.graph.nodes["position"][tasks.node]]
-            tasks, waiting, priority = tasks.take(~wait), tasks.take(wait), priority[~wait]
-        if arriving.rows:
-            posts = self._team.at("offloading").items()
-            online = np.any([kinds & self._team.agents[label].online for label, kinds in posts], axis=0)
-            if not online.all():
-                on_arrival = online[observation.devices.kind[arriving.device_row]]
-                arriving, late = arriving.take(on_arrival), arriving.take(~on_arrival)
-            tasks = concatenate([tasks, arriving])
+    def release(self) -> Tasks:
+        """Give up the tasks that have waited, and the rules that agents gave for the step that has ended."""
+        held, self._held = concatenate(self._held), []
+        self._rules = {label: rule for label in self._offloading if (rule := self._team.agents[label].rule())}
+        self._network.follow_rule(next(iter(self._rules.values()), None) if self._plain else None)
+        return held
 
-        observation = observation._replace(point="offloading", tasks=tasks)
-        action = yield from self._offload(observation)
-        if last and late.rows:  # they will start as the run ends, and no later step is there to decide them
-            action = deepcopy(action)  # the agent may reuse its arrays
-            closing = observation._replace(tasks=late)
-            self._closing = closing, (yield from self._offload(closing))
-        self._start(observation, action, priority)
-        self._start_in_place(self._settled, observation.step)
-        self.held = concatenate([waiting, late])
+    def open_step(self) -> Asking[None]:
+        """Take the decisions that are due as a step begins. The caller from outside is asked even if none is."""
+        self._opening = True
+        if self._network.advance(-np.inf) or any(map(self._is_due, [*self._admitting, *self._offloading])):
+            yield from self._decide()
+            self._network.advance(-np.inf)
+        self._opening = False
 
-    def release(self, step: int) -> None:
-        """Hand every held task to the kernel, because the run is ending."""
-        if self._closing:
-            observation, action = self._closing
-            self._start(self._with_channels(observation._replace(time_s=self._network.now_s)), action, np.empty(0))
-        else:
-            self._start_in_place(self.held, step)
-        self.held, self._closing = NO_TASKS, None
+    def run_until(self, time_s: float) -> Asking[None]:
+        """Simulate up to this time."""
+        while self._network.advance(time_s):
+            yield from self._decide()
 
-    def _with_channels(self, observation: Observation) -> Observation:
-        if not observation.system.radio.channels:
-            return observation
-        free = free_channels(self._network.kernel.channel_holders(), observation)
-        return observation._replace(cells=observation.cells._replace(free_channels=free))
+    def _decide(self) -> Asking[None]:
+        """Fill in the choices of the kernel's batch."""
+        batch = self._network.state.batch
+        tasks = Tasks(joined([batch.tasks[: batch.count]]))
+        if self._admitting:
+            wait, priority = yield from self._admit(tasks)
+            if wait.any():
+                self._held.append(tasks.take(wait))
+                tasks, priority = tasks.take(~wait), priority[~wait]
+                fill_batch(batch, tasks.records)
+        for index, (label, kinds) in enumerate(self._offloading.items()):
+            if len(self._offloading) == 1:
+                yield from self._offload(label, tasks, batch)
+                continue
+            rows = self._rows_of(tasks, kinds)
+            own = tasks.take(rows)
+            yield from self._offload(label, own, fill_batch(self._own, own.records))
+            choices = self._own.choices[: own.rows]
+            choices["group"] = np.floor(choices["group"]) * len(self._offloading) + index  # no two agents' groups meet
+            as_bytes(batch.choices)[rows] = as_bytes(choices)
+        if self._system.radio.channels and tasks.rows:
+            choices = batch.choices[: tasks.rows]
+            priority = priority if self._admitting else np.full(tasks.rows, np.nan)
+            loses = refused(self._network.observe("offloading", tasks), choices["target"], priority)
+            choices["target"][loses], choices["kept_home"][loses] = LOCAL, NO_CHANNEL
+        merge(batch, self._system)
 
-    def _start(self, observation: Observation, action: Offloading, priority: Floats) -> None:
-        """Start the observation's tasks, on their devices if they get no channel. `priority` is for the first."""
-        tasks = observation.tasks
-        if observation.system.radio.channels:
-            priority = np.concatenate([priority, np.full(tasks.rows - len(priority), np.nan)])
-            loses = refused(observation, action.target, priority)
-            action = action._replace(target=np.where(loses, LOCAL, action.target))
-            first = applications(tasks, observation.system.graph)[0]
-            if len(rows := first[loses[first]]):
-                time_s = np.maximum(tasks.created_s[rows], observation.time_s)
-                site = observation.access.site[tasks.device_row[rows]]
-                self.events.append(Events("no_channel", time_s, site, -1, tasks.device[rows], tasks.task_id[rows]))
-        self._network.admit(tasks, action, observation.step)
+    def _is_due(self, label: str) -> bool:
+        return self._opening and isinstance(self._team.agents[label], Outside)
 
-    def _start_in_place(self, tasks: Tasks, step: int) -> None:
-        """Start tasks where their input is: on their device, or on the server nearest to their site."""
-        if tasks.rows:
-            target = np.where(tasks.site >= 0, self._network.as_seen()[1].servers[tasks.site, 0], LOCAL)
-            self._network.admit(tasks, checked_offloading(target, tasks.rows, self._network.system.servers), step)
+    def _rows_of(self, tasks: Tasks, kinds: Flags) -> Flags:
+        return kinds[self._network.watch.frame[0].kind[tasks.device_row]]
 
-    def _share(self, observation: Observation, kinds: Flags) -> tuple[Any, Observation]:
-        """The rows of these device classes, and the observation of those tasks alone."""
-        rows = np.flatnonzero(kinds[observation.devices.kind[observation.tasks.device_row]])
-        return rows, observation._replace(tasks=observation.tasks.take(rows))
+    def _offload(self, label: str, tasks: Tasks, batch: Batch) -> Asking[None]:
+        if label not in self._rules and (tasks.rows or self._is_due(label)):
+            yield from self._team.ask(
+                label, self._network.observe("offloading", tasks), partial(self._use, label, batch)
+            )
+        if rule := self._rules.get(label):
+            with self._team.deciding():
+                rule.apply(self._network.state, batch)
 
-    def _admit(self, observation: Observation) -> Asking[tuple[Flags, Floats]]:
+    def _use(self, label: str, batch: Batch, action: OffloadingLike | Rule) -> None:
+        if isinstance(action, Rule):
+            self._rules[label] = action
+            self._network.follow_rule(action if self._plain else None)
+            return
+        write_choices(action, batch, self._system.servers)
+        if isinstance(action, Offloading):
+            self._note_idle_parts(label, action, batch)
+
+    def _note_idle_parts(self, label: str, action: Offloading, batch: Batch) -> None:
+        """Say once for each part that it does not do what the agent must think."""
+        for name, reason in list(self._idle_parts.items()):
+            if getattr(action, name) is None:
+                continue
+            if (
+                name != "power_w"
+                or (batch.choices["power_w"][: batch.count] > self._network.state.max_power_w * 1.001).any()
+            ):
+                warnings.warn(f"The {name} of the agent {label} {reason}.", CosimWarning, stacklevel=1)
+                del self._idle_parts[name]
+
+    def _admit(self, tasks: Tasks) -> Asking[tuple[Flags, Floats]]:
         """Whether each task waits, and its priority for a channel, which is NaN where none was given."""
 
-        def checked(action: Any, rows: int) -> Any:
+        def checked(rows: int, action: Admission | ArrayLike) -> tuple[Floats, Floats | float]:
             wait, priority = action if isinstance(action, Admission) else Admission(action)
             priority = np.nan if priority is None else column("priority", priority, (rows,))
             return column("wait", wait, (rows,), whole=True), priority
 
-        wait, priority = np.zeros(observation.tasks.rows, bool), np.full(observation.tasks.rows, np.nan)
-        for label, kinds in self._team.at("admission").items():
-            rows, own = self._share(observation, kinds)
-            wait[rows], priority[rows] = yield from self._team.ask(label, own, partial(checked, rows=len(rows)))
-        return wait, priority
+        wait, priority = np.zeros(tasks.rows, bool), np.full(tasks.rows, np.nan)
+        for label, kinds in self._admitting.items():
+            own = tasks.take(rows := self._rows_of(tasks, kinds))
+            if own.rows or self._is_due(label):
+                asking = self._team.ask(label, self._network.observe("admission", own), partial(checked, own.rows))
+                wait[rows], priority[rows] = yield from asking
+        state = self._network.state
+        wait &= (tasks.deadline_s > state.start_s + (state.step + 1) * self._system.step_s) & self.may_wait
+        return wait[np.arange(tasks.rows) - self._system.graph.nodes["position"][tasks.node]], priority
 
-    def _offload(self, observation: Observation) -> Asking[Offloading]:
-        system, posts = observation.system, self._team.at("offloading")
-        parts: list[Any] = []
-        for label, kinds in posts.items():
-            rows, own = (None, observation) if len(posts) == 1 else self._share(observation, kinds)
-            check = partial(checked_offloading, tasks=own.tasks.rows, servers=system.servers)
-            parts.append((rows, (yield from self._team.ask(label, own, check))))
-        return parts[0][1] if len(posts) == 1 else combine(parts, observation.tasks.rows, system.radio.device_power_w)
+
+def _idle_parts(system: System) -> dict[str, str]:
+    """The parts of an action that cannot act in this system, and why."""
+    compute, cap_w = system.compute, system.radio.max_device_power_w or system.radio.device_power_w
+    parts = {"power_w": f"is capped at {cap_w:g} W. To allow more, set radio.max_device_power_w"}
+    cpus = compute.edge, compute.vehicle, compute.pedestrian, compute.field
+    if not any(cpu.discipline in ("processor_sharing", "equal_split") for cpu in cpus):
+        parts["cpu_weight"] = "has no effect, as no CPU is shared. Set compute.edge.discipline to processor_sharing"
+    if system.radio.sharing == "dedicated":
+        parts["bandwidth_weight"] = "has no effect, as no band is shared. Set radio.sharing to shared"
+    return parts

@@ -9,6 +9,8 @@ import numpy as np
 from cosim.errors import CosimError
 from cosim.plugins import OwnFunctions
 from cosim.scenario.schema import Scenario
+from cosim_network.accrual import accrue, no_debts
+from cosim_network.kernel.state import EVENT_KINDS, HANDED_OVER, MOVED
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
 from cosim_network.tdma.interface import slot_figures, summed
@@ -23,6 +25,7 @@ class Scorer:
         """A function of a step's result, which callers may replace."""
         self._metrics = {name: functions.load(reference) for name, reference in scenario.metrics.items()}
         self._step_s = scenario.step_s
+        self._debts = no_debts(scenario.step_s, scenario.steps, scenario.compute.failure_factor)
         self._sums: Any = Counter()
         self._metric_steps: Counter[str] = Counter()
         self._slot_sums: Any = Counter()
@@ -43,9 +46,13 @@ class Scorer:
     def score(self, result: StepResult, teleports: int, in_flight: int) -> None:
         """Count a step."""
         devices, servers, sums = result.devices, result.servers, self._sums
-        vehicles, pedestrians, _ = np.bincount(devices.kind, minlength=3).tolist()
+        about = ~devices.parked
+        vehicles, pedestrians, fields = np.bincount(devices.kind[about], minlength=3).tolist()
         speed_sum_mps = float(devices.speed_mps @ (devices.kind == 0))
-        events = {each.kind: np.size(each.origin) for each in result.events}
+        events = np.bincount(result.events["kind"], minlength=len(EVENT_KINDS)).tolist()
+        created = result.created.records
+        if result.step == 0:
+            self._start_s = result.time_s
         mean_load = float(servers.load.sum()) / len(servers.load)
         totals = result.totals
         totals.update(
@@ -55,16 +62,17 @@ class Scorer:
             pedestrians=pedestrians,
             mean_speed_mps=ratio(speed_sum_mps, vehicles),
             teleports=teleports,
-            covered_devices=int(np.count_nonzero(result.access.site >= 0)),
-            handovers=events.get("handover", 0),
+            covered_devices=int(np.count_nonzero(about & (result.access.site >= 0))),
+            handovers=events[HANDED_OVER],
             tasks_created=result.created.rows,
             **self.tally.add(result.outcomes),
+            accrued_cost_s=accrue(self._debts, result.step, self._start_s, created, result.outcomes),
             tasks_in_flight=in_flight,
-            offered_cycles=float(result.created.cycles.sum()),
-            offered_bits=float(result.created.size_bits.sum()),
+            offered_cycles=float(created["cycles"].sum()),
+            offered_bits=float(created["size_bits"].sum()),
             mean_load=mean_load,
             load_imbalance=math.sqrt(max(float(servers.load @ servers.load) / len(servers.load) - mean_load**2, 0)),
-            server_moves=events.get("server_move", 0),
+            server_moves=events[MOVED],
             moving_cost=result.moving_cost,
         )
         if result.slots:
@@ -74,10 +82,10 @@ class Scorer:
         sums.update({name: totals[name] for name in _SUMMED})
         sums.update(
             steps=1,
-            devices=len(devices.kind),
+            devices=vehicles + pedestrians + fields,
             speed_mps=speed_sum_mps,
             edge_hz=float(servers.cpu_hz.sum()),
-            device_hz=float(result.access.cpu_hz.sum()),
+            device_hz=float(result.access.cpu_hz @ about),
         )
         self._server_busy = self._server_busy + servers.cpu_use
         self._recent.append((speed_sum_mps, vehicles))
@@ -124,7 +132,7 @@ class Scorer:
     def _minus_cost(self, result: StepResult) -> float:
         """Scaled by the tasks created in an average step so far, which no offloading policy can change."""
         tasks_per_step = max(self._sums["tasks_created"] / self._sums["steps"], 1)
-        return -(result.totals["cost_s"] + result.moving_cost) / tasks_per_step - result.totals.get("ltt", 0)
+        return -(result.totals["accrued_cost_s"] + result.moving_cost) / tasks_per_step - result.totals.get("ltt", 0)
 
 
 _SUMMED = (

@@ -1,142 +1,136 @@
-"""The loop: traffic, new tasks, placement, links, admission, offloading, migration, slots, kernel, feedback."""
+"""The loop: traffic, outages and new tasks; a step's own decisions; and the kernel's time in between.
 
-from typing import Any, Self
+The world runs on clocks of its own: the traffic's frames, the links' updates and the decisions on tasks. A step only
+cuts that time into rows of the traces, and asks the agents that act once in each.
+"""
 
-import numpy as np
+import math
+import warnings
+from typing import Self
 
-from cosim.errors import CosimError
+from numpy.typing import ArrayLike
+
+from cosim.errors import CosimError, CosimWarning
 from cosim.loop.dispatcher import Dispatcher
 from cosim.loop.feedback import Steering
 from cosim.loop.population import Population
 from cosim.loop.scoring import Scorer
-from cosim.loop.slots import SlotDesk
+from cosim.loop.slots import SlotScheduler
 from cosim.loop.team import Asking, Team
 from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.traffic import open_traffic
 from cosim.workload.streams import TaskStream
 from cosim_network.actions import Placement
-from cosim_network.kernel.driver import StepRecord
+from cosim_network.kernel.building import nanoseconds
+from cosim_network.kernel.state import Outcome
+from cosim_network.memory import Rows
 from cosim_network.network import Network
-from cosim_network.observations import NO_ACCESS, Events, Observation, Point, StepResult
+from cosim_network.observations import StepResult
 from cosim_network.outages import Outages
-from cosim_network.randomness import generator
-from cosim_network.tdma.interface import SlotResult
-from cosim_network.workload.tasks import NO_TASKS, Tasks
+from cosim_network.randomness import key_of
+from cosim_network.workload.arrivals import Span
+from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 MAX_TASKS_IN_FLIGHT = 30_000_000
 
 
 class Simulation:
-    """One run of a world under one seed. A step is `decide`, `advance` and `conclude`."""
+    """One run of a world under one seed. A step is `simulate` and then `conclude`."""
 
     def __init__(self, world: World, team: Team, seed: int, traffic_seed: int | None = None) -> None:
         scenario, sites = world.scenario, world.sites
-        self.world, self.team, self.step = world, team, 0
+        self.world, self.team, self.step, self.finished = world, team, 0, False
         try:
-            rng = generator(seed, "outages")
             self._outages = Outages(
-                scenario.outages, sites.names, sites.is_base_station, sites.links, scenario.step_s, rng
+                scenario.outages, sites.names, sites.is_base_station, sites.links, key_of(seed, "outages")
             )
         except ValueError as error:
             raise CosimError(f"In outages.scheduled, {error}.") from None
-        self._down = np.zeros(len(sites.names) + len(sites.links), bool)
         self.population = Population(world.field_xy_m, world.workload.trace_device_ids)
-        self._stream = TaskStream(world.workload, world.functions, self.population, seed, scenario.step_s)
+        self._stream = TaskStream(world.workload, world.functions, self.population, seed)
         self.scorer = Scorer(scenario, world.functions)
-        self.network = Network(world.system, scenario.observation, world.channel(seed), sites.links, seed)
-        self._desk = Dispatcher(team, self.network, self.population)
+        radio = world.radio_plan.radio(seed)
+        self.network = Network(world.system, scenario.observation, radio, sites.links, sites.cpu_hz, seed)
+        self._dispatcher = Dispatcher(team, self.network)
         if team.at("slots") and not scenario.slots:
             raise CosimError("An agent gives out slots, but the scenario has no `slots` section. See rb-dqn-city.")
-        self.slots = SlotDesk(scenario.slots, world, team, seed) if scenario.slots else None
-        self._slot_result: SlotResult | None = None
+        self.slots = SlotScheduler(scenario.slots, world, team, seed) if scenario.slots else None
         team.reset(seed)
+        self._step_ns, self._frame_ns = nanoseconds(scenario.step_s), nanoseconds(world.frame_s)
+        self._now_ns = self._until_ns = self._frames = self._teleports = 0
+        self._created: list[Tasks] = []
         self.traffic = open_traffic(
             scenario.traffic,
             world.road_map,
             seed=seed if traffic_seed is None else traffic_seed,
-            steps=scenario.steps,
-            step_s=scenario.step_s,
+            steps=-(-scenario.steps * self._step_ns // self._frame_ns) + 1,
+            step_s=world.frame_s,
             feedback=bool(team.steering),
         )
 
     @property
-    def finished(self) -> bool:
-        """Whether the last step has run."""
-        return self.step >= self.world.system.steps
+    def deciding_s(self) -> float:
+        """Time spent on the agents' decisions so far."""
+        return self.team.deciding_s + self.network.state.deciding_ns / 1e9
 
     def run_step(self) -> StepResult:
         """A whole step, where the team takes every decision."""
-        self.decide_alone()
-        result = self.advance()
+        result = self.simulate_alone()
         self.conclude(result)
         return result
 
-    def decide_alone(self) -> None:
-        """`decide`, where the team takes every decision."""
-        for _ in self.decide():
-            raise AssertionError("nobody is there to act")
+    def simulate_alone(self) -> StepResult:
+        """`simulate`, where the team takes every decision."""
+        try:
+            next(self.simulate())
+        except StopIteration as stop:
+            return stop.value
+        raise AssertionError("nobody is there to act")
 
-    def decide(self) -> Asking[None]:
-        """Bring the world to the start of the next step, and take that step's decisions."""
-        network, team, population = self.network, self.team, self.population
-        if network.kernel.live_tasks > MAX_TASKS_IN_FLIGHT:
-            raise CosimError(
-                f"At step {self.step}, the queues hold more than the limit of {MAX_TASKS_IN_FLIGHT:,} tasks. "
-                "Lower the load, or set compute.drop_late or the CPUs' buffer_tasks."
-            )
-        self._events: list[Events] = []
-        self._frame = frame = self.traffic.next_frame()
-        if self.step == 0:
-            self._start_s = frame.time_s
-            network.start_at(frame.time_s)
-        self._time_s = self._start_s + self.step * self.world.system.step_s
-        self._devices, left = population.update(frame)
-        network.kernel.know_devices(population.kind)
-        self._note("left_map", np.full(len(left), -1), device=left)
-        self._apply_outages()
-
-        delivered = self.slots.tasks(self._time_s) if self.slots else NO_TASKS
-        self._created = self._stream.create(self.step, self._time_s, self._devices, delivered)
-        due, arriving = self._desk.sort(self._created, self._time_s)
-        self._access, self._moving_cost = NO_ACCESS, 0.0
+    def simulate(self) -> Asking[StepResult]:
+        """Simulate the next step. The reward and the user's metrics come with `conclude`, which must follow."""
+        network, team, dispatcher = self.network, self.team, self._dispatcher
+        earlier = self._begin_step()
+        self._moving_cost = 0.0
         for label in team.at("placement"):
-            yield from team.ask(label, self._observe("placement", due), self._place)
-        self._connect()
-        yield from self._desk.decide(self._observe("admission", due), arriving)
+            yield from team.ask(label, network.observe("placement", self._recent(earlier)), self._place)
+        network.advance(-math.inf, deciding=False)
+        began = network.observe("slots", NO_TASKS)
+        yield from dispatcher.open_step()
         for label in team.at("migration"):
-            observation = self._observe("migration", NO_TASKS)
-            yield from team.ask(label, observation, lambda action: network.migrate(action, self.step))
-        if self.slots:
-            self._slot_result = yield from self.slots.run(self._observe("slots", NO_TASKS), self._links, self._down)
+            yield from team.ask(label, network.observe("migration", NO_TASKS), network.migrate)
+        slot_result = (yield from self.slots.run(network)) if self.slots else None
+        network.begin_step()
 
-    def advance(self) -> StepResult:
-        """Simulate the step that was decided. Users' code runs only in `conclude`, which must follow."""
-        scenario, network = self.world.scenario, self.network
-        record = network.advance(self._start_s + (self.step + 1) * self.world.system.step_s)
-        last = self.step + 1 == scenario.steps
-        if last:
-            self._desk.release(self.step)
-            record = record.followed_by(network.drain(scenario.drain_s))
-        self._note_hops(record)
+        while True:
+            yield from dispatcher.run_until(self._time_s(self._until_ns))
+            self._now_ns = self._until_ns
+            if self._now_ns == (self.step + 1) * self._step_ns:
+                break
+            self._look_ahead(NO_TASKS, None)
+        servers = network.watch.step_load()
+        if last := self.step + 1 == self.world.system.steps or self._traffic_has_ended():
+            yield from self._drain()
+        outcomes, events = network.kernel.harvest()
+        self._created = [concatenate(self._created)]
         result = StepResult(
             step=self.step,
-            time_s=self._time_s,
+            time_s=began.time_s,
             last=last,
-            created=self._created,
-            outcomes=record.outcomes,
-            devices=self._devices,
-            access=self._access,
-            links=self._links,
-            servers=network.servers,
-            events=self._events + self._desk.events,
+            created=self._created[0],
+            outcomes=outcomes,
+            devices=began.devices,
+            access=began.access,
+            servers=servers,
+            events=events,
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},
-            slots=self._slot_result,
+            slots=slot_result,
         )
-        self.step += 1
-        self.scorer.score(result, self._frame.teleports, network.kernel.live_tasks + self._desk.held.rows)
+        self.step, self.finished = self.step + 1, last
+        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks)
         return result
 
     def conclude(self, result: StepResult) -> None:
@@ -146,11 +140,12 @@ class Simulation:
             with blaming(f"At step {result.step}, the agent {label}"):
                 agent = self.team.agents[label]
                 agent.steer(handed_to(agent, result), Steering(self.traffic, self.population))
+        if result.last:
+            self._check_the_run()
 
-    def abandon(self) -> Any:
-        """End every task in flight as unfinished, when a run is cut short, and return their outcomes."""
-        self._desk.release(self.step)
-        outcomes = self.network.kernel.advance(self.network.now_s, last=True).outcomes
+    def abandon(self) -> Rows[Outcome]:
+        """End every task in flight as unfinished, when a run is cut short, and return the outcomes not yet given."""
+        outcomes = self.network.kernel.abandon(self._dispatcher.release())
         self.scorer.tally.add(outcomes)
         return outcomes
 
@@ -164,51 +159,95 @@ class Simulation:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _observe(self, point: Point, tasks: Tasks) -> Observation:
-        network = self.network
-        seen = self._devices, self._access, *network.as_seen(), network.kernel.cloud_backlog_s, network.hops
-        return Observation(point, self.step, self._time_s, tasks, *seen, self.world.system)
+    def _time_s(self, elapsed_ns: int) -> float:
+        return self.network.state.start_s + elapsed_ns / 1e9
 
-    def _note(self, kind: str, origin: Any, **parts: Any) -> None:
-        if len(origin):
-            self._events.append(Events(kind, parts.pop("time_s", self._time_s), origin, **parts))
+    def _begin_step(self) -> list[Tasks]:
+        """Bring in what is new as a step begins, and return the tasks of the step before."""
+        network, system = self.network, self.world.system
+        if network.kernel.tasks_in_flight > MAX_TASKS_IN_FLIGHT:
+            raise CosimError(
+                f"At step {self.step}, the queues hold more than the limit of {MAX_TASKS_IN_FLIGHT:,} tasks. "
+                "Lower the load, or set compute.drop_late or the CPUs' buffer_tasks."
+            )
+        if self.step == 0:
+            self._next_frame = frame = self.traffic.next_frame()
+            self._next_devices = self.population.devices_in(frame)
+            if frame.ended and not self._next_devices.rows:
+                raise CosimError("This scenario has no devices. Give it traffic.vehicles, or field.per_rsu.")
+            network.kernel.start_at(frame.time_s)
+        earlier, self._created, self._teleports, network.state.step = self._created, [], 0, self.step
+        self._dispatcher.may_wait = self.step + 1 < system.steps
+        self._look_ahead(self._dispatcher.release(), Span(self.step, self._time_s(self._now_ns), system.step_s))
+        return earlier
 
-    def _note_hops(self, record: StepRecord) -> None:
-        if len(hops := record.hops):
-            parts = {name: hops[name] for name in ("time_s", "destination", "task_id")}
-            self._note("migration", hops["origin"], **parts)
+    def _look_ahead(self, held: Tasks, step: Span | None) -> None:
+        """Apply the frame and the outages that are due, and post the tasks until the next of these or the next step."""
+        network, now_ns = self.network, self._now_ns
+        if now_ns == self._frames * self._frame_ns:
+            span = Span(self._frames, self._time_s(now_ns), self.world.frame_s)
+            self._take_frame()
+            self._stream.begin_frame(span, network.watch.frame[0])
+        if self._outages.next_ns <= now_ns:
+            network.set_outages(self._outages.down_at(now_ns))
+        if step:
+            delivered = self.slots.tasks(step) if self.slots else NO_TASKS
+            self._stream.begin_step(step, network.observe("placement", NO_TASKS).devices, delivered)
+        self._until_ns = int(min((self.step + 1) * self._step_ns, self._frames * self._frame_ns, self._outages.next_ns))
+        self._created.append(self._stream.until(network.state.start_s, self._until_ns, network.watch.frame[0]))
+        network.kernel.post(held, self._created[-1])
 
-    def _apply_outages(self) -> None:
-        if not self._outages.possible:
-            return
-        down, before = self._outages.down_at(self.step), self._down
-        if np.array_equal(down, before):
-            return
-        self._down, sites = down, self.world.sites
-        self.network.set_outages(down)
-        for state, changed in (("down", down & ~before), ("up", before & ~down)):
-            self._note(f"site_{state}", np.flatnonzero(changed[: len(sites.names)]))
-            ends = sites.links[changed[len(sites.names) :]]
-            self._note(f"link_{state}", ends[:, 0], destination=ends[:, 1])
+    def _take_frame(self) -> None:
+        population, frame, devices = self.population, self._next_frame, self._next_devices
+        self._frames, self._teleports = self._frames + 1, self._teleports + frame.teleports
+        self._frame_has_ended = frame.ended
+        population.welcome(frame)
+        self.network.kernel.know_devices(population.kind, population.key)
+        self._next_frame = frame if frame.ended else self.traffic.next_frame()
+        self._next_devices = population.devices_in(self._next_frame)
+        self.network.move(devices, self._next_devices, self.world.frame_s)
 
-    def _place(self, action: Any) -> None:
-        if moves := self.network.place(action.site if isinstance(action, Placement) else action):
-            server, origin, destination = np.array(moves).T
-            self._note("server_move", origin, destination=destination, server=server)
-            system = self.world.system
-            distance_m = np.hypot(*(system.site_xy_m[destination] - system.site_xy_m[origin]).T).sum()
-            self._moving_cost = float(system.placement.cost_per_m * distance_m)
+    def _recent(self, earlier: list[Tasks]) -> Tasks:
+        """The tasks that devices on the map have created since the last step began, up to this instant."""
+        state, tasks = self.network.state, concatenate([*earlier, *self._created])
+        tasks = tasks.replace(device_row=state.devices["row"][tasks.device])
+        new = (tasks.created_s > self._time_s(self._now_ns - self._step_ns)) & (tasks.created_s <= state.now_s)
+        return tasks.take(new & (tasks.device_row >= 0) & (tasks.site < 0))
 
-    def _connect(self) -> None:
-        devices, network = self._devices, self.network
-        try:
-            self._links = links = network.connect(self.step, devices, self.population.key[devices.device])
-        except ValueError as error:  # from checking a user's path loss
-            raise CosimError(f"At step {self.step}, {error}.") from None
-        self._access = network.access()
-        if len(rows := np.flatnonzero(network.handed_over)):
-            covered = links.serving_site[rows] >= 0
-            for kind, some in (("handover", rows[covered]), ("coverage_lost", rows[~covered])):
-                self._note(
-                    kind, links.previous_site[some], destination=links.serving_site[some], device=devices.device[some]
-                )
+    def _place(self, action: Placement | ArrayLike) -> None:
+        self._moving_cost = self.network.place(action.site if isinstance(action, Placement) else action)
+
+    def _traffic_has_ended(self) -> bool:
+        """Whether the last of the traffic has left the map by now. More steps would only dilute the means."""
+        due = self._now_ns == self._frames * self._frame_ns or self._frame_has_ended
+        return self._next_frame.ended and len(self.population.names) > self.population.first_moving and due
+
+    def _drain(self) -> Asking[None]:
+        """Let the work in flight finish with everything frozen as it is; what takes longer is unfinished."""
+        network, dispatcher = self.network, self._dispatcher
+        if self._traffic_has_ended():
+            self._take_frame()
+        dispatcher.may_wait = False
+        if dispatcher.held_tasks:
+            network.kernel.post(dispatcher.release(), NO_TASKS)
+        network.freeze()
+        yield from dispatcher.run_until(network.state.now_s + self.world.scenario.drain_s)
+        network.kernel.end_all()
+
+    def _check_the_run(self) -> None:
+        scenario, notes = self.world.scenario, []
+        if not self.scorer.tasks_created and not scenario.slots:
+            classes = ", ".join(self.population.class_names()) or "none"
+            raise CosimError(
+                f"No task was created in {self.step} steps. The devices' classes are: {classes}. "
+                "Check each task type's `devices` and `rate_hz`, or run more steps."
+            )
+        if self.step < scenario.steps:
+            notes.append(f"The traffic ended after {self.step} of the {scenario.steps} steps, and so did the run.")
+        if strangers := self._stream.strangers():
+            notes.append(
+                f"{len(strangers)} device ids in {scenario.workload.trace} match nobody in the traffic, such as "
+                f"{strangers[0]!r}, so their tasks were dropped. Leave the id empty to give a task to any device."
+            )
+        for note in notes:
+            warnings.warn(note, CosimWarning, stacklevel=1)

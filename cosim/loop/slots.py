@@ -8,15 +8,19 @@ import numpy as np
 from cosim.loop.team import Asking, Team
 from cosim.loop.world import World
 from cosim.workload.streams import SINGLE_TASK
-from cosim_network.observations import Devices, Flags, Floats, Observation
-from cosim_network.radio.channel import Links
+from cosim_network.kernel.survey import fill_sinr
+from cosim_network.memory import Floats
+from cosim_network.network import Network
+from cosim_network.observations import Devices
+from cosim_network.randomness import generator
 from cosim_network.tdma.access_points import AccessPoints
 from cosim_network.tdma.interface import SlotResult, SlotRule
 from cosim_network.tdma.settings import SlotSettings
-from cosim_network.workload.tasks import Tasks, concatenate
+from cosim_network.workload.arrivals import Span
+from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 
-class SlotDesk:
+class SlotScheduler:
     """Runs every access point through a step. Without an agent, the earliest deadline goes first."""
 
     def __init__(self, settings: SlotSettings, world: World, team: Team, seed: int) -> None:
@@ -27,12 +31,14 @@ class SlotDesk:
             for each in settings.streams.values()
         ]
         self._quiet, self._busy = np.array(chances)[self.access_points.stream].T
+        self._phase = generator(seed, "slot tasks").random(len(world.field_site))
+        self._unprocessed_bits = np.zeros(len(world.field_site))
 
-    def run(self, observation: Observation, links: Links, site_down: Flags) -> Asking[SlotResult]:
+    def run(self, network: Network) -> Asking[SlotResult]:
         """Take the step's choices, and return what they led to."""
-        points = self.access_points
+        points, observation = self.access_points, network.observe("slots", NO_TASKS)
         stop_slot = math.floor(round((observation.step + 1) * observation.system.step_s / self._settings.slot_s, 6))
-        due = points.begin(stop_slot, self._probability(observation.devices), self._loss(links, site_down))
+        due = points.begin(stop_slot, self._probability(observation.devices), self._loss(network))
         for label in self._team.at("slots"):
             while due:
                 due = yield from self._team.ask(label, observation._replace(slots=points.choice()), points.answer)
@@ -40,13 +46,21 @@ class SlotDesk:
             points.answer(SlotRule("earliest_deadline"))
         return points.result()
 
-    def tasks(self, time_s: float) -> Tasks:
-        """A task for each device whose data from the last step is to be processed."""
+    def tasks(self, step: Span) -> Tasks:
+        """The tasks that fall into this step, each device's at a phase of its own, for the data delivered before it."""
         world, points, batches = self._world, self.access_points, []
-        delivered_bits = points.buffers["delivered_slots"] * self._settings.slot_bits
+        self._unprocessed_bits += points.buffers["delivered_slots"] * self._settings.slot_bits
         for index, (name, stream) in enumerate(self._settings.streams.items()):
             if task := stream.task:
-                device = np.flatnonzero((points.stream == index) & (delivered_bits > 0))
+                first, stop = (
+                    np.ceil(n * step.length_s / task.period_s - self._phase) for n in (step.number, step.number + 1)
+                )
+                count = ((stop - first) * (points.stream == index) * (self._unprocessed_bits > 0)).astype(int)
+                device = np.repeat(np.arange(len(count)), count)
+                turn = first[device] + np.arange(len(device)) - (count.cumsum() - count)[device]
+                created_s = step.start_s + (turn + self._phase[device]) * task.period_s - step.number * step.length_s
+                created_s = np.maximum(created_s * (not world.system.slotted), step.start_s)
+                size_bits, self._unprocessed_bits[device] = self._unprocessed_bits[device] / count[device], 0
                 batches.append(
                     Tasks.of(
                         len(device),
@@ -55,11 +69,11 @@ class SlotDesk:
                         type=world.system.type_names.index(name),
                         node=SINGLE_TASK,
                         site=world.field_site[device],
-                        size_bits=delivered_bits[device],
-                        cycles=delivered_bits[device] * task.cycles_per_bit,
+                        size_bits=size_bits,
+                        cycles=size_bits * task.cycles_per_bit,
                         priority=task.priority,
-                        created_s=time_s,
-                        deadline_s=time_s + task.deadline_s,
+                        created_s=created_s,
+                        deadline_s=created_s + task.deadline_s,
                     )
                 )
         return concatenate(batches)
@@ -74,12 +88,12 @@ class SlotDesk:
         nearby: Any = road_users.query_ball_point(field_xy_m, settings.sensing_radius_m, return_length=True)
         return self._quiet + (self._busy - self._quiet) * np.minimum(nearby / settings.busy_road_users, 1)
 
-    def _loss(self, links: Links, site_down: Flags) -> Floats:
+    def _loss(self, network: Network) -> Floats:
         settings, site = self._settings, self._world.field_site
-        arrives = (1 - settings.loss) * ~site_down[site]
+        arrives = (1 - settings.loss) * network.watch.site_up[site]
         if settings.radio_loss:
             # Each slot fades by Rayleigh's law around the step's SINR, and needs Shannon's SINR for its bits.
-            sinr = (links.sinr[: len(site)] * (links.site[: len(site)] == site[:, None])).sum(axis=1)
+            fill_sinr(network.state, site.astype(np.int32), sinr := np.zeros(len(site)))
             with np.errstate(divide="ignore", over="ignore"):
                 needed = np.exp2(settings.slot_bits / settings.slot_s / self._world.system.radio.bandwidth_hz) - 1
                 arrives = arrives * np.exp(-needed / sinr)

@@ -2,14 +2,15 @@
 
 import json
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.plugins import GIVEN, blaming, handed_to
+from cosim.plugins import GIVEN, blaming
 from cosim.scenario.agent_entries import agent_class, duties, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.traffic.frame import KINDS
@@ -17,7 +18,8 @@ from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError
-from cosim_network.observations import Flags, Observation, Point, System
+from cosim_network.memory import Flags
+from cosim_network.observations import Observation, Point, System
 from cosim_network.randomness import generator
 
 Result = TypeVar("Result")
@@ -29,9 +31,6 @@ _FALLBACK = "(nearest)"
 
 class Outside(Agent):
     """Stands for the code that drives the simulation, such as an environment's user."""
-
-    def __init__(self, online: bool) -> None:
-        self.online = online
 
 
 class Team:
@@ -64,23 +63,32 @@ class Team:
         """The agents at a decision point, each with the device classes that it decides for."""
         return self._posts.get(point, {})
 
+    @contextmanager
+    def deciding(self) -> Iterator[None]:
+        """Count the time inside as the agents'."""
+        start_s = time.perf_counter()
+        yield
+        self.deciding_s += time.perf_counter() - start_s
+
     def ask(self, label: str, observation: Observation, use: Callable[[Any], Result]) -> Asking[Result]:
         """Get an agent's action, and return what `use` makes of it."""
         agent = self.agents[label]
         if isinstance(agent, Outside):
             action = yield observation
         else:
-            observation = handed_to(agent, observation)
             start_s = time.perf_counter()
-            with blaming(f"At step {observation.step}, the agent {label}"):
+            try:
                 action = agent.act(observation)
+            except (Exception, SystemExit):
+                with blaming(f"At step {observation.step}, the agent {label}"):
+                    raise
             self.deciding_s += time.perf_counter() - start_s
+        step, point = observation.step, observation.point
+        del observation  # so that only an agent that keeps it pays for the columns that it has not read yet
         try:
             return use(action)
         except ActionError as error:
-            raise CosimError(
-                f"At step {observation.step}, the {observation.point} action of {label} is wrong: {error}."
-            ) from None
+            raise CosimError(f"At step {step}, the {point} action of {label} is wrong: {error}.") from None
 
 
 def new_agent(label: str, entry: AgentEntry, system: System) -> Agent:

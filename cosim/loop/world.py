@@ -1,16 +1,20 @@
 """What a scenario sets up once and every seed shares: the map, the sites and the kinds of task."""
 
+import warnings
+
 import numpy as np
 
-from cosim.errors import CosimError
+from cosim.errors import CosimError, CosimWarning
 from cosim.loop.ground import open_ground
 from cosim.plugins import OwnFunctions
 from cosim.scenario.files import split_code
 from cosim.scenario.schema import Scenario
+from cosim.traffic import frame_interval_s
 from cosim.traffic.settings import MAX_DEVICES
 from cosim.workload.streams import Workload
-from cosim_network.observations import Floats, System
-from cosim_network.radio.channel import Channel
+from cosim_network.memory import Floats
+from cosim_network.observations import System
+from cosim_network.radio.building import RadioPlan, Terrain
 from cosim_network.randomness import generator
 
 
@@ -27,18 +31,28 @@ class World:
                 f"The first task of {scenario.workload.trace} comes at {first_s[0]:g} s, but the run lasts "
                 f"{duration_s:g} s. Count time_s from step 0, or add steps."
             )
+        if (used := (self.workload.trace.created_s < duration_s).sum()) < self.workload.trace.rows / 2:
+            last_s = self.workload.trace.created_s[-1]
+            note = f"The run's {duration_s:g} s use only {used:,} of the {self.workload.trace.rows:,} tasks in"
+            warnings.warn(f"{note} {scenario.workload.trace}, which lasts {last_s:g} s.", CosimWarning, stacklevel=1)
         self.road_map, bounds_m, self.sites = open_ground(scenario)
         rsus = int((~self.sites.is_base_station).sum())
-        servers = scenario.placement.servers or rsus
+        servers = scenario.placement.servers or max(round(rsus * scenario.placement.server_share), 1)
         if not 0 < servers <= rsus:
             raise CosimError(
                 f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs. "
                 "Set sites.rsus higher, or placement.servers lower."
             )
         self.field_xy_m, self.field_site = self._field_devices(rsus)
+        self.radio_plan = self._plan_radio()
+        once_a_step = scenario.radio.update_interval_s is None
+        self.frame_s = float(scenario.step_s if once_a_step else frame_interval_s(scenario.traffic, self.road_map))
+        """Time between two frames of the traffic."""
         self.system = System(
             step_s=float(scenario.step_s),
             steps=scenario.steps,
+            decision_interval_s=float(scenario.decision_interval_s),
+            update_interval_s=float(scenario.radio.update_interval_s or scenario.step_s),
             servers=servers,
             candidates=scenario.observation.candidates,
             site_xy_m=_read_only(self.sites.xy_m),
@@ -55,15 +69,20 @@ class World:
             slots=scenario.slots,
         )
 
-    def channel(self, seed: int) -> Channel:
-        """The radio of one run."""
-        radio = self.scenario.radio
-        outlines = self.road_map.buildings if self.road_map else (np.empty((0, 2)), np.zeros(1, np.int64))
-        own = [
+    def _plan_radio(self) -> RadioPlan:
+        scenario, sites, radio = self.scenario, self.sites, self.scenario.radio
+        terrain = Terrain(sites.xy_m, sites.is_base_station, sites.range_m, sites.height_m)
+        if self.road_map:
+            terrain = Terrain(*terrain[:4], *self.road_map.buildings, self.road_map.building_height_m)
+        rsu_loss, station_loss = (
             self.functions.load(name) if name and split_code(name) else None
             for name in (radio.path_loss, radio.base_station_path_loss)
-        ]
-        return Channel(radio, self.sites.xy_m, self.sites.is_base_station, outlines[0], outlines[1], seed, *own)
+        )
+        block_s = radio.fading_block_s or scenario.step_s * (scenario.workload.timing == "slotted")
+        try:
+            return RadioPlan(radio, terrain, block_s, (rsu_loss, station_loss))
+        except ValueError as error:
+            raise CosimError(f"The radio cannot be set up: {error}.") from None
 
     def _field_devices(self, rsus: int) -> tuple[Floats, np.ndarray]:
         """Their positions, uniform in a disc around each RSU, and those RSUs."""

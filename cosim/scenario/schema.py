@@ -58,7 +58,9 @@ class Scenario(Settings):
     steps: int = Field(120, ge=1, le=100_000_000)
     """The number of steps."""
     step_s: float = Field(1, ge=0.01, le=3600)
-    """Time between decisions, and between updates of positions and links."""
+    """Time between two rows of the traces. Placement, migration, feedback and rewards come once a step."""
+    decision_interval_s: float = Field(0.01, ge=0, le=3600)
+    """How often agents are asked about the tasks that have arrived; 0 asks at each arrival."""
     drain_s: NonNegativeFloat = 60
     """Time after the last step in which work in flight may finish, with positions and links frozen."""
     agents: dict[str, AgentEntry] = {"greedy": AgentEntry()}
@@ -66,7 +68,7 @@ class Scenario(Settings):
     shipped_weights: Literal["city", "paper"] = "city"
     """A shipped learner without `weights` uses those trained on its city scenario, or on its paper scenario."""
     reward: str | None = None
-    """Your own file.py:function of a step's result; null is minus the ended tasks' cost, and minus LTT."""
+    """Your own file.py:function of a step's result; null is minus the cost that tasks run up, and minus LTT."""
     metrics: dict[str, str] = {}
     """Your own columns of the steps table, as name: file.py:function of a step's result."""
     tables: list[Table] = [table for table in TABLES if table != "packets"]

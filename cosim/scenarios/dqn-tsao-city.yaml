@@ -9,6 +9,7 @@ metrics:
 radio:  # the city's 20 MHz, as orthogonal channels
   channels: 4
   bandwidth_hz: 5e6
+  base_station_bandwidth_hz: 5e6
   sharing: dedicated
   interference: false
   cloud_link_power_w: 1

@@ -19,6 +19,7 @@ placement:
   cost_per_m: 2e-4  # at this price, never moving and always following K-means cost the same
 observation: {candidates: 5}
 radio:
+  update_interval_s: null
   access: direct
   sharing: split
   links: 5
@@ -30,10 +31,12 @@ radio:
   rsu_range_m: 1500
   min_snr_db: null
 compute:
+  empty_results_return: false
   vehicle: {cpu_hz: 1e9, kappa: 1e-27}
   edge: {cpu_hz: 20e9, kappa: 1e-31, discipline: equal_split}
   cloud: {latency_s: 60}  # the paper has no cloud, so put it out of every agent's reach
 workload:
+  timing: slotted
   types:
     task:
       arrivals: periodic

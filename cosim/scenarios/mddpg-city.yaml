@@ -1,6 +1,6 @@
 extends: city
 description: Helsinki's traffic crowds some cells, beside fixed IIoT devices; MDDPG evens out the servers
-agents: {nearest: {}, mddpg: {}}
+agents: {nearest-in-time: {}, mddpg: {}}
 field: {per_rsu: 2}
 # The servers are about 65% busy. Each RSU has the same two IIoT devices, so all imbalance comes from traffic.
 workload:

@@ -6,7 +6,8 @@ agents: {rb-dqn: {}}
 traffic: {mobility: random_direction, vehicles: 0, pedestrians: 0, area_m: [100, 100]}
 sites: {grid: {columns: 1, rows: 1, spacing_m: 100}}
 field: {per_rsu: 5}
-workload: {types: {}}
+radio: {update_interval_s: null}
+workload: {timing: slotted, types: {}}
 # The paper's table of parameters is lost. These were fixed from the rules alone, before any training: the two
 # cameras together ask for the paper's 1487 slots a second, and a burst outlasts a control packet's deadline, since
 # otherwise there is nothing to backtrack.

@@ -8,7 +8,7 @@ agents:
   mddpg: {}
   rb-dqn: {}
 # Two thirds of the RSUs have a server, each half as fast again, so the total is that of `city`.
-placement: {servers: 16, downtime_s: 1, cost_per_m: 2e-4}
+placement: {server_share: 0.667, downtime_s: 1, cost_per_m: 2e-4}
 radio: {channels: 2, channel_devices: [field], cloud_link_power_w: 1}
 compute:  # a gigacycle takes 1 J on a device, 0.4 J at the edge and 0.1 J in the cloud
   edge: {cpu_hz: 15e9, kappa: 1.8e-30}
@@ -17,21 +17,21 @@ workload:
   types:
     safety:
       arrivals: periodic
-      size_bits: [0.1e6, 0.3e6]
-      cycles_per_bit: 500
+      size_bits: [0.05e6, 0.15e6]
+      cycles_per_bit: 1000
       result_bits: 10e3
       deadline_s: 0.3
       priority: 1
     perception:
-      size_bits: [0.5e6, 1.5e6]
-      cycles_per_bit: 300
+      size_bits: [0.25e6, 0.75e6]
+      cycles_per_bit: 450
       result_bits: 50e3
       deadline_s: 1.5
-      dag: {shape: fork_join, tasks: [2, 4], edge_bits: 100e3}
+      dag: {shape: fork_join, tasks: [2, 4], edge_bits: 50e3}
     augmented_reality:
       devices: [pedestrian]
-      size_bits: [1e6, 2e6]
-      cycles_per_bit: 400
+      size_bits: [0.5e6, 1e6]
+      cycles_per_bit: 800
       result_bits: 200e3
       priority: 3
     analysis:

@@ -6,15 +6,17 @@ shipped_weights: paper
 reward: cosim_agents.tdlb_ddpg.reward:paper_reward
 traffic: {vehicles: 600, pedestrians: 0}
 sites: {rsus: 40, base_stations: 1}
-radio: {sharing: dedicated, rsu_range_m: 200, base_station_range_m: 3000}
+radio: {update_interval_s: null, sharing: dedicated, rsu_range_m: 200, base_station_range_m: 3000}
 backhaul: {rate_bps: null, latency_s: 0}
 compute:
+  empty_results_return: false
   vehicle: {cpu_hz: 0.5e9}
   edge: {cpu_hz: 2.5e9}
   cloud: {via: base_station, shared_link: false, rate_bps: 100e6, latency_s: 0.1}
   dispatch_cycles: 5e6
   common_work: 0.2
 workload:
+  timing: slotted
   # 7 applications and 14 tasks a second on each vehicle. The ranges follow each type's grades in Table 1.
   types:
     autonomous_driving:

@@ -15,22 +15,20 @@ from cosim.plugins import blaming
 from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
 from cosim.traffic.frame import KINDS
 from cosim_network.actions import CLOUD, LOCAL
-from cosim_network.kernel.state import CAUSES, STAGES, STATUSES
-from cosim_network.observations import Events, StepResult
+from cosim_network.kernel.state import CAUSES, EVENT_KINDS, STAGES, STATUSES
+from cosim_network.observations import StepResult
 from cosim_network.tally import TARGETS
 from cosim_network.tdma.state import PACKET_STATUSES
+from cosim_network.vehicle_classes import VEHICLE_CLASSES
 from cosim_network.workload.dags import family
 
-EVENT_KINDS = (
-    "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
-    "no_channel",
-)  # fmt: skip
 _SERVER_COLUMNS = (
     "site", "up", "backlog_cycles", "waiting_tasks", "cpu_use", "queue_use", "memory_use", "bandwidth_use", "load",
 )  # fmt: skip
+_DEVICE_COLUMNS = ("kind", "vehicle_class", "parked", "x_m", "y_m", "speed_mps", "heading_deg")
+_ACCESS_COLUMNS = ("site", "snr_db", "sinr_db", "rate_bps", "downlink_bps")
 _CLOCK_COLUMNS = ("created_s", "decided_s", "arrived_s", "started_s", "finished_s", "deadline_s")
 _AMOUNT_COLUMNS = (*(f"{stage}_s" for stage in STAGES), "cost_s", "energy_j", "device_energy_j")
-_NO_EVENTS = Events(EVENT_KINDS[0], 0.0, np.empty(0))
 
 
 class Recorder:
@@ -78,22 +76,19 @@ class Recorder:
         return {name: [value] for name, value in result.totals.items()}
 
     def _devices(self, result: StepResult) -> Columns:
-        devices, links, count = result.devices, result.links, len(result.devices.device)
-        sinr = np.where(links.serving >= 0, links.sinr[np.arange(count), links.serving], np.nan)
+        devices, access = result.devices, result.access
         return {
-            **_when(result, count),
+            **_when(result, devices.rows),
             "device_id": devices.device,
-            **{name: getattr(devices, name) for name in ("kind", "x_m", "y_m", "speed_mps", "heading_deg")},
-            "site": links.serving_site,
-            "snr_db": 10 * np.log10(sinr),
-            "rate_bps": result.access.rate_bps,
-            "downlink_bps": links.downlink_bps,
+            **{name: getattr(devices, name) for name in _DEVICE_COLUMNS},
+            **{name: getattr(access, name) for name in _ACCESS_COLUMNS},
         }
 
     def _named_devices(self, columns: Columns) -> Columns:
         x_m, y_m, road_map = columns["x_m"], columns["y_m"], self._world.road_map
         lon, lat = road_map.to_lonlat(x_m, y_m) if road_map else (x_m * np.nan, y_m * np.nan)
         names = {"device_id": self._named(columns["device_id"]), "kind": _labels(columns["kind"], KINDS)}
+        names["vehicle_class"] = _labels(columns["vehicle_class"], VEHICLE_CLASSES)
         return columns | names | {"lon": lon, "lat": lat}
 
     def _servers(self, result: StepResult) -> Columns:
@@ -113,21 +108,16 @@ class Recorder:
         return columns
 
     def _events(self, result: StepResult) -> Columns:
-        groups = result.events or [_NO_EVENTS]
-        counts = [np.size(events.origin) for events in groups]
-
-        def joined(part: str, kind: type) -> Any:
-            return np.concatenate([np.full(n, getattr(e, part), kind) for e, n in zip(groups, counts, strict=True)])
-
+        events = result.events
         return {
-            "step": np.full(sum(counts), result.step, np.int32),
-            "time_s": joined("time_s", float),
-            "kind": np.repeat([EVENT_KINDS.index(events.kind) for events in groups], counts).astype(np.int8),
-            "device_id": joined("device", np.int32),
-            "task_id": joined("task_id", np.int64),
-            "server": joined("server", np.int32),
-            "from_site": joined("origin", np.int32),
-            "to_site": joined("destination", np.int32),
+            "step": np.full(len(events), result.step, np.int32),
+            "time_s": events["time_s"],
+            "kind": events["kind"].astype(np.int8),
+            "device_id": events["device"],
+            "task_id": events["task_id"],
+            "server": events["server"],
+            "from_site": events["origin"],
+            "to_site": events["destination"],
         }
 
     def _named_events(self, columns: Columns) -> Columns:

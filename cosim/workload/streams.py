@@ -1,7 +1,7 @@
 """A scenario's tasks, step by step: from its types, the user's trace and the user's function."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from itertools import islice
 
 import numpy as np
@@ -12,8 +12,9 @@ from cosim.plugins import OwnFunctions
 from cosim.workload.files import read_dag, read_trace
 from cosim_network.actions import ActionError, column
 from cosim_network.observations import Devices
-from cosim_network.randomness import generator, key_of
-from cosim_network.workload.arrivals import Arrivals
+from cosim_network.randomness import generator, key_of, uniforms
+from cosim_network.vehicle_classes import classes_named
+from cosim_network.workload.arrivals import Arrivals, Span
 from cosim_network.workload.dags import Dag, build_graph, generated_dags
 from cosim_network.workload.settings import WorkloadSettings
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
@@ -30,6 +31,8 @@ class Workload:
 
     def __init__(self, settings: WorkloadSettings, other_types: Sequence[str] = ()) -> None:
         self.settings = settings
+        self.may_own_any = np.array(classes_named(["vehicle", "pedestrian", "field"]))
+        """For each class of devices, whether it may be given a task for which the trace names none."""
         pools = [
             [read_dag(kind.dag.file, kind.dag.edge_bits, settings.size_scale)]
             if kind.dag.file
@@ -48,60 +51,83 @@ class Workload:
         self.trace, self.trace_device_ids = NO_TASKS, []
         if trace:
             type_index = np.array([self.type_names.index(name) for name in trace.type_names], np.int32)
-            self.trace = trace.tasks._replace(type=type_index[trace.tasks.type], node=trace.tasks.node + next(nodes))
+            self.trace = trace.tasks.replace(type=type_index[trace.tasks.type], node=trace.tasks.node + next(nodes))
             self.trace_device_ids = trace.device_ids
 
 
 class TaskStream:
-    """One run's tasks."""
+    """One run's tasks. Rates are drawn a frame of the traffic at a time, so the step's length does not change them."""
 
-    def __init__(
-        self, workload: Workload, functions: OwnFunctions, population: Population, seed: int, step_s: float
-    ) -> None:
-        self._workload, self._population, self._seed, self._step_s = workload, population, seed, step_s
+    def __init__(self, workload: Workload, functions: OwnFunctions, population: Population, seed: int) -> None:
+        self._workload, self._population, self._seed = workload, population, seed
         self._key = key_of(seed, "tasks")
         self._function = functions.load(workload.settings.function) if workload.settings.function else None
-        self._trace_steps = np.floor((workload.trace.created_s / step_s).round(9))
-        self._next_id = 0
+        self._trace_ns = (workload.trace.created_s * 1e9).round()
+        self._ahead, self._next_id, self._traced_rows, self._busy_s = NO_TASKS, 0, 0, 0.0
 
-    def create(self, step: int, time_s: float, devices: Devices, others: Tasks) -> Tasks:
-        """The tasks created in this step, with `others` from elsewhere, in order of time and with ids."""
-        keys = self._population.key[devices.device]
+    def begin_frame(self, frame: Span, devices: Devices) -> None:
+        """Draw the tasks that arrive in continuous time."""
+        if not self._workload.arrivals.slotted:
+            self._add(self._drawn(frame, devices, by_rates=True, counted=False))
+
+    def begin_step(self, step: Span, devices: Devices, others: Tasks) -> None:
+        """Add the tasks that come with a step, and `others` from elsewhere."""
+        arrivals = self._workload.arrivals
+        drawn = self._drawn(step, devices, arrivals.slotted, True) if arrivals.slotted or arrivals.counted else NO_TASKS
+        self._add(others, self._called(step.number, step.start_s, devices), drawn)
+
+    def until(self, start_s: float, stop_ns: int, devices: Devices) -> Tasks:
+        """The next tasks, with ids and in order of time, that are created before `stop_ns` after `start_s`."""
+        if len(self._trace_ns):
+            self._add(self._traced(start_s, stop_ns, devices))
+        ahead = self._ahead.records
+        count = bisect_left(ahead["created_s"], start_s + stop_ns / 1e9)
+        ahead["task_id"][:count] = np.arange(self._next_id, self._next_id + count)
+        self._ahead, self._next_id = Tasks(ahead[count:]), self._next_id + count
+        return Tasks(ahead[:count])
+
+    def strangers(self) -> list[str]:
+        """The ids in the part of the trace that was used, for which no device has appeared."""
+        used = np.unique(self._workload.trace.device[: self._traced_rows]).tolist()
+        ids = (self._workload.trace_device_ids[index] for index in used)
+        return [name for name in ids if name and self._population.is_stand_in(name)]
+
+    def _add(self, *batches: Tasks) -> None:
+        in_order = not (self._ahead.rows or any(batch.rows for batch in batches[:-1]))
+        if any(batch.rows for batch in batches):
+            tasks = concatenate([self._ahead, *batches])
+            self._ahead = tasks if in_order else tasks.take(np.argsort(tasks.records["created_s"], kind="stable"))
+
+    def _drawn(self, span: Span, devices: Devices, by_rates: bool, counted: bool) -> Tasks:
+        arrivals, before_s = self._workload.arrivals, self._busy_s
+        busy_s = arrivals.busy_s(span) * by_rates
+        self._busy_s += busy_s
         try:
-            drawn = self._workload.arrivals.create(
-                self._key, step, time_s, self._step_s, devices.device, devices.kind, keys
+            return arrivals.create(
+                self._key, span, (before_s, busy_s), counted, devices, self._population.key[devices.device]
             )
         except ValueError as error:
             raise CosimError(f"The workload is too large: {error}.") from None
-        tasks = concatenate([others, self._called(step, time_s, devices), drawn, self._traced(step, time_s, devices)])
-        if tasks is not drawn and len(self._trace_steps):
-            tasks = tasks.take(np.argsort(tasks.created_s, kind="stable"))
-        self._next_id += tasks.rows
-        return tasks._replace(task_id=np.arange(self._next_id - tasks.rows, self._next_id))
 
-    def _traced(self, step: int, time_s: float, devices: Devices) -> Tasks:
-        if not len(self._trace_steps):
-            return NO_TASKS
-        workload, population = self._workload, self._population
-        tasks = workload.trace.take(np.arange(*np.searchsorted(self._trace_steps, [step, step + 1])))
+    def _traced(self, start_s: float, stop_ns: int, devices: Devices) -> Tasks:
+        workload, first = self._workload, self._traced_rows
+        self._traced_rows = int(np.searchsorted(self._trace_ns, stop_ns))
+        tasks = workload.trace.take(slice(first, self._traced_rows))
         ids = [workload.trace_device_ids[index] for index in tasks.device.tolist()]
-        numbers = np.array([population.number_of(name) for name in ids], np.int32)
-        if len(devices.device):
-            anyone = generator(self._seed, "trace", step).choice(devices.device, tasks.rows)
-            first_rows = np.arange(tasks.rows) - workload.graph.nodes["position"][tasks.node]
-            numbers = np.where(np.array(ids, str) == "", anyone[first_rows], numbers)
-        created_s = time_s + np.maximum((tasks.created_s - step * self._step_s).round(9), 0)
-        return tasks._replace(
-            device=numbers,
-            device_row=population.rows(numbers),
-            created_s=created_s,
-            deadline_s=created_s + (tasks.deadline_s - tasks.created_s),
+        numbers = np.array([self._population.number_of(name) for name in ids], np.int32)
+        if "" in ids and len(anyone := devices.device[workload.may_own_any[devices.vehicle_class] & ~devices.parked]):
+            app = first + np.arange(tasks.rows) - workload.graph.nodes["position"][tasks.node]
+            drawn = anyone[(uniforms(key_of(self._seed, "trace"), app) * len(anyone)).astype(int)]
+            numbers = np.where(np.array(ids, str) == "", drawn, numbers)
+        created_s = start_s + self._trace_ns[first : self._traced_rows] / 1e9
+        return tasks.replace(
+            device=numbers, created_s=created_s, deadline_s=created_s + (tasks.deadline_s - tasks.created_s)
         )
 
     def _called(self, step: int, time_s: float, devices: Devices) -> Tasks:
         if self._function is None:
             return NO_TASKS
-        given = self._function(step, deepcopy(devices), generator(self._seed, "workload function", step))
+        given = self._function(step, devices.replace(), generator(self._seed, "workload function", step))
         try:
             if not isinstance(given, Mapping) or not {*_NEEDED} <= given.keys() <= {*_NEEDED, *_OPTIONAL}:
                 raise ActionError(f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}")

@@ -1,11 +1,14 @@
 """What an agent answers at each decision point, and the checks that it makes sense."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cosim_network.kernel.state import CLOUD, LOCAL
+from cosim_network.compiling import entry
+from cosim_network.kernel.state import CLOUD, LOCAL, Batch
+from cosim_network.memory import Floats
 
 __all__ = ["CLOUD", "LOCAL", "ActionError", "Admission", "Migration", "Offloading", "Placement"]
 
@@ -24,11 +27,11 @@ class Offloading(NamedTuple):
     priority: ArrayLike | None = None
     """Smaller goes first in the CPU's queue, whatever its discipline."""
     urgency: ArrayLike | None = None
-    """With a priority: each step, urgency / (time to the deadline + 0.01 s) is taken off it."""
+    """With a priority: urgency / (time to the deadline + 0.01 s) is taken off it."""
     timeout_s: ArrayLike | None = None
     """Drop the task if it has not started after this long."""
     power_w: ArrayLike | None = None
-    """Transmit power for its upload."""
+    """Transmit power for its upload, up to `radio.max_device_power_w`."""
     bandwidth_weight: ArrayLike | None = None
     """Its weight in a shared or split band."""
     cpu_weight: ArrayLike | None = None
@@ -63,13 +66,18 @@ class Migration(NamedTuple):
 LARGEST = 1e18
 """No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
 
-_EMPTY = np.empty(0)
-_DEFAULTS = {"group": -1, "priority": np.nan, "urgency": 0, "timeout_s": np.inf, "bandwidth_weight": 1, "cpu_weight": 1}
 _POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight")
+OffloadingLike = Offloading | ArrayLike
 
 
 def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = False) -> NDArray[Any]:
-    """One part of an action, as a new or unchanged array of this shape, free of NaN."""
+    """One part of an action, as a new array of this shape, free of NaN."""
+    array = _checked(name, values, shape, whole)[0]
+    return np.full(shape, array, np.int64 if whole else np.float64)
+
+
+def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool) -> tuple[Floats, float, float]:
+    """The values, which have this shape or none, with the lowest and the highest of them."""
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biuf":
@@ -79,47 +87,44 @@ def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = F
         raise ActionError(f"`{name}` must hold numbers, not {values!r:.60}{hint}") from None
     if array.dtype.kind == "b" and whole and name != "wait":
         raise ActionError(f"`{name}` must hold numbers, not True and False")
-    if array.shape != shape:
-        if array.ndim:
-            raise ActionError(f"`{name}` has the shape {array.shape}, and must have {shape}")
-        array = np.full(shape, array)
-    if array.size:
-        lowest, highest = float(array.min()), float(array.max())
-        if not (lowest >= -LARGEST and (highest <= LARGEST or name == "timeout_s")):
-            raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
-        if name in _POSITIVE and lowest < 1 / LARGEST:
-            raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
-        if whole and array.dtype.kind == "f" and (array % 1).any():
-            raise ActionError(f"`{name}` must hold whole numbers")
-        if name == "wait" and not 0 <= lowest <= highest <= 1:
-            raise ActionError("`wait` must hold True and False")
-    return np.require(array, np.int64 if whole else np.float64, ["C", "W"])
+    if array.shape != shape and array.ndim:
+        raise ActionError(f"`{name}` has the shape {array.shape}, and must have {shape}")
+    array = array.astype(np.float64)
+    lowest, highest, fractions = _extent(array.ravel())
+    if not (lowest >= -LARGEST and (highest <= LARGEST or name == "timeout_s")):
+        raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
+    if name in _POSITIVE and lowest < 1 / LARGEST:
+        raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
+    if whole and fractions:
+        raise ActionError(f"`{name}` must hold whole numbers")
+    if name == "wait" and (lowest < 0 or highest > 1):
+        raise ActionError("`wait` must hold True and False")
+    return array, lowest, highest
 
 
-def checked_offloading(action: Any, tasks: int, servers: int) -> Offloading:
-    """The action with every part an array, which is empty where it was left out."""
-    action = action if isinstance(action, Offloading) else Offloading(action)
-    target = column("target", action.target, (tasks,), whole=True)
-    if tasks and not CLOUD <= target.min() <= target.max() < servers:
-        wrong = target[(target < CLOUD) | (target >= servers)][0]
-        raise ActionError(f"target {wrong} is not LOCAL (-1), CLOUD (-2) or a server from 0 to {servers - 1}")
-    parts = zip(Offloading._fields[1:], action[1:], strict=True)
-    return Offloading(target, *(_EMPTY if part is None else column(name, part, (tasks,)) for name, part in parts))
+@entry
+def _extent(values: Floats) -> tuple[float, float, bool]:
+    """The lowest value, which is NaN if any is, the highest, and whether any is not whole."""
+    lowest, highest, fractions = math.inf, -math.inf, False
+    for value in values:
+        if math.isnan(value):
+            return value, value, True
+        lowest, highest, fractions = min(lowest, value), max(highest, value), fractions | (value != np.floor(value))
+    return lowest, highest, fractions
 
 
-def combine(parts: list[tuple[NDArray[np.intp], Offloading]], tasks: int, power_w: float) -> Offloading:
-    """One action from several agents' checked actions for their own rows. Other rows run locally."""
-    defaults = {"target": LOCAL, "power_w": power_w} | _DEFAULTS
-    columns = []
-    for name in Offloading._fields:
-        given = [(rows, getattr(action, name)) for rows, action in parts if len(getattr(action, name))]
-        merged = np.full(tasks if given or name == "target" else 0, defaults[name], int if name == "target" else float)
-        for rows, values in given:
-            if name == "group":  # two agents' group numbers must not meet
-                values = np.where(values < 0, -1, values + merged.max() + 1)
-            merged[rows] = values
-        columns.append(merged)
-    return Offloading(*columns)
+def write_choices(action: OffloadingLike, batch: Batch, servers: int) -> None:
+    """Check an offloading action, and make it the choices of a batch."""
+    choices, shape = batch.choices[: batch.count], (batch.count,)
+    target, *parts = action if isinstance(action, Offloading) else (action,)
+    target, lowest, highest = _checked("target", target, shape, whole=True)
+    if lowest < CLOUD or highest >= servers:
+        wrong = lowest if lowest < CLOUD else highest
+        raise ActionError(f"target {wrong:.0f} is not LOCAL (-1), CLOUD (-2) or a server from 0 to {servers - 1}")
+    choices["target"] = target
+    for name, part in zip(Offloading._fields[1:], parts, strict=False):
+        if part is not None:
+            choices[name] = _checked(name, part, shape, whole=False)[0]
 
 
 def checked_shares(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """Limited OFDMA channels: how many are free, in which order applications ask, and who gets one.
 
 An application with any offloaded task needs a channel at its device's serving site, and keeps it until its
-last upload has ended. Channels are handed out once a step.
+last upload has ended. Channels are handed out at each decision.
 """
 
 from typing import Any, get_args
@@ -53,29 +53,18 @@ def places_in_line(site: Any, asks: Flags, *keys: Any) -> Any:
     return places
 
 
-def free_channels(holder_rows: Ints, observation: Observation) -> Ints:
-    """Each site's channels, less those held by applications that have something left to upload.
-
-    A holder that is handed over takes a channel of its new site, even if that leaves the site with too many.
-    """
-    radio = observation.system.radio
-    site = observation.access.site[holder_rows[competes(observation.devices.kind[holder_rows], radio)]]
-    held = np.bincount(site[site >= 0], minlength=len(observation.cells.up))
-    return np.maximum((radio.channels or 0) - held, 0).astype(np.int32)
-
-
-def refused(observation: Observation, target: Any, priority: Floats) -> Flags:
+def refused(observation: Observation, target: Ints, priority: Floats) -> Flags:
     """The tasks of those applications that want a channel and get none.
 
-    Applications that exist go by `priority`, which has an entry per task and is NaN for the plain one.
-    Those that arrive later in the step take what is left, in order of arrival.
+    They go by `priority`, which has an entry per task and is NaN for the plain one.
     """
     tasks, system = observation.tasks, observation.system
     first, app = applications(tasks, system.graph)
     rows = tasks.device_row[first]
     asks = (np.bincount(app, target != LOCAL) > 0) & competes(observation.devices.kind[rows], system.radio)
+    if not asks.any():
+        return asks[app]
     site = observation.access.site[rows]
     rank = np.where(np.isnan(priority[first]), plain_priority(observation), priority[first])
-    places = places_in_line(site, asks, np.maximum(tasks.created_s[first], observation.time_s), rank)
-    free = observation.cells.free_channels[site]
-    return (asks & ((site < 0) | (places >= free)))[app]
+    full = places_in_line(site, asks, rank) >= observation.cells.free_channels[site]
+    return (asks & ((site < 0) | full))[app]

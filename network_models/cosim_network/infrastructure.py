@@ -39,6 +39,9 @@ class EdgeCpu(Settings):
     """Room for the input of waiting and running tasks; more are dropped. null is no limit."""
 
 
+Cpu = DeviceCpu | EdgeCpu
+
+
 class Cloud(Settings):
     """The cloud, which has no queue, and the link to it."""
 
@@ -70,9 +73,12 @@ class ComputeSettings(Settings):
     cloud: Cloud = Cloud()
     """The cloud."""
     dispatch_cycles: NonNegativeFloat = 0
-    """Overhead of each task on an edge server. Tasks that a policy groups pay it once per type and server."""
+    """Overhead of each task on an edge server. Tasks that are grouped in a decision pay it once per type and server."""
     common_work: float = Field(0, ge=0, le=1)
     """Share of a task's cycles that a grouped task skips after another of its subtype on the same server."""
+    empty_results_return: bool = True
+    """An offloaded task's output must travel to where it is needed even if it has no size. Some papers leave the
+    way back out, as false does."""
     drop_late: bool = False
     """Drop a task that is past its deadline when its turn to be sent or run comes."""
     failure_factor: float = Field(2, gt=1)
@@ -96,7 +102,9 @@ class ObservationSettings(Settings):
     candidates: int = Field(4, ge=1, le=64)
     """The number of nearby servers offered for each device, and of neighbours for each server."""
     staleness_s: float = Field(0, ge=0, le=3600)
-    """Policies see the servers' and cells' load as it was this long ago, rounded up to whole steps."""
+    """Policies see the servers' and cells' load as it was this long ago, rounded up to whole updates of the links."""
+    load_window_s: float = Field(1, gt=0, le=3600)
+    """The uses in a load that policies see are means over this time, rounded to whole updates of the links."""
     load_weights: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0.4, 0.3, 0.1, 0.2)
     """Weights of CPU, queue, memory and bandwidth use in a server's load; they are scaled to sum to 1."""
 
@@ -105,7 +113,9 @@ class PlacementSettings(Settings):
     """The edge servers, and the price of moving one."""
 
     servers: int | None = Field(None, ge=1)
-    """The number of servers, spread evenly over the RSUs; null puts one on each."""
+    """The number of servers, spread evenly over the RSUs; null leaves it to server_share."""
+    server_share: float = Field(1, gt=0, le=1)
+    """The share of the RSUs that have a server, which suits any map."""
     downtime_s: NonNegativeFloat = 0
     """Time that a moved server is offline. Its tasks move with it and wait."""
     cost_per_m: NonNegativeFloat = 0

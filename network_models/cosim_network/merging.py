@@ -1,40 +1,33 @@
-"""What dispatching a task costs an edge server, and what grouping tasks saves."""
-
-from typing import Any
+"""What grouping tasks saves an edge server."""
 
 import numpy as np
-from numba import njit
 
-from cosim_network.infrastructure import ComputeSettings
-from cosim_network.workload.dags import Graph
-from cosim_network.workload.tasks import Tasks
-
-
-def work_cycles(tasks: Tasks, target: Any, group: Any, graph: Graph, compute: ComputeSettings) -> Any:
-    """The cycles that each task really takes. The first task of a batch pays for what the others skip."""
-    if not compute.dispatch_cycles and not (compute.common_work and len(group)):
-        return tasks.cycles
-    if not len(group):
-        return tasks.cycles + compute.dispatch_cycles * (target >= 0)
-    subtype = graph.nodes["subtype"][tasks.node]
-    return _batched(tasks, target, group, subtype, compute.dispatch_cycles, compute.common_work)
+from cosim_network.compiling import allocating
+from cosim_network.kernel.state import Batch, Choice
+from cosim_network.memory import Rows
+from cosim_network.observations import System
+from cosim_network.workload.dags import Vertex
+from cosim_network.workload.tasks import Arrival
 
 
-@njit(cache=True)
-def _batched(tasks: Tasks, target: Any, group: Any, subtype: Any, dispatch_cycles: float, common: float) -> Any:
-    cycles = tasks.cycles.copy()
-    seen: set[Any] = {(-1, -1, -1, -1)}
-    for row in range(len(cycles)):
-        if target[row] < 0:
-            continue
-        if group[row] >= 0:
-            batch = (int(group[row]), int(target[row]), np.int64(tasks.type[row]))
-            if (*batch, np.int64(subtype[row])) in seen:
-                cycles[row] *= 1 - common
-                continue
-            seen.add((*batch, np.int64(subtype[row])))
-            if (*batch, -1) in seen:
-                continue
-            seen.add((*batch, -1))
-        cycles[row] += dispatch_cycles
-    return cycles
+def merge(batch: Batch, system: System) -> None:
+    """Set the cycles that grouped tasks really take. The first of a group pays for what the others skip."""
+    compute = system.compute
+    if compute.dispatch_cycles or compute.common_work:
+        own = batch.tasks[: batch.count], batch.choices, system.graph.nodes, system.servers
+        _merge(*own, float(compute.dispatch_cycles), float(compute.common_work))
+
+
+@allocating
+def _merge(
+    tasks: Rows[Arrival], choices: Rows[Choice], vertices: Rows[Vertex], servers: int, dispatch: float, common: float
+) -> None:
+    seen = {(-1, -1, -1, -1)}
+    for row in range(len(tasks)):
+        task, choice = tasks[row], choices[row]
+        if 0 <= choice.target < servers and choice.group >= 0:
+            group = int(choice.group), int(np.int64(choice.target)), int(np.int64(task.type))
+            alike, pays = (*group, int(np.int64(vertices[task.node].subtype))), (*group, -1) not in seen
+            choice.work_cycles = task.cycles * (1 - common * (alike in seen)) + dispatch * pays
+            seen.add(alike)
+            seen.add((*group, -1))

@@ -1,182 +1,172 @@
-"""The network side of a run: radio, backhaul and servers around the kernel, a step at a time."""
+"""The network side of a run: the kernel, and the outages, routes and placement around it."""
 
 import math
-from collections import deque
-from typing import Any
+import weakref
 
 import numpy as np
-from scipy.spatial import KDTree
+from numpy.typing import ArrayLike
 
-from cosim_network.actions import ActionError, Migration, Offloading, checked_shares, column
+from cosim_network.actions import ActionError, Migration, checked_shares, column
+from cosim_network.compiling import address_of
+from cosim_network.estimating import Rule
 from cosim_network.infrastructure import ObservationSettings
-from cosim_network.kernel.driver import Kernel, StepRecord
-from cosim_network.kernel.state import WAITING
-from cosim_network.kernel.survey import survey
-from cosim_network.observations import Access, Cells, Devices, Flags, Floats, Ints, Servers, System
-from cosim_network.radio.channel import Channel, Links
-from cosim_network.randomness import Key, fold, key_of
+from cosim_network.kernel import changes
+from cosim_network.kernel.driver import Kernel
+from cosim_network.kernel.state import LINK_DOWN, LINK_UP, MOVED, SITE_DOWN, SITE_UP
+from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
+from cosim_network.observations import Devices, Observation, Point, System
+from cosim_network.radio.nearest import nearest_points
+from cosim_network.radio.state import Radio
+from cosim_network.randomness import key_of
 from cosim_network.routing import routes
+from cosim_network.watching import Instant, Watch
 from cosim_network.workload.tasks import Tasks
+
+_NO_SHARES = np.empty((0, 0))
 
 
 class Network:
-    """Each step: `set_outages`, `place`, `connect`, `access`, `admit`, `migrate`, `advance`."""
+    """Everything that changes the kernel goes through here, so that observations from before stay as they were.
+
+    `site_cpu_hz` is the speed of a server that starts on each site, or NaN for the scenario's.
+    """
 
     def __init__(
-        self, system: System, settings: ObservationSettings, channel: Channel, backhaul: Any, seed: int
+        self,
+        system: System,
+        settings: ObservationSettings,
+        radio: Radio,
+        backhaul: IntGrid,
+        site_cpu_hz: Floats,
+        seed: int,
     ) -> None:
-        self.system, self._channel, self._backhaul = system, channel, backhaul
-        self._migration_key = key_of(seed, "migration")
-        sites = len(system.site_xy_m)
-        self._rsus = sites - int(system.is_base_station.sum())
-        self._weights = np.array(settings.load_weights) / sum(settings.load_weights)
-        range_m = np.where(system.is_base_station, system.radio.base_station_range_m, system.radio.rsu_range_m)
-        self._circles_m = np.column_stack([system.site_xy_m, range_m])
+        self.system, self._backhaul = system, backhaul
+        self._rsus = int((~system.is_base_station).sum())
+        self._down = np.zeros(len(system.site_xy_m) + len(backhaul), bool)
+        self._lent: list[weakref.ref[Instant]] = []
+        self.watch = Watch(system, settings)
+        self.kernel = Kernel(system, radio, self.watch.remembered_updates)
+        self.state = self.kernel.state
+        self.state.migration_key = key_of(seed, "migration")
+        self.watch.attach(self.state)
+        sites = spread(system.site_xy_m[: self._rsus], system.servers)
+        self.kernel.set_server_speeds(site_cpu_hz[sites])
+        self._route()
+        self._stand(sites)
 
-        self.server_site = spread(system.site_xy_m[: self._rsus], system.servers)
-        self.kernel = Kernel(system, self.server_site, channel.bandwidth_hz)
-        self._cpu_hz = self.kernel.servers["rate"].copy()
-        edge = system.compute.edge
-        self._capacity = np.empty((3, system.servers))
-        self._capacity[:] = self._cpu_hz
-        self._capacity[1], self._capacity[2] = edge.buffer_tasks or math.inf, edge.memory_bits or math.inf
-        self._capacity *= system.step_s
-        self._back_online_s = np.zeros(system.servers)
-        self.now_s, self._admitted = 0.0, False
-        self.set_outages(np.zeros(sites + len(backhaul), bool))
-        self._index_servers()
+    def observe(self, point: Point, tasks: Tasks) -> Observation:
+        """What an agent sees now. Each column is worked out when it is first read, or else when time moves on."""
+        instant = Instant(self.watch)
+        self._lent.append(weakref.ref(instant))
+        return instant.observation(point, tasks)
 
-        delay_steps = math.ceil(round(settings.staleness_s / system.step_s, 9))
-        self._seen_load: deque[tuple[Servers, Floats]] = deque(maxlen=delay_steps + 1)
-        self._seen_airtime_s = deque([np.zeros(sites)], delay_steps + 1)
-        idle = np.zeros(sites + system.servers)
-        self._measure(StepRecord(None, None, idle, idle, idle, idle))
-
-    @property
-    def servers(self) -> Servers:
-        """The servers as the last step ended."""
-        return self._seen_load[-1][0]
-
-    def start_at(self, time_s: float) -> None:
-        """Set the clock, before the first step."""
-        self.now_s = time_s
-        self.kernel.start_at(time_s)
+    def move(self, now: Devices, then: Devices, after_s: float) -> None:
+        """Put these devices on the map, bound for where they are `then`."""
+        self._settle_observations()
+        self.watch.follow(now, self.kernel.move(now, then, after_s))
 
     def set_outages(self, down: Flags) -> None:
         """Take these sites and links (numbered after the sites) out of service, and bring the rest back."""
-        sites = len(self._circles_m)
-        self.site_up = ~down[:sites]
-        working = ~down[sites:] & self.site_up[self._backhaul].all(axis=1)
-        next_site, self.hops = routes(sites, self._backhaul[working])
-        self.kernel.set_routes(next_site, self.hops)
+        before, self._down, sites = self._down, down, len(self.system.site_xy_m)
+        if np.array_equal(before, down):
+            return
+        self._settle_observations()
+        for site_kind, link_kind, changed in (
+            (SITE_DOWN, LINK_DOWN, down & ~before),
+            (SITE_UP, LINK_UP, before & ~down),
+        ):
+            ends = self._backhaul[changed[sites:]]
+            self.kernel.log(site_kind, origin=np.flatnonzero(changed[:sites]))
+            self.kernel.log(link_kind, origin=ends[:, 0], destination=ends[:, 1])
+        self._route()
+        self._stand(self.watch.server_site)
 
-    def place(self, sites: Any) -> list[tuple[int, int, int]]:
-        """Move the servers to these RSUs, and return each move as (server, from, to)."""
-        wanted = column("site", sites, self.server_site.shape, whole=True)
-        moved = np.flatnonzero(wanted != self.server_site).tolist()
-        if not moved:
-            return []
+    def place(self, sites: ArrayLike) -> float:
+        """Move the servers to these RSUs, and return what that costs."""
+        system, current = self.system, self.watch.server_site
+        wanted = column("site", sites, current.shape, whole=True)
+        moved = np.flatnonzero(wanted != current)
+        if not len(moved):
+            return 0.0
         if not 0 <= wanted.min() <= wanted.max() < self._rsus or len(set(wanted.tolist())) < len(wanted):
             raise ActionError(f"`site` must name different RSUs from 0 to {self._rsus - 1}, not {wanted.tolist()}")
-        moves = [(server, int(self.server_site[server]), int(wanted[server])) for server in moved]
-        for server, _, site in moves:
-            self.kernel.move_server(server, site)
-        self._back_online_s[moved] = self.now_s + self.system.placement.downtime_s
-        self.server_site = wanted.astype(np.int32)
-        self._index_servers()
-        return moves
-
-    def connect(self, step: int, devices: Devices, device_key: Any) -> Links:
-        """Work out the step's links, and let the kernel carry on over them."""
-        site_on = self.site_up & self._has_server if self.system.radio.access == "direct" else self.site_up
-        radiated_w = self.kernel.radiated_j[devices.device] / self.system.step_s
-        links = self._channel.update(step, devices.device, device_key, devices.x_m, devices.y_m, radiated_w, site_on)
-        self.handed_over = (links.serving_site != links.previous_site) & (links.previous_site >= 0)
-        self._devices, self._links = devices, links
-        self.kernel.open_step(devices, links, self.handed_over, ~self.site_up[self.server_site])
-        return links
-
-    def access(self) -> Access:
-        """What each device can reach over this step's links. Call it once a step."""
-        access, airtime_backlog_s = survey(self.kernel.state, self._devices, self._cell_servers, self._circles_m)
-        self._seen_airtime_s.append(airtime_backlog_s)
-        return access
-
-    def as_seen(self) -> tuple[Servers, Cells]:
-        """The servers and cells as agents see them, with a load that may be stale."""
-        then, bandwidth_use = self._seen_load[0]
-        servers = then._replace(**self._standing())
-        if self._admitted:
-            servers = servers._replace(backlog_cycles=then.backlog_cycles + self.kernel.servers["offered"])
-        return servers, Cells(self.site_up, self._cell_servers, bandwidth_use, self._seen_airtime_s[0])
-
-    def admit(self, tasks: Tasks, action: Offloading, step: int) -> None:
-        """Start tasks on their way, by a checked action."""
-        self.kernel.admit(tasks, action, step)
-        self._admitted = True
-
-    def migrate(self, action: Any, step: int) -> None:
-        """Let this step's tasks migrate by these shares."""
-        action = action if isinstance(action, Migration) else Migration(action)
-        shape = self._neighbours.shape
-        waiting = None if action.waiting is None else checked_shares("waiting", action.waiting, shape)
-        key = Key(fold(self._migration_key, step))
-        self.kernel.migrate(self._neighbours, checked_shares("arriving", action.arriving, shape), waiting, key)
-
-    def advance(self, until_s: float) -> StepRecord:
-        """Simulate the rest of the step."""
-        record = self.kernel.advance(until_s)
-        self.now_s, self._admitted = until_s, False
-        self._measure(record)
-        return record
-
-    def drain(self, duration_s: float) -> StepRecord:
-        """Let the work in flight finish with everything frozen as it is; what takes longer is unfinished."""
-        nobody = np.zeros(len(self.handed_over), bool)
-        self.kernel.open_step(self._devices, self._links, nobody, ~self.site_up[self.server_site])
-        return self.kernel.advance(self.now_s + duration_s, last=True)
-
-    def _index_servers(self) -> None:
-        xy_m, servers = self.system.site_xy_m, self.system.servers
-        nearest = KDTree(xy_m[self.server_site]).query(xy_m, range(1, self.system.candidates + 1))[1]
-        self._cell_servers = np.where(nearest < servers, nearest, -1).astype(np.int32)
-        self._neighbours = self._cell_servers[self.server_site]
-        self._has_server = np.zeros(len(xy_m), bool)
-        self._has_server[self.server_site] = True
-
-    def _standing(self) -> dict[str, Any]:
-        """The columns of `Servers` that are never stale."""
-        return {
-            "site": self.server_site,
-            "cpu_hz": self._cpu_hz,
-            "up": self.site_up[self.server_site],
-            "offline_s": np.maximum(self._back_online_s - self.now_s, 0),
-            "neighbours": self._neighbours,
-        }
-
-    def _measure(self, record: StepRecord) -> None:
-        sites, servers = len(self._circles_m), self.kernel.servers
-        bandwidth_use = np.minimum(record.served[:sites] / self.system.step_s, 1)
-        use = np.empty((4, len(servers)))
-        use[0], use[1], use[2] = (record.served[sites:], record.waiting_task_s[sites:], record.held_bit_s[sites:])
-        use[:3] /= self._capacity
-        use[3] = bandwidth_use[self.server_site]
-        use = use.clip(0, 1)
-        measured = Servers(
-            **self._standing(),
-            backlog_cycles=np.maximum(servers["backlog"].round(), 0),
-            arrived_cycles=record.offered_cycles[sites:],
-            waiting_tasks=servers["count"][:, WAITING].copy(),
-            cpu_use=use[0],
-            queue_use=use[1],
-            memory_use=use[2],
-            bandwidth_use=use[3],
-            load=self._weights @ use,
+        self._settle_observations()
+        self.kernel.log(MOVED, origin=current[moved], destination=wanted[moved], server=moved)
+        for server in moved.tolist():
+            changes.pause_server(self.state, server, float(system.placement.downtime_s))
+        self._stand(wanted.astype(np.int32))
+        return float(
+            system.placement.cost_per_m * np.hypot(*(system.site_xy_m[wanted] - system.site_xy_m[current]).T).sum()
         )
-        self._seen_load.append((measured, bandwidth_use))
+
+    def migrate(self, action: Migration | ArrayLike) -> None:
+        """Let this step's tasks migrate by these shares."""
+        arriving, waiting = action if isinstance(action, Migration) else Migration(action)
+        state, shape = self.state, (self.system.servers, self.system.candidates)
+        state.migration_shares = checked_shares("arriving", arriving, shape)
+        if waiting is not None:
+            self._settle_observations()
+            changes.review_queues(state, checked_shares("waiting", waiting, shape))
+
+    def follow_rule(self, rule: Rule | None) -> None:
+        """Let the kernel take the decisions from now on by this rule, or else pause for each."""
+        state = self.state
+        state.rule = address_of(rule.decide, state, state.batch) if rule else 0
+        if rule:
+            state.rule_parameters = rule.parameters
+
+    def begin_step(self) -> None:
+        """Once the decisions at a step's start are taken."""
+        if self.system.radio.sharing == "split" or self.system.compute.edge.discipline == "equal_split":
+            self._settle_observations()
+            changes.divide_anew(self.state)
+
+    def advance(self, until_s: float, deciding: bool = True) -> bool:
+        """As `Kernel.advance`."""
+        if self._lent:
+            self._settle_observations()
+        return self.kernel.advance(until_s, deciding)
+
+    def freeze(self) -> None:
+        """Update the links once more, and then never again. What waits for a decision gets it at once."""
+        state = self.state
+        state.update_s, state.links_changed, state.decision_interval_ns = math.inf, True, 0
+
+    def _settle_observations(self) -> None:
+        for reference in self._lent:
+            if instant := reference():
+                instant.settle()
+        self._lent.clear()
+
+    def _route(self) -> None:
+        sites = len(self.system.site_xy_m)
+        working = ~self._down[sites:] & ~self._down[self._backhaul].any(axis=1)
+        self.state.next_site, self.state.hop_count = routes(sites, self._backhaul[working])
+        self.state.hop_count.flags.writeable = False
+
+    def _stand(self, server_site: Ints) -> None:
+        """Put the servers on these sites, of which some may be down."""
+        state, system, site_up = self.state, self.system, ~self._down[: len(self.system.site_xy_m)]
+        if server_site is not self.watch.server_site:
+            state.cell_servers = nearest_points(system.site_xy_m[server_site], system.site_xy_m, system.candidates)
+            state.cell_servers[server_site] = _itself_first(state.cell_servers[server_site])
+        servers = state.nodes[: system.servers]
+        servers["site"], servers["down"] = server_site, ~site_up[server_site]
+        for server in np.flatnonzero(servers["down"]).tolist():
+            changes.fail_server(state, server)
+        site_on = site_up & np.isin(np.arange(len(site_up)), server_site) if state.direct_access else site_up
+        state.radio.search_again |= not np.array_equal(site_on, state.radio.site_on)
+        state.radio.site_on, state.links_changed = site_on, True
+        self.watch.stand(server_site, site_up)
 
 
-def spread(xy_m: Floats, count: int) -> Ints:
+def _itself_first(neighbours: IntGrid) -> IntGrid:
+    """Two servers may stand on one spot."""
+    order = np.argsort(neighbours != np.arange(len(neighbours))[:, None], axis=1, kind="stable")
+    return np.take_along_axis(neighbours, order, 1)
+
+
+def spread(xy_m: FloatGrid, count: int) -> Ints:
     """`count` of these sites, each serving an equal area: k-means from far-apart sites, snapped to sites."""
     if count >= len(xy_m):
         return np.arange(len(xy_m), dtype=np.int32)

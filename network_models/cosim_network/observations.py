@@ -1,27 +1,26 @@
-"""What an agent sees: named arrays, with a row per task, device, server or site."""
+"""What an agent sees: tables with a row per task, device, server or site."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, PlacementSettings
-from cosim_network.radio.channel import Links
+from cosim_network.kernel.state import Batch, Event, Outcome, State
+from cosim_network.memory import Flags, Floats, Ints, Rows, joined
 from cosim_network.radio.settings import RadioSettings
+from cosim_network.tables import Table
 from cosim_network.tdma.interface import SlotChoice, SlotResult
 from cosim_network.tdma.settings import SlotSettings
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.settings import TaskType
 from cosim_network.workload.tasks import Tasks
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
-Flags = NDArray[np.bool_]
 Point = Literal["placement", "admission", "offloading", "migration", "slots"]
 
 
-class Devices(NamedTuple):
+class Devices(Table):
     """A row per device on the map."""
 
     device: Ints
@@ -33,9 +32,13 @@ class Devices(NamedTuple):
     speed_mps: Floats
     heading_deg: Floats
     """Clockwise from north."""
+    vehicle_class: NDArray[np.int8]
+    """Its class in SUMO, as an index into `cosim.VEHICLE_CLASSES`."""
+    parked: Flags
+    """Whether it is a parked vehicle, or a person indoors."""
 
 
-class Access(NamedTuple):
+class Access(Table):
     """What each device can reach; a row per device, and a column per candidate server."""
 
     cpu_hz: Floats
@@ -49,6 +52,10 @@ class Access(NamedTuple):
     rate_bps: Floats
     """Uplink rate to the serving site, with the whole band."""
     downlink_bps: Floats
+    snr_db: Floats
+    """The uplink's ratio of signal to noise; NaN without coverage."""
+    sinr_db: Floats
+    """The same with the interference added to the noise."""
     time_in_cell_s: Floats
     """Until it leaves the serving site's range, at its present speed and heading; at most an hour."""
     cloud_site: Ints
@@ -65,11 +72,11 @@ class Access(NamedTuple):
     """Whether the candidate is up and can be reached."""
 
 
-NO_ACCESS = Access._make(np.empty(0) for _ in Access._fields)
+class Servers(Table):
+    """A row per edge server. Each `use` is a mean between 0 and 1.
 
-
-class Servers(NamedTuple):
-    """A row per edge server. Each `use` is a mean over the last step, between 0 and 1."""
+    In an observation it is over `observation.load_window_s`, and in a step's result over that step.
+    """
 
     site: Ints
     cpu_hz: Floats
@@ -79,9 +86,9 @@ class Servers(NamedTuple):
     neighbours: Ints
     """The server itself and then those nearest to it; -1 where there are too few."""
     backlog_cycles: Floats
-    """Work assigned to it and not yet done, including tasks on their way and, at migration, those just offloaded."""
+    """Work assigned to it and not yet done, including tasks on their way."""
     arrived_cycles: Floats
-    """Work offloaded to it in the last step, before any migration."""
+    """Work offloaded to it in a step, before any migration, at the pace of the same time as the uses."""
     waiting_tasks: Ints
     cpu_use: Floats
     queue_use: Floats
@@ -91,7 +98,7 @@ class Servers(NamedTuple):
     """The weighted sum of the four uses."""
 
 
-class Cells(NamedTuple):
+class Cells(Table):
     """A row per site: RSUs first, then base stations."""
 
     up: Flags
@@ -100,8 +107,8 @@ class Cells(NamedTuple):
     bandwidth_use: Floats
     airtime_backlog_s: Floats
     """Time that the whole band needs for the uploads now waiting in the cell."""
-    free_channels: Ints = np.empty(0, np.int32)
-    """Those of `radio.channels` that no upload holds; empty without that limit, and at placement and migration."""
+    free_channels: Ints
+    """Those of `radio.channels` that no upload holds; empty without that limit."""
 
 
 class System(NamedTuple):
@@ -109,6 +116,9 @@ class System(NamedTuple):
 
     step_s: float
     steps: int
+    decision_interval_s: float
+    update_interval_s: float
+    """Of the links."""
     servers: int
     candidates: int
     site_xy_m: Floats
@@ -128,6 +138,13 @@ class System(NamedTuple):
     slots: SlotSettings | None = None
 
 
+class Moment(Protocol):
+    """The simulator at the instant of an observation."""
+
+    def batch_of(self, tasks: Tasks) -> tuple[State, Batch]:
+        """The kernel, and these tasks as an undecided batch for its estimator."""
+
+
 class Observation(NamedTuple):
     """One request for a decision."""
 
@@ -135,7 +152,7 @@ class Observation(NamedTuple):
     step: int
     time_s: float
     tasks: Tasks
-    """The tasks to decide on, for this agent's device classes."""
+    """The tasks to decide on, for this agent's device classes. At placement, those created in the last step's time."""
     devices: Devices
     access: Access
     """Empty at placement, which comes before the step's links are known."""
@@ -146,25 +163,10 @@ class Observation(NamedTuple):
     hops: Ints
     """Backhaul hops between any two sites; -1 where no route is left."""
     system: System
+    moment: Moment
+    """What `cosim.estimate` reads."""
     slots: SlotChoice | None = None
     """The choices that are due, at the slots point."""
-
-    def copied(self) -> "Observation":
-        """With columns of its own, so that changing them does not change the simulation."""
-        return self._replace(**_copies(self, "tasks", "devices", "access", "servers", "cells"))
-
-
-class Events(NamedTuple):
-    """Events of one kind, a row each. A part that does not apply is -1."""
-
-    kind: str
-    time_s: ArrayLike
-    origin: ArrayLike
-    """A site; its length is the number of events."""
-    destination: ArrayLike = -1
-    device: ArrayLike = -1
-    task_id: ArrayLike = -1
-    server: ArrayLike = -1
 
 
 class StepResult(NamedTuple):
@@ -175,14 +177,14 @@ class StepResult(NamedTuple):
     """The start of the step."""
     last: bool
     created: Tasks
-    outcomes: NDArray[np.void]
+    outcomes: Rows[Outcome]
     """A record for each task that ended, with its `task_id` and the `step` that decided it."""
     devices: Devices
     access: Access
-    links: Links
+    """This and `devices` are as the step began."""
     servers: Servers
     """As the step ended, and never stale."""
-    events: list[Events]
+    events: Rows[Event]
     moving_cost: float
     system: System
     totals: dict[str, float]
@@ -191,10 +193,12 @@ class StepResult(NamedTuple):
 
     def copied(self) -> "StepResult":
         """With columns of its own, so that changing them changes neither the simulation nor its traces."""
-        tables = _copies(self, "created", "devices", "access", "links", "servers")
-        return self._replace(outcomes=self.outcomes.copy(), totals=dict(self.totals), **tables)
-
-
-def _copies(holder: tuple[Any, ...], *names: str) -> dict[str, Any]:
-    tables = {name: getattr(holder, name) for name in names}
-    return {name: table._make(map(np.ndarray.copy, table)) for name, table in tables.items()}
+        return self._replace(
+            created=Tasks(joined([self.created.records])),
+            outcomes=joined([self.outcomes]),
+            devices=self.devices.replace(),
+            access=self.access.replace(),
+            servers=self.servers.replace(),
+            events=joined([self.events]),
+            totals=dict(self.totals),
+        )

@@ -1,12 +1,15 @@
 """Failures of sites and backhaul links."""
 
+import math
 from collections.abc import Sequence
+from heapq import heappop, heappush
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
+from cosim_network.memory import Flags, IntGrid
+from cosim_network.randomness import Key, uniform
 from cosim_network.settings import Settings
 
 
@@ -30,7 +33,7 @@ class Outage(Settings):
 
 
 class OutageSettings(Settings):
-    """Outages. They last whole steps: a step that one touches is lost. A site fails with its server."""
+    """Outages. A site fails with its server."""
 
     scheduled: list[Outage] = []
     """Such as [{site: 3, start_s: 20, duration_s: 10}, {link: [0, 1], start_s: 5, duration_s: 60}]."""
@@ -43,48 +46,52 @@ class OutageSettings(Settings):
 
 
 class Outages:
-    """Which sites and links are down at each step. Parts are numbered sites first, then links."""
+    """When sites and links fail and come back. Parts are numbered sites first, then links.
+
+    Each part is a two-state Markov process that starts in its steady state, with its scheduled outages on top.
+    """
 
     def __init__(
-        self,
-        settings: OutageSettings,
-        names: Sequence[str],
-        is_base_station: NDArray[np.bool_],
-        links: NDArray[np.integer],
-        step_s: float,
-        rng: np.random.Generator,
+        self, settings: OutageSettings, names: Sequence[str], is_base_station: Flags, links: IntGrid, key: Key
     ) -> None:
-        self._rng = rng
-        self._scheduled = [
-            (
-                _part(outage, names, links),
-                *np.round(np.array([0, outage.duration_s]) / step_s + outage.start_s / step_s, 9),
-            )
-            for outage in settings.scheduled
-        ]
-        failure_hz = np.concatenate(
-            [
-                ~is_base_station / (settings.rsu_uptime_s or np.inf),
-                np.ones(len(links)) / (settings.link_uptime_s or np.inf),
-            ]
-        )
-        # A two-state Markov process, sampled exactly at each step and started in its steady state.
-        change_hz = failure_hz + 1 / settings.repair_s
-        self._down_share = failure_hz / change_hz
-        self._memory = np.exp(-change_hz * step_s)
-        self._chance_down = self._down_share
-        self.possible = bool(self._scheduled or failure_hz.any())
+        self._key, self._repair_s = key, settings.repair_s
+        uptime_s = np.where(is_base_station, np.inf, settings.rsu_uptime_s or np.inf)
+        self._uptime_s = np.append(uptime_s, np.full(len(links), settings.link_uptime_s or np.inf))
+        self._failures = np.zeros(len(self._uptime_s), int)
+        self._changes: list[tuple[int, int, int, int]] = []  # time in ns, part, +1 or -1, and the draws it has made
+        for outage in settings.scheduled:
+            for time_s, change in ((outage.start_s, 1), (outage.start_s + outage.duration_s, -1)):
+                heappush(self._changes, (round(time_s * 1e9), _part(outage, names, links), change, 0))
+        for part in np.flatnonzero(self._uptime_s < np.inf).tolist():
+            if self._draw(part, 0) < self._repair_s / (self._repair_s + self._uptime_s[part]):
+                heappush(self._changes, (0, part, 1, 1))
+            else:
+                self._plan(0, part, -1, 1)
 
-    def down_at(self, step: int) -> NDArray[np.bool_]:
-        """The parts that are down in this step. Call it once for each step, in order."""
-        down = self._rng.random(len(self._down_share)) < self._chance_down
-        self._chance_down = self._down_share + (down - self._down_share) * self._memory
-        for part, start, end in self._scheduled:
-            down[part] |= start < step + 1 and step < end
-        return down
+    @property
+    def next_ns(self) -> float:
+        """The time of the next change, counted from step 0."""
+        return self._changes[0][0] if self._changes else math.inf
+
+    def down_at(self, time_ns: int) -> Flags:
+        """The parts that are down at this time, which must not be before that of the last call."""
+        while self.next_ns <= time_ns:
+            changed_ns, part, change, draws = heappop(self._changes)
+            self._failures[part] += change
+            if draws:
+                self._plan(changed_ns, part, change, draws)
+        return self._failures > 0
+
+    def _plan(self, time_ns: int, part: int, change: int, draws: int) -> None:
+        """Let the opposite of a part's latest change follow it."""
+        lasts_s = -math.log(self._draw(part, draws)) * (self._repair_s if change > 0 else self._uptime_s[part])
+        heappush(self._changes, (time_ns + math.ceil(lasts_s * 1e3) * 10**6, part, -change, draws + 1))
+
+    def _draw(self, part: int, number: int) -> float:
+        return uniform(self._key, part << 32 | number)
 
 
-def _part(outage: Outage, names: Sequence[str], links: NDArray[np.integer]) -> int:
+def _part(outage: Outage, names: Sequence[str], links: IntGrid) -> int:
     def site(name: str | int) -> int:
         if isinstance(name, str) and name in names:
             return names.index(name)

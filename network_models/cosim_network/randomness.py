@@ -5,10 +5,10 @@ therefore meet the same tasks, fading and faults, whatever either did before.
 """
 
 import hashlib
-import math
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 Key = np.uint64
 
@@ -40,7 +40,6 @@ def uniform(key: Key, number: int | np.integer) -> float:
 
 
 @njit(cache=True)
-def normal(key: Key, number: int | np.integer) -> float:
-    """Draw `number` of the stream `key`, standard normal."""
-    pair = fold(key, number)
-    return math.sqrt(-2.0 * math.log(uniform(pair, 0))) * math.cos(2.0 * math.pi * uniform(pair, 1))
+def uniforms(key: Key, numbers: NDArray[np.int64]) -> NDArray[np.float64]:
+    """`uniform` for each of these numbers."""
+    return np.array([uniform(key, number) for number in numbers])

@@ -1,49 +1,47 @@
 """Offloading by shares per cell and type of task, which gives a changing batch a fixed shape."""
 
-from typing import Any
-
 import numpy as np
-from numba import njit
 
-from cosim_network.kernel.state import CLOUD, LOCAL
-from cosim_network.observations import Access
-from cosim_network.randomness import uniform
-from cosim_network.workload.dags import Graph
-from cosim_network.workload.tasks import Tasks
-
-
-@njit(cache=True, nogil=True)
-def demand_by_cell(tasks: Tasks, access: Access, now_s: float, cells: int, types: int) -> Any:
-    """Indexed by [exists now or arrives later, cycles or airtime in seconds, cell, type]."""
-    demand = np.zeros((2, 2, cells, types))
-    bit_s = np.where(access.rate_bps > 0, 1 / access.rate_bps, 0.0)
-    for row, device in enumerate(tasks.device_row):
-        later, cell = int(tasks.created_s[row] > now_s), access.cell[device]
-        demand[later, 0, cell, tasks.type[row]] += tasks.cycles[row]
-        demand[later, 1, cell, tasks.type[row]] += tasks.size_bits[row] * bit_s[device]
-    return demand
+from cosim_network.compiling import entry, inner
+from cosim_network.estimating import Rule
+from cosim_network.kernel.cpus import host_of
+from cosim_network.kernel.foresight import NOWHERE, option, options
+from cosim_network.kernel.state import LOCAL, Batch, State
+from cosim_network.kernel.survey import cell_of, reachable
+from cosim_network.memory import Floats
+from cosim_network.randomness import Key, uniform
 
 
-@njit(cache=True, nogil=True)
-def targets_by_shares(tasks: Tasks, access: Access, graph: Graph, shares: Any, key: Any) -> Any:
-    """A target for each application, drawn by `shares[cell, type]` over device, cloud and candidates.
+def by_shares(shares: Floats, key: Key, whole_applications: bool = True) -> Rule:
+    """The rule that draws a target by `shares[cell, type]`, which has a share for each of a task's options.
 
-    Targets that cannot be reached are left out, and if no share remains the application stays on its device.
+    Targets that cannot be reached are left out, and if no share remains the task stays on its device. One row of
+    shares stands for all cells and types.
     """
-    target = np.empty(len(tasks.node), np.int64)
-    reached = np.empty(shares.shape[2])
-    for row, device in enumerate(tasks.device_row):
-        if graph.nodes[tasks.node[row]].position:
-            target[row] = target[row - 1]
+    types = shares.shape[1] if shares.ndim > 1 else 0
+    return Rule(_draw_targets, np.concatenate([[key >> Key(12), types, whole_applications], shares.ravel()]))
+
+
+@inner
+def _share(state: State, device: int, first: int, column: int) -> float:
+    target = option(state, device, column)
+    possible = target == LOCAL or (target != NOWHERE and reachable(state, device, host_of(state, target, device)))
+    return state.rule_parameters[first + column] * possible
+
+
+@entry
+def _draw_targets(state: State, batch: Batch) -> int:
+    key, types, whole_applications = state.rule_parameters[0], int(state.rule_parameters[1]), state.rule_parameters[2]
+    for row in range(batch.count):
+        task, choice = batch.tasks[row], batch.choices[row]
+        if whole_applications and state.vertices[task.node].position:
+            choice.target = batch.choices[row - 1].target
             continue
-        cell, kind = access.cell[device], tasks.type[row]
-        reached[0] = shares[cell, kind, 0]
-        reached[1] = reached[0] + shares[cell, kind, 1] * (access.cloud_site[device] >= 0)
-        for column in range(2, len(reached)):
-            reached[column] = reached[column - 1] + shares[cell, kind, column] * access.mask[device, column - 2]
-        draw = uniform(key, tasks.task_id[row]) * reached[-1]
-        choice = 0
-        for column in range(len(reached)):
-            choice += reached[column] < draw
-        target[row] = LOCAL if choice == 0 else CLOUD if choice == 1 else access.candidates[device, choice - 2]
-    return target
+        first = 3 + (cell_of(state, task.device) * types + task.type) * options(state) * (types > 0)
+        total = 0.0
+        for column in range(options(state)):  # each option takes the place of those before it by its share of them all
+            share = _share(state, task.device, first, column)
+            total += share
+            if uniform(np.uint64(key), task.task_id * options(state) + column) * total < share:
+                choice.target = option(state, task.device, column)
+    return 0

@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from cosim_network.kernel.state import CAUSES, CLOUD, DONE, LATE, LOCAL, STAGES, STATUSES
+from cosim_network.compiling import entry
+from cosim_network.kernel.state import CAUSES, CLOUD, DONE, LATE, LOCAL, STAGES, STATUSES, Outcome
+from cosim_network.memory import Rows
 
 TARGETS = ("local", "edge", "cloud")
 
@@ -39,7 +40,7 @@ class Tally:
         self._total = np.zeros(1, SUMS)
         self._histogram = np.zeros(_BINS, np.int64)
 
-    def add(self, outcomes: Any) -> dict[str, float]:
+    def add(self, outcomes: Rows[Outcome]) -> dict[str, float]:
         """Count these outcomes, and return their own totals."""
         sums = np.zeros(1, SUMS)
         _add(outcomes, sums, self._histogram)
@@ -87,8 +88,8 @@ class Tally:
         return float(np.int64((2 * (_FIRST_BIN + index) + 1) << (_SHIFT - 1)).view(np.float64))
 
 
-@njit(cache=True, nogil=True)
-def _add(outcomes: Any, into: Any, histogram: Any) -> None:
+@entry
+def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
     sums = into[0]
     for task in outcomes:
         sums.status[task.status] += 1

@@ -1,5 +1,6 @@
 """SUMO's vehicle classes. A device's `vehicle_class` is an index into `VEHICLE_CLASSES`."""
 
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 VehicleClass = Literal[
@@ -11,3 +12,9 @@ VehicleClass = Literal[
 ]  # fmt: skip
 VEHICLE_CLASSES: tuple[VehicleClass, ...] = get_args(VehicleClass)
 ROAD_MOTOR_VEHICLES = VEHICLE_CLASSES[: VEHICLE_CLASSES.index("pedestrian")]
+
+
+def classes_named(names: Iterable[str]) -> list[bool]:
+    """For each class, whether it is among these `names`, in which "vehicle" stands for the road motor vehicles."""
+    wanted = {each for name in names for each in (ROAD_MOTOR_VEHICLES if name == "vehicle" else [name])}
+    return [name in wanted for name in VEHICLE_CLASSES]

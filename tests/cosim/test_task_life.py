@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cosim_network.kernel.prefetching import CACHED_TASKS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +10,6 @@ import cosim
 from cosim.loop.simulation import Simulation
 from cosim.loop.team import Team
 from cosim.loop.world import World
-from cosim_network.kernel.prefetching import CACHED_TASKS
 from cosim_network.kernel.state import STAGES
 
 CAPPED = {"radio__max_spectral_efficiency_bps_hz": 1}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from cosim_network.radio.channel import Channel
 from scipy import stats
 
-from cosim_network.radio.channel import Channel
 from cosim_network.radio.interference import colour
 from cosim_network.radio.path_loss import MODELS, Paths
 from cosim_network.radio.settings import RadioSettings

@@ -105,7 +105,7 @@ def pool_of(observation: Observation) -> Pool:
     tasks, access, system = observation.tasks, observation.access, observation.system
     first, of_task = applications(tasks, system.graph)
     sums: Any = {name: np.bincount(of_task, getattr(tasks, name)) for name in ("size_bits", "cycles", "result_bits")}
-    apps = tasks.take(first)._replace(**sums)
+    apps = tasks.take(first).replace(**sums)
     rows, sites = apps.device_row, len(observation.cells.up)
 
     limited = competes(observation.devices.kind[rows], system.radio) & (access.site[rows] >= 0)

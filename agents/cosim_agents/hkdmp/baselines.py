@@ -8,7 +8,7 @@ from pydantic import NonNegativeFloat
 from cosim_agents.agent import Agent
 from cosim_agents.hkdmp.prices import Pricer, greedy_columns
 from cosim_agents.hkdmp.proposals import kmeans_proposal, moving_costs, outlook
-from cosim_agents.list_scheduling import earliest_finish
+from cosim_agents.list_scheduling import EARLIEST_FINISH
 from cosim_network import settings
 from cosim_network.actions import LOCAL, Placement
 from cosim_network.observations import Observation
@@ -49,7 +49,7 @@ class StaticPlacement(Agent):
         if observation.point == "placement":
             return Placement(self.place(observation))
         if self.system.compute.edge.discipline != "equal_split":
-            return earliest_finish(observation, np.arange(observation.tasks.rows))
+            return EARLIEST_FINISH.action(observation)
         server = observation.access.candidates[observation.tasks.device_row]
         prices = self._pricer.on_candidates(observation)
         column, _ = greedy_columns(prices, server, self.system.servers, selfish=False)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_network.kernel.state import BUFFER_FULL, DROPPED, LEFT_MAP, OUTCOME
+from cosim_network.kernel.state import BUFFER_FULL, DROPPED, LEFT_MAP, Outcome
 from cosim_network.observations import Flags, Floats, Ints
 
 _ROUNDING_STEPS = 1e-4  # stage times are float32
@@ -13,7 +13,7 @@ _NEEDED = (
     "first_server", "server", "migrated", "status", "cause", "cycles", "cost_s",
     "arrived_s", "started_s", "finished_s", "backhaul_s", "queue_s", "run_s",
 )  # fmt: skip
-ENDED = np.dtype([(name, OUTCOME[name]) for name in _NEEDED])
+ENDED = np.dtype([(name, Outcome[name]) for name in _NEEDED])
 
 
 class Routed(NamedTuple):

@@ -3,34 +3,24 @@
 Each choice changes what the next one sees, so the network is evaluated inside a compiled loop.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from cosim_agents.finish_times import (
-    NEVER_S,
-    PLACED,
-    Inputs,
-    Lines,
-    Option,
-    at_edge,
-    book,
-    entry,
-    in_cloud,
-    inputs_of,
-    on_device,
-    open_lines,
-)  # fmt: skip
 from cosim_agents.tdlb_ddpg.classification import AT_RSU, IN_CLOUD, ON_DEVICE, UNDECIDED
 from cosim_agents.tdlb_ddpg.demand import Demand
 from cosim_agents.tdlb_ddpg.rules import Rules
-from cosim_network.actions import LOCAL
-from cosim_network.kernel.compiling import inner
-from cosim_network.observations import Access, Floats, Observation
-from cosim_network.workload.dags import Graph
-from cosim_network.workload.tasks import Tasks
+from cosim_network.compiling import entry, inner
+from cosim_network.kernel.cpus import own_node
+from cosim_network.kernel.foresight import Forecast, begin, commit, foresee, node_wait_s, parents_done_s
+from cosim_network.kernel.state import CLOUD, EACH, LOCAL, MANY, Batch, State
+from cosim_network.kernel.survey import candidate
+from cosim_network.memory import NONE, Floats
+from cosim_network.observations import Observation
 
+NEVER_S = 1e15
 FEATURES, CHOICES = 16, 3
 _BARRED = np.float32(-1e30)
 _int64: Any = np.int64
@@ -47,8 +37,6 @@ SAMPLE = np.dtype(
     align=True,
 )
 """A decision that is kept to learn from."""
-
-_PLACED = np.dtype([*PLACED.descr, ("choice", "i8")])
 
 
 class Step(NamedTuple):
@@ -69,131 +57,135 @@ def dispatch(
     network = hidden, hidden_bias, np.ascontiguousarray(output.T), output_bias, np.empty_like(hidden_bias)
     batched = np.zeros((system.servers, len(system.type_names), system.graph.nodes["subtype"].max() + 1), bool)
     step = Step(float(system.step_s), float(system.compute.common_work), observation.servers.load, batched)
-    placed, features = np.empty(len(order), _PLACED), np.empty(FEATURES, np.float32)
-    placed["choice"] = UNDECIDED
-    world = observation.tasks, system.graph, observation.access, open_lines(observation), demand, step
-    _dispatch(*world, order, rules, network, sample_of, samples, placed, features)
-    return placed["target"]
+    chosen, features = np.full(len(order), UNDECIDED), np.empty(FEATURES, np.float32)
+    state, batch = observation.moment.batch_of(observation.tasks)
+    _dispatch(state, batch, demand, step, order, rules, network, sample_of, samples, chosen, features)
+    return batch.choices["target"][: batch.count].astype(int)
 
 
 @entry
 def _dispatch(
-    tasks: Tasks, graph: Graph, access: Access, lines: Lines, demand: Demand, step: Step, order: Any, rules: Rules,
-    network: Any, sample_of: Any, samples: Any, placed: Any, features: Any,
+    state: State, batch: Batch, demand: Demand, step: Step, order: Any, rules: Rules,
+    network: Any, sample_of: Any, samples: Any, chosen: Any, features: Any,
 ) -> None:  # fmt: skip
+    begin(state)
     for row in order:
-        device, weight = tasks.device_row[row], demand.stake[tasks.node[row]]
-        demand.devices[device].undecided -= weight
+        task = batch.tasks[row]
+        weight, subtype = demand.stake[task.node], state.vertices[task.node].subtype
+        demand.devices[task.device_row].undecided -= weight
         demand.devices[-1].undecided -= weight
 
-        inputs = inputs_of(tasks, graph, access, lines.wires, placed, row, 0.0)
-        competing = _competing(access, rules, device, row, _atom_server(tasks, graph, rules, placed, row))
-        subtype = graph.nodes[tasks.node[row]].subtype
-        local, cloud = on_device(tasks, access, lines, inputs, row), in_cloud(tasks, access, lines, inputs, row)
-        edge = _best_rsu(tasks, access, rules, lines, step, inputs, row, subtype, competing)
-        options, quickest_s = (local, edge, cloud), min(local.takes_s, edge.takes_s, cloud.takes_s)
-        reachable = True, edge.site >= 0, cloud.site >= 0
+        ready_s = parents_done_s(state, batch, row)
+        competing = _competing(state, batch, rules, row, _atom_server(state, batch, rules, row))
+        local, cloud = foresee(state, batch, row, LOCAL), foresee(state, batch, row, CLOUD)
+        edge = _best_rsu(state, batch, rules, step, row, subtype, competing)
+        options = local, edge, cloud
+        takes_s = _takes_s(local, ready_s), _takes_s(edge, ready_s), _takes_s(cloud, ready_s)
+        quickest_s, reachable = min(takes_s), (True, takes_s[AT_RSU] < NEVER_S, takes_s[IN_CLOUD] < NEVER_S)
 
-        choice, sample, led = _int64(rules.bypass[row]), sample_of[row], placed[rules.leader[row]].choice
-        if choice != UNDECIDED and reachable[choice] and options[choice].takes_s <= rules.bypass_limit * quickest_s:
+        choice, sample, led = _int64(rules.bypass[row]), sample_of[row], chosen[rules.leader[row]]
+        if choice != UNDECIDED and reachable[choice] and takes_s[choice] <= rules.bypass_limit * quickest_s:
             if sample >= 0:
                 samples[sample].choice = UNDECIDED
         elif led != UNDECIDED and reachable[led]:
             choice = led
         else:
-            slack_s = max(tasks.deadline_s[row] - lines.wires.now_s - inputs.ready_s, 0.0)
+            slack_s = max(task.deadline_s - state.now_s - ready_s, 0.0)
             # A target that would miss the deadline is ruled out, if another would meet it.
             limit_s = slack_s if quickest_s <= slack_s else NEVER_S / 2
-            allowed = local.takes_s <= limit_s, edge.takes_s <= limit_s, cloud.takes_s <= limit_s
-            unit_s = _describe(lines, demand, step, device, options, weight, features)
+            allowed = takes_s[0] <= limit_s or quickest_s == NEVER_S, takes_s[1] <= limit_s, takes_s[2] <= limit_s
+            unit_s = _describe(state, demand, step, task, options, takes_s, weight, features)
             choice = _best_allowed(network, features, np.float32(unit_s), allowed)
             if sample >= 0:
                 choice = _keep(samples[sample], features, unit_s, options, allowed, choice, step.load)
-            placed[row].choice = choice
+            chosen[row] = choice
 
         option = options[choice]
-        placed[row].target, placed[row].finish_s = option.target, inputs.ready_s + option.takes_s
-        book(lines, device, option, 0.0)
+        commit(state, batch, row, option)
         if choice != ON_DEVICE:
-            demand.links[option.site].joined += weight
+            demand.links[option.cell].joined += weight
         if choice == IN_CLOUD:
             demand.links[-1].joined += weight
         if choice == AT_RSU:
             demand.servers[option.target].joined += weight
-            step.batched[option.target, tasks.type[row], subtype] |= rules.batch[row] >= 0
+            step.batched[option.target, task.type, subtype] |= rules.batch[row] >= 0
 
 
 @inner
-def _atom_server(tasks: Tasks, graph: Graph, rules: Rules, placed: Any, row: int) -> int:
+def _takes_s(forecast: Forecast, ready_s: float) -> float:
+    return forecast.finish_s - ready_s if forecast.finish_s < math.inf else NEVER_S
+
+
+@inner
+def _atom_server(state: State, batch: Batch, rules: Rules, row: int) -> int:
     """The server of a parent in the task's atomic task, or -1."""
-    node, server = graph.nodes[tasks.node[row]], -1
-    for index in range(node.first_parent, node.first_parent + node.parents * (rules.atom[row] >= 0)):
-        parent = row - node.position + graph.edges[index].other
-        if placed[parent].target >= 0 and rules.atom[row] == rules.atom[parent]:
-            server = placed[parent].target
+    vertex, server = state.vertices[batch.tasks[row].node], -1
+    for index in range(vertex.first_parent, vertex.first_parent + vertex.parents * (rules.atom[row] >= 0)):
+        parent = row - vertex.position + state.edges[index].other
+        if batch.choices[parent].target >= 0 and rules.atom[row] == rules.atom[parent]:
+            server = batch.choices[parent].target
     return server
 
 
 @inner
-def _competing(access: Access, rules: Rules, device: int, row: int, atom_server: int) -> int:
+def _competing(state: State, batch: Batch, rules: Rules, row: int, atom_server: int) -> int:
     """A bit for each candidate that was drawn, or else for the one that holds the task's atomic task."""
-    candidates = rules.chances.shape[1]
+    task, candidates = batch.tasks[row], rules.chances.shape[1]
     for column in range(candidates * (atom_server >= 0)):
-        if access.candidates[device, column] == atom_server and rules.chances[device, column] > 0:
+        if candidate(state, task.device, column) == atom_server and rules.chances[task.device_row, column] > 0:
             return 1 << column
     drawn = 0 if rules.draws.shape[1] else -1
     for draw in range(rules.draws.shape[1]):
         passed, chance_so_far = 0, 0.0
         for column in range(candidates - 1):
-            chance_so_far += rules.chances[device, column]
+            chance_so_far += rules.chances[task.device_row, column]
             passed += rules.draws[row, draw] >= chance_so_far
         drawn |= 1 << passed
     return drawn
 
 
 @inner
-def _best_rsu(
-    tasks: Tasks, access: Access, rules: Rules, lines: Lines, step: Step, inputs: Inputs, row: int, subtype: int,
-    competing: int,
-) -> Option:  # fmt: skip
-    """The competing RSU at which the task would finish first. As in the paper, RSUs forward for free."""
-    device, cycles, best = tasks.device_row[row], tasks.cycles[row], Option(NEVER_S, LOCAL, -1, 0.0, 0.0)
+def _best_rsu(state: State, batch: Batch, rules: Rules, step: Step, row: int, subtype: int, competing: int) -> Forecast:
+    """The competing RSU at which the task would finish first."""
+    task, best = batch.tasks[row], Forecast(math.inf, LOCAL, NONE, 0.0, 0.0, 0.0, 0.0, 0.0)
     for column in range(rules.chances.shape[1]):
-        if competing >> column & (rules.chances[device, column] > 0):
-            saves = step.batched[access.candidates[device, column], tasks.type[row], subtype] & (rules.batch[row] >= 0)
-            work = cycles * (1 - step.common_work) if saves else cycles + lines.wires.dispatch_cycles
-            option = at_edge(tasks, access, lines, inputs, row, column, work, inputs.edge_s)
-            if option.takes_s < best.takes_s:
-                best = option
+        if competing >> column & (rules.chances[task.device_row, column] > 0):
+            server = candidate(state, task.device, column)
+            saves = step.batched[server, task.type, subtype] & (rules.batch[row] >= 0)
+            batch.choices[row].work_cycles = task.cycles * (1 - step.common_work) if saves else math.nan
+            forecast = foresee(state, batch, row, server)
+            if forecast.finish_s < best.finish_s:
+                best = forecast
     return best
 
 
 @inner
 def _describe(
-    lines: Lines, demand: Demand, step: Step, device: int, options: Any, weight: float, features: Any
+    state: State, demand: Demand, step: Step, task: Any, options: Any, takes_s: Any, weight: float, features: Any
 ) -> float:
     """Fill in the parts of each option's cost, and return a rough guess of the best one's, which is their unit.
 
     Being ratios of costs, the features mean the same in any scenario.
     """
-    wires, links, (local, edge, cloud) = lines.wires, demand.links, options
-    own, everyone, server = demand.devices[device], demand.devices[-1], max(edge.target, 0)
+    links, (local, edge, cloud) = demand.links, options
+    own, everyone, server = demand.devices[task.device_row], demand.devices[-1], max(edge.target, 0)
     # A task may hold up those still undecided, and those of the next step. Divisors only centre a part.
     later, siblings = everyone.undecided / everyone.total, own.undecided / 2
-    in_bands, on_server = later / 4 * wires.band_is_shared, demand.servers[server].usual / 4 * wires.servers_queue
-    next_on_radio = _spill(lines.radio_free_s[device], step) * own.total
+    in_bands = later / 4 * (state.cells[0].sharing != EACH)
+    on_server = demand.servers[server].usual / 4 * (state.nodes[server].cores < MANY)
+    next_on_radio = _spill(state.senders[task.device].planned_s, step) * own.total
     costs_s = (
-        weight * local.takes_s, weight * edge.takes_s, weight * cloud.takes_s,
-        siblings * local.service_s, siblings * edge.airtime_s, siblings * cloud.airtime_s,
-        in_bands * links[edge.site].usual * edge.airtime_s,
-        in_bands * links[cloud.site].usual * cloud.airtime_s,
-        later * on_server * edge.service_s,
-        later / 4 * wires.cloud_link_is_shared * links[-1].usual * cloud.service_s,
-        _spill(lines.cpu_free_s[device], step) * own.total * local.service_s,
+        weight * takes_s[0], weight * takes_s[1], weight * takes_s[2],
+        siblings * local.run_s, siblings * edge.airtime_s, siblings * cloud.airtime_s,
+        in_bands * links[edge.cell].usual * edge.airtime_s,
+        in_bands * links[cloud.cell].usual * cloud.airtime_s,
+        later * on_server * edge.run_s,
+        later / 4 * state.cloud_link_shared * links[-1].usual * cloud.link_s,
+        _spill(node_wait_s(state, own_node(state, task.device)), step) * own.total * local.run_s,
         next_on_radio * edge.airtime_s, next_on_radio * cloud.airtime_s,
-        _spill(lines.server_free_s[server], step) * on_server * edge.service_s,
-        _spill(lines.link_free_s[-1], step) * links[-1].usual / 4 * cloud.service_s,
-        16 * step.load[server] * edge.service_s,
+        _spill(node_wait_s(state, server), step) * on_server * edge.run_s,
+        _spill(state.cloud_planned_s * state.cloud_link_shared, step) * links[-1].usual / 4 * cloud.link_s,
+        16 * step.load[server] * edge.run_s,
     )  # fmt: skip
     for index in range(FEATURES):
         features[index] = costs_s[index]

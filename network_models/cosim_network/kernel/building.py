@@ -1,115 +1,94 @@
 """From a scenario's settings to the kernel's first state."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from cosim_network.infrastructure import DeviceCpu, EdgeCpu
+from cosim_network.compiling import address_of
+from cosim_network.infrastructure import Cpu, EdgeCpu
 from cosim_network.kernel import state as layout
-from cosim_network.kernel.state import NONE, Agenda, Array, State
+from cosim_network.kernel.state import CLOUD, MANY, Agenda, Batch, Gauge, Router, State, Station
+from cosim_network.memory import NONE, Rows, rows_of
 from cosim_network.observations import System
+from cosim_network.radio.association import update_links
+from cosim_network.radio.state import Radio
 
-_MANY = 2**30
 _BUCKETS = 2**18
 _BAND_SHARING = {"dedicated": layout.EACH, "shared": layout.SHARED, "split": layout.SPLIT}
-_DISCIPLINES = {  # seats, sharing, order
-    "fifo": (1, layout.EACH, layout.BY_ARRIVAL),
-    "priority": (1, layout.EACH, layout.BY_PRIORITY),
-    "earliest_deadline": (1, layout.EACH, layout.BY_DEADLINE),
-    "equal_split": (_MANY, layout.SPLIT, layout.BY_ARRIVAL),
-    "processor_sharing": (_MANY, layout.SHARED, layout.BY_ARRIVAL),
-    "parallel": (_MANY, layout.EACH, layout.BY_ARRIVAL),
+_DISCIPLINES = {  # sharing, order
+    "fifo": (layout.EACH, layout.BY_ARRIVAL),
+    "priority": (layout.EACH, layout.BY_PRIORITY),
+    "earliest_deadline": (layout.EACH, layout.BY_DEADLINE),
+    "equal_split": (layout.SPLIT, layout.BY_ARRIVAL),
+    "processor_sharing": (layout.SHARED, layout.BY_ARRIVAL),
+    "parallel": (layout.EACH, layout.BY_ARRIVAL),
 }
 
-NEW_DEVICE = np.zeros((), layout.DEVICE)
-NEW_DEVICE["sending"] = NEW_DEVICE["row"] = NEW_DEVICE["cell"] = NONE
-NEW_DEVICE["stalled_since_s"] = math.inf
+
+def nanoseconds(time_s: float) -> int:
+    """A time on the clocks, which count whole nanoseconds."""
+    return round(time_s * 1e9)
 
 
-def first_state(system: System, server_site: Array, bandwidth_hz: Array) -> State:
+def first_state(system: System, radio: Radio, remembered_updates: int) -> State:
     """Idle cells, servers and cloud, with no devices, tasks or links yet."""
-    compute, sites, servers = system.compute, len(bandwidth_hz), len(server_site)
-    cells = _cpus(sites, EdgeCpu(cpu_hz=1, discipline="parallel"))
-    cells["sharing"] = _BAND_SHARING[system.radio.sharing]
-    edge = _cpus(servers, compute.edge)
-    edge["site"] = server_site
-    speed = compute.cloud.model_dump(include={"cpu_hz", "kappa"})
-    cloud = _cpus(1, EdgeCpu(**speed, discipline="parallel", buffer_tasks=None, memory_bits=None))
-    site_records = np.zeros(sites, layout.SITE)
-    site_records["bandwidth_hz"] = bandwidth_hz
-    no_events = np.empty(0, layout.EVENT)
-    ints, reals = np.empty((0, 0), np.int32), np.empty((0, 0))
+    compute, cloud, backhaul, sites = system.compute, system.compute.cloud, system.backhaul, len(system.site_xy_m)
+    sharing = _BAND_SHARING[system.radio.sharing]
+    unlimited = EdgeCpu(
+        cpu_hz=cloud.cpu_hz, kappa=cloud.kappa, discipline="parallel", buffer_tasks=None, memory_bits=None
+    )
+    nodes = np.concatenate([stations(system.servers, compute.edge), stations(1, unlimited)], dtype=Station.dtype)
+    nodes["site"][-1] = CLOUD
     return State(
-        clock=_clock(system, sites, servers),
-        **task_views(np.empty(16, layout.TASK)),
-        stations=np.concatenate([cells, edge, cloud], dtype=layout.STATION),
-        devices=np.empty(0, layout.DEVICE),
-        sites=site_records,
-        agenda=Agenda(no_events, np.full(_BUCKETS + 1, NONE, np.int32), np.zeros(_BUCKETS // 64, np.int64), no_events),
-        taken=np.empty(16, bool),
-        outcomes=np.empty(0, layout.OUTCOME),
-        hops=np.empty(0, layout.HOP),
-        nodes=system.graph.nodes,
+        update_interval_ns=nanoseconds(system.update_interval_s),
+        decision_interval_ns=nanoseconds(system.decision_interval_s),
+        agenda=Agenda(first=np.full(_BUCKETS + 1, NONE), filled=np.zeros(_BUCKETS // 64), end_s=-math.inf, free=NONE),
+        radio=radio,
+        batch=Batch(),
+        ready_first=NONE,
+        parked=NONE,
+        nodes=nodes,
+        cloud=system.servers,
+        cells=rows_of(Station, sites, rate=1, cores=1, sharing=sharing, due_s=math.inf),
+        routers=rows_of(Router, sites),
+        vertices=system.graph.nodes,
         edges=system.graph.edges,
-        next_site=ints,
-        hop_count=ints,
-        link_site=ints,
-        link_rate_bps=reals,
-        link_sinr=reals,
-        serving=np.empty(0, np.int32),
-        downlink_bps=np.empty(0),
-        neighbours=ints,
-        migration_shares=reals,
+        history=rows_of(Gauge, (remembered_updates, sites + system.servers)),
+        connect=address_of(update_links, radio, 0.0),
+        direct_access=system.radio.access == "direct",
+        cloud_by_base_station=cloud.via == "base_station",
+        cloud_link_shared=cloud.shared_link,
+        drop_late=compute.drop_late,
+        empty_results_return=compute.empty_results_return,
+        power_w=system.radio.device_power_w,
+        max_power_w=system.radio.max_device_power_w or system.radio.device_power_w,
+        interruption_s=system.radio.handover_interruption_s,
+        dispatch_cycles=compute.dispatch_cycles,
+        backhaul_bps=backhaul.rate_bps or math.inf,
+        backhaul_latency_s=backhaul.latency_s,
+        cloud_bps=cloud.rate_bps,
+        cloud_power_w=system.radio.cloud_link_power_w,
+        cloud_latency_s=cloud.latency_s,
+        failure_factor=compute.failure_factor,
+        migration_horizon_s=backhaul.migration_horizon_s,
     )
 
 
-def device_cpus(system: System) -> Array:
-    """The station that a new device gets, by its class."""
-    compute = system.compute
-    return np.concatenate([_cpus(1, cpu) for cpu in (compute.vehicle, compute.pedestrian, compute.field)])
-
-
-def task_views(tasks: Array) -> dict[str, Array]:
-    """The two fields of `State` that show these task records."""
-    return {"tasks": tasks, "task_outcomes": np.ndarray(len(tasks), layout.OUTCOME, tasks, strides=tasks.strides)}
-
-
-def _cpus(count: int, settings: DeviceCpu | EdgeCpu) -> Array:
-    cpus = np.zeros(count, layout.STATION)
-    cpus["rate"] = np.resize(settings.cpu_hz, count)
-    cpus["energy_per_cycle_j"] = settings.kappa * cpus["rate"] ** 2
-    cpus["seats"], cpus["sharing"], cpus["order"] = _DISCIPLINES[settings.discipline]
-    cpus["buffer_tasks"] = math.inf if settings.buffer_tasks is None else settings.buffer_tasks
-    cpus["memory_bits"] = getattr(settings, "memory_bits", None) or math.inf
-    cpus["due_s"] = math.inf
-    return cpus
-
-
-def _clock(system: System, sites: int, servers: int) -> Array:
-    radio, cloud, backhaul = system.radio, system.compute.cloud, system.backhaul
-    values: dict[str, Any] = {
-        "until_s": -math.inf,
-        "free_event": NONE,
-        "ready_first": NONE,
-        "parked": NONE,
-        "first_server": sites,
-        "cloud": sites + servers,
-        "direct_access": radio.access == "direct",
-        "power_w": radio.device_power_w,
-        "max_efficiency": radio.max_spectral_efficiency_bps_hz or math.inf,
-        "cloud_by_base_station": cloud.via == "base_station",
-        "cloud_link_shared": cloud.shared_link,
-        "cloud_power_w": radio.cloud_link_power_w,
-        "cloud_bps": cloud.rate_bps,
-        "cloud_latency_s": cloud.latency_s,
-        "backhaul_bps": backhaul.rate_bps or math.inf,
-        "backhaul_latency_s": backhaul.latency_s,
-        "migration_horizon_s": backhaul.migration_horizon_s,
-        "drop_late": system.compute.drop_late,
-        "failure_factor": system.compute.failure_factor,
-    }
-    clock = np.zeros(1, layout.CLOCK)
-    for name, value in values.items():
-        clock[name] = value
-    return clock
+def stations(count: int, cpu: Cpu) -> Rows[Station]:
+    """So many idle processors."""
+    sharing, order = _DISCIPLINES[cpu.discipline]
+    rate, cores = np.resize(cpu.cpu_hz, count), MANY if cpu.discipline == "parallel" else 1
+    return rows_of(
+        Station,
+        count,
+        rate=rate,
+        energy_per_cycle_j=cpu.kappa * rate**2,
+        cores=cores,
+        seats=cores if sharing == layout.EACH else MANY,
+        sharing=sharing,
+        order=order,
+        site=NONE,
+        buffer_tasks=math.inf if cpu.buffer_tasks is None else cpu.buffer_tasks,
+        memory_bits=getattr(cpu, "memory_bits", None) or math.inf,
+        due_s=math.inf,
+    )

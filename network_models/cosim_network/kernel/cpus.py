@@ -1,148 +1,137 @@
-"""Computing, on a device, an edge server or the cloud."""
+"""Computing, on any node."""
 
 import math
 
-from cosim_network.kernel.agenda import drop, enter_stage, make_ready, schedule
-from cosim_network.kernel.compiling import inner
-from cosim_network.kernel.lines import join, take_first, take_ticket
+from cosim_network.compiling import inner, rare
+from cosim_network.kernel.agenda import drop, enter_stage, schedule
+from cosim_network.kernel.lines import join, take_first
 from cosim_network.kernel.state import (
     BUFFER_FULL,
+    BY_ARRIVAL,
     BY_DEADLINE,
     BY_PRIORITY,
     CLOUD,
+    EACH,
     FILL_SEATS,
     LOCAL,
-    NONE,
     OUTAGE,
     QUEUE,
     RUN,
+    RUN_ENDS,
     SERVED,
     SPLIT,
     WAITING,
-    Record,
     State,
+    Station,
+    Task,
 )
-from cosim_network.kernel.stations import begin_service, end_service, plan_next_end, settle, share_weight
+from cosim_network.kernel.stations import begin_service, end_service, plan_next_end, settle
 from cosim_network.kernel.uplink import expiry_cause
 
 URGENCY_EPSILON_S = 0.01
 
 
 @inner
-def cpu_of(clock: Record, task: Record) -> int:
-    """The station that a task runs on."""
-    if task.server == LOCAL:
-        return clock.cloud + 1 + task.device
-    return clock.cloud if task.server == CLOUD else clock.first_server + task.server
+def own_node(state: State, device: int) -> int:
+    """A device's number among the nodes."""
+    return state.cloud + 1 + device
 
 
 @inner
-def book(cpu: Record, task: Record, sign: int) -> None:
-    """Count a task's remaining work in a CPU's backlog (+1), or no longer (-1)."""
-    cpu.backlog += sign * task.work_cycles
-    cpu.assigned_weight += sign * task.cpu_weight
+def host_of(state: State, target: int, device: int) -> int:
+    """The node that a target names."""
+    if target == LOCAL:
+        return own_node(state, device)
+    return state.cloud if target == CLOUD else target
 
 
 @inner
-def bring_to_life(state: State, task: Record) -> None:
-    """Count a task that has just come to exist."""
-    cpu = state.stations[cpu_of(state.clock[0], task)]
-    book(cpu, task, +1)
-    cpu.offered += task.work_cycles
-    task.unborn = False
+def book(state: State, task: Task, sign: int) -> None:
+    """Count a task's remaining work in its host's backlog (+1), or no longer (-1)."""
+    node = state.nodes[task.host]
+    node.assigned += sign
+    node.backlog += sign * task.work_cycles
+    node.assigned_weight += sign * (task.cpu_weight if node.cores == 1 else 1.0)
+    if node.assigned == 0:  # so that rounding errors do not pile up
+        node.backlog = node.assigned_weight = 0.0
 
 
 @inner
-def rank(clock: Record, cpu: Record, task: Record) -> float:
+def rank(state: State, node: Station, task: Task) -> float:
     """A task's key in the waiting line. An agent's own priorities come before the discipline."""
     if task.ranked:
-        slack_s = task.deadline_s - clock.step_start_s
+        slack_s = task.deadline_s - state.ranked_s
         return task.priority - (task.urgency / (slack_s + URGENCY_EPSILON_S) if slack_s >= 0 else 0.0)
-    if cpu.order == BY_DEADLINE:
+    if node.order == BY_DEADLINE:
         return task.deadline_s
-    return task.priority if cpu.order == BY_PRIORITY else 0.0
+    return task.priority if node.order == BY_PRIORITY else 0.0
 
 
 @inner
-def arrive(state: State, slot: int) -> int:
-    """Put a task in its CPU's line. Returns the station if `fill_seats` must follow, else NONE."""
-    clock, task = state.clock[0], state.tasks[slot]
-    index = cpu_of(clock, task)
-    cpu = state.stations[index]
-    if cpu.down:
-        drop(clock, state.tasks, slot, OUTAGE)
-        return NONE
-    held_tasks = cpu.count[WAITING] + cpu.count[SERVED]
-    if held_tasks > cpu.buffer_tasks or cpu.held_bits + task.size_bits > cpu.memory_bits:
-        drop(clock, state.tasks, slot, BUFFER_FULL)
-        return NONE
+def arrive(state: State, slot: int) -> bool:
+    """Put a task in its host's line. Returns whether `fill_seats` must follow."""
+    task = state.tasks[slot]
+    node = state.nodes[task.host]
+    held_tasks = node.count[WAITING] + node.count[SERVED] + 1 - node.cores
+    if node.down or held_tasks > node.buffer_tasks or node.held_bits + task.size_bits > node.memory_bits:
+        drop(state, slot, OUTAGE if node.down else BUFFER_FULL)
+        return False
 
-    settle(cpu, clock.now_s)
-    enter_stage(task, QUEUE, clock.now_s)
-    task.arrived_s = clock.now_s
-    cpu.held_bits += task.size_bits
-    take_ticket(clock, task, rank(clock, cpu, task))
-    join(state.tasks, cpu, WAITING, slot)
-    if cpu.filling or cpu.count[SERVED] >= cpu.seats:
-        return NONE
-    if cpu.seats == 1 and (task.ranked or cpu.order == BY_PRIORITY or cpu.order == BY_DEADLINE):
+    settle(node, state.now_s)
+    enter_stage(task, QUEUE, state.now_s)
+    task.arrived_s = state.now_s
+    node.held_bits += task.size_bits
+    join(state, node, WAITING, slot, rank(state, node, task))
+    if node.filling or node.count[SERVED] >= node.seats:
+        return False
+    if node.sharing == EACH and (task.ranked or node.order != BY_ARRIVAL):
         # Others may arrive at this same instant, and the best of them must go first.
-        cpu.filling = True
-        schedule(clock, state.agenda, clock.now_s, FILL_SEATS, index)
-        return NONE
-    return index
+        node.filling = True
+        schedule(state.agenda, state.now_s, FILL_SEATS, task.host)
+        return False
+    return True
 
 
 @inner
 def fill_seats(state: State, index: int) -> None:
-    """Start waiting tasks on a settled CPU while it has room."""
-    clock, tasks, cpu = state.clock[0], state.tasks, state.stations[index]
-    while not cpu.filling and cpu.count[WAITING] and cpu.count[SERVED] < cpu.seats:
-        slot = take_first(tasks, cpu, WAITING)
-        task = tasks[slot]
-        if task.expires_s < clock.now_s:
-            cpu.held_bits -= task.size_bits
-            drop(clock, tasks, slot, expiry_cause(task))
+    """Start waiting tasks on a settled node while it has room."""
+    node = state.nodes[index]
+    while not node.filling and node.count[WAITING] and node.count[SERVED] < node.seats:
+        slot = take_first(state, node, WAITING)
+        task = state.tasks[slot]
+        if task.expires_s < state.now_s:
+            node.held_bits -= task.size_bits
+            drop(state, slot, expiry_cause(task))
             continue
-        enter_stage(task, RUN, clock.now_s)
-        task.started_s = clock.now_s
-        begin_service(clock, tasks, cpu, slot, task.work_cycles, share_weight(cpu, task.cpu_weight))
-    if cpu.sharing == SPLIT:
-        cpu.reserved = max(cpu.reserved, cpu.weight)
-    plan_next_end(clock, tasks, state.agenda, cpu, index)
+        enter_stage(task, RUN, state.now_s)
+        task.started_s = state.now_s
+        begin_service(state, node, slot, task.work_cycles)
+    if node.sharing == SPLIT:
+        node.reserved = max(node.reserved, node.weight)
+    plan_next_end(state, node, RUN_ENDS, index)
 
 
 @inner
-def stop_running(state: State, cpu: Record, complete: bool) -> int:
-    """Take a settled CPU's first task out of service, pay for its cycles, and return its slot."""
-    slot = cpu.root[SERVED]
+def stop_running(state: State, node: Station, complete: bool) -> int:
+    """Take a settled node's first task out of service, pay for its cycles, and return its slot."""
+    slot = node.root[SERVED]
     task = state.tasks[slot]
-    cycles_left = end_service(state.tasks, cpu, share_weight(cpu, task.cpu_weight))
-    if complete:
-        cycles_left = 0.0
-    energy_j = (task.work_cycles - cycles_left) * cpu.energy_per_cycle_j
+    cycles_left = end_service(state, node) * (not complete)
+    energy_j = (task.work_cycles - cycles_left) * node.energy_per_cycle_j
     task.work_cycles = cycles_left
     task.energy_j += energy_j
     if task.server == LOCAL:
         task.device_energy_j += energy_j
-    cpu.held_bits -= task.size_bits
+    node.held_bits -= task.size_bits
     return slot
 
 
-@inner
-def finish_run(state: State, cpu: Record) -> None:
-    """End the run that is due on a settled CPU. `fill_seats` must follow."""
-    make_ready(state.clock[0], state.tasks, stop_running(state, cpu, True))
-
-
-@inner
-def drop_all(state: State, cpu: Record, cause: int) -> None:
-    """Drop everything that runs or waits on a CPU."""
-    clock, tasks = state.clock[0], state.tasks
-    settle(cpu, clock.now_s)
-    while cpu.count[SERVED]:
-        drop(clock, tasks, stop_running(state, cpu, False), cause)
-    while cpu.count[WAITING]:
-        drop(clock, tasks, take_first(tasks, cpu, WAITING), cause)
-    cpu.held_bits = 0.0
-    cpu.due_s = math.inf
+@rare
+def drop_all(state: State, node: Station, cause: int) -> None:
+    """Drop everything that runs or waits on a node."""
+    settle(node, state.now_s)
+    while node.count[SERVED]:
+        drop(state, stop_running(state, node, False), cause)
+    while node.count[WAITING]:
+        drop(state, take_first(state, node, WAITING), cause)
+    node.held_bits, node.due_s = 0.0, math.inf

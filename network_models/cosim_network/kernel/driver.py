@@ -1,184 +1,137 @@
-"""The kernel as Python sees it: it owns the arrays, keeps them large enough, and runs a step."""
+"""The kernel as Python sees it: it owns the arrays, keeps them large enough, and lets time pass."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cosim_network.actions import Offloading
-from cosim_network.kernel import boundary, endings, loop
-from cosim_network.kernel import state as layout
-from cosim_network.kernel.building import NEW_DEVICE, device_cpus, first_state, task_views
-from cosim_network.kernel.state import LOCAL, NONE, UPLOAD, Array
-from cosim_network.merging import work_cycles
+from cosim_network.kernel import changes, endings, loop
+from cosim_network.kernel.building import first_state, stations
+from cosim_network.kernel.deciding import clear_choices
+from cosim_network.kernel.state import Batch, Event, Outcome
+from cosim_network.memory import NONE, FloatGrid, Floats, Rows, as_bytes, grown, joined, rows_of
 from cosim_network.observations import Devices, System
-from cosim_network.radio.channel import Links
-from cosim_network.workload.tasks import Tasks
-
-_NO_SHARES = np.empty((0, 0))
-# Each living task adds at most this many events in a step that have not been taken off again.
-_EVENTS_PER_TASK = 6
-
-
-class _Choices(NamedTuple):
-    target: Array
-    work_cycles: Array
-    priority: Array
-    urgency: Array
-    timeout_s: Array
-    power_w: Array
-    bandwidth_weight: Array
-    cpu_weight: Array
-
-
-class StepRecord(NamedTuple):
-    """What happened in a step."""
-
-    outcomes: Array
-    """The tasks that ended, in that order."""
-    hops: Array
-    """The hops of migrating tasks."""
-    served: Array
-    """This and the next three have an entry per site and then per server: airtime or cycles."""
-    waiting_task_s: Array
-    held_bit_s: Array
-    offered_cycles: Array
-
-    def followed_by(self, later: "StepRecord") -> "StepRecord":
-        """This step, with the outcomes and hops of a later one added."""
-        outcomes = np.concatenate([self.outcomes.view(np.uint8), later.outcomes.view(np.uint8)])
-        return self._replace(outcomes=outcomes.view(layout.OUTCOME), hops=np.concatenate([self.hops, later.hops]))
+from cosim_network.radio.building import add_terminals
+from cosim_network.radio.state import Radio
+from cosim_network.workload.tasks import NO_TASKS, Arrival, Tasks
 
 
 class Kernel:
-    """A step is `open_step`, then any of `move_server`, `admit` and `migrate`, then `advance`."""
+    """Tasks are posted ahead of their time. No agent sees one before the tick that is due for it."""
 
-    def __init__(self, system: System, server_site: Array, bandwidth_hz: Array) -> None:
-        self._system = system
-        sites, servers = len(bandwidth_hz), len(server_site)
-        self.state = first_state(system, server_site, bandwidth_hz)
-        self._first_device = len(self.state.stations)
-        self._cpu_by_kind = device_cpus(system)
-        self._clock = self.state.clock[0]
-        self._servers = slice(sites, sites + servers)
-        self._present = np.empty(0, np.int32)
-        self._unsent = np.empty(0, np.int32)  # the slots to search for holders, so that long queues cost nothing
+    def __init__(self, system: System, radio: Radio, remembered_updates: int) -> None:
+        self.state = first_state(system, radio, remembered_updates)
+        compute = system.compute
+        self._cpu_by_kind = joined([stations(1, cpu) for cpu in (compute.vehicle, compute.pedestrian, compute.field)])
         self._known_devices = 0
-        self._any_urgency = False
-        self._waiting_shares = _NO_SHARES
-        self.radiated_j = np.empty(0)
-        """By device number, what each sent in its latest step."""
 
     @property
-    def live_tasks(self) -> int:
-        """Tasks admitted that have not ended."""
-        return int(self._clock["live"])
-
-    @property
-    def cloud_backlog_s(self) -> float:
-        """Time until the shared link to the cloud has sent what it now holds."""
-        return max(float(self._clock["cloud_free_s"] - self._clock["now_s"]), 0.0)
-
-    @property
-    def servers(self) -> Array:
-        """The servers' records."""
-        return self.state.stations[self._servers]
+    def tasks_in_flight(self) -> int:
+        """Tasks that have been posted and have not ended."""
+        state = self.state
+        return state.live + state.batch.count + len(state.inbox) - state.inbox_next
 
     def start_at(self, time_s: float) -> None:
-        """Set the clock, before the first step."""
-        self._clock["now_s"] = time_s
+        """Set the clocks, before anything else."""
+        state = self.state
+        state.start_s = state.now_s = state.update_s = state.radio.start_s = state.radio.now_s = time_s
 
-    def know_devices(self, kinds: Array) -> None:
-        """Make room for the devices that are new in this list of every device's class."""
-        start, stop = self._known_devices, len(kinds)
+    def set_server_speeds(self, cpu_hz: Floats) -> None:
+        """Give the servers these speeds, except where they are NaN."""
+        servers = self.state.nodes[: len(cpu_hz)]
+        factor = np.nan_to_num(cpu_hz / servers["rate"], nan=1)
+        servers["rate"] = np.where(np.isnan(cpu_hz), servers["rate"], cpu_hz)
+        servers["energy_per_cycle_j"] *= factor**2
+
+    def know_devices(self, kinds: NDArray[np.int8], keys: NDArray[np.uint64]) -> None:
+        """Make room for the devices that are new in these lists of every device's class and key."""
+        state, start, stop = self.state, self._known_devices, len(kinds)
         if start == stop:
             return
-        self._known_devices = stop
-        self.radiated_j = _grown(self.radiated_j, start, stop)
-        devices = _grown(self.state.devices, start, stop)
-        stations = _grown(self.state.stations, self._first_device + start, self._first_device + stop)
-        self.radiated_j[start:stop] = 0
-        devices[start:stop] = NEW_DEVICE
-        stations[self._first_device + start : self._first_device + stop] = self._cpu_by_kind[kinds[start:]]
-        self.state = self.state._replace(devices=devices, stations=stations)
+        self._known_devices, first_node = stop, state.cloud + 1
+        add_terminals(state.radio, start, keys[start:])
+        if stop > len(state.devices):
+            state.devices, state.senders = grown(state.devices, stop), grown(state.senders, stop)
+            state.nodes = grown(state.nodes, first_node + len(state.devices))
+            spare = state.senders[start:]
+            state.devices["row"][start:] = spare["sending"] = spare["cell"] = NONE
+            spare["stalled_since_s"] = math.inf
+        as_bytes(state.nodes)[first_node + start : first_node + stop] = as_bytes(self._cpu_by_kind)[kinds[start:]]
 
-    def set_routes(self, next_site: Array, hop_count: Array) -> None:
-        """Use these backhaul routes from now on."""
-        self.state = self.state._replace(next_site=next_site, hop_count=hop_count)
+    def move(self, now: Devices, then: Devices, after_s: float) -> FloatGrid:
+        """Put these devices on the map, bound for where they are `then`. Returns their velocities east and north."""
+        state, velocity_mps = self.state, np.zeros((2, now.rows))
+        before, state.radio.present = state.radio.present, now.device
+        self.make_room(len(before))
+        changes.meet(state, before, now.x_m, now.y_m, now.speed_mps, now.heading_deg)
+        changes.aim(state, then.device, then.x_m, then.y_m, after_s, velocity_mps)
+        return velocity_mps
 
-    def move_server(self, server: int, site: int) -> None:
-        """Put a server on another site, where it is offline for the scenario's downtime."""
-        self._make_room(0)
-        boundary.move_server(self.state, server, site, float(self._system.placement.downtime_s))
+    def post(self, earlier: Tasks, later: Tasks) -> None:
+        """Add tasks to the inbox, before and after those that it holds."""
+        state = self.state
+        state.inbox = joined([earlier.records, state.inbox[state.inbox_next :], later.records])
+        state.inbox_next, count = 0, len(state.inbox)
+        if count > len(state.batch.tasks):
+            state.batch.tasks, state.batch.choices = grown(state.batch.tasks, count), grown(state.batch.choices, count)
+        if state.slots + count > len(state.tasks):
+            state.tasks, state.taken = grown(state.tasks, state.slots + count), grown(state.taken, state.slots + count)
+        if state.ended + state.live + count > len(state.outcomes):
+            state.outcomes = grown(state.outcomes, state.ended + state.live + count)
 
-    def open_step(self, devices: Devices, links: Links, handed_over: Array, server_down: Array) -> None:
-        """Apply the step's links and outages."""
-        self.state = self.state._replace(
-            link_site=links.site,
-            link_rate_bps=links.rate_bps,
-            link_sinr=links.sinr,
-            serving=links.serving,
-            downlink_bps=links.downlink_bps,
+    def advance(self, until_s: float, deciding: bool = True) -> bool:
+        """Simulate up to `until_s`, as `loop.advance` says. Returns whether it paused for the batch's choices."""
+        while (stop := loop.advance(self.state, until_s, deciding)) == loop.CROWDED:
+            self.make_room(0)
+        return stop == loop.DECIDE
+
+    def make_room(self, more: int) -> None:
+        """For what the kernel may add to the agenda and the events before it checks again, and so many `more`."""
+        state, agenda, needed = self.state, self.state.agenda, loop.room_needed(self.state) + more
+        if agenda.pending + needed > len(agenda.pool):
+            agenda.pool, agenda.heap = (grown(rows, agenda.pending + needed) for rows in (agenda.pool, agenda.heap))
+        if state.logged + needed > len(state.events):
+            state.events = grown(state.events, state.logged + needed)
+
+    def log(self, kind: int, **parts: object) -> None:
+        """Add events that happen now, a row for each entry of `origin`."""
+        state, count = self.state, np.size(parts["origin"])  # type: ignore[arg-type]
+        self.make_room(count)
+        absent = dict.fromkeys(("task_id", "device", "server", "destination"), NONE)
+        state.events[state.logged : state.logged + count] = rows_of(
+            Event, count, kind=kind, time_s=state.now_s, **absent | parts
         )
-        before, self._present = self._present, devices.device
-        self._make_room(0)
-        interruption_s = handed_over * float(self._system.radio.handover_interruption_s)
-        boundary.open_step(self.state, before, self._present, interruption_s, server_down)
+        state.logged += count
 
-    def admit(self, tasks: Tasks, action: Offloading, step: int) -> None:
-        """Take in tasks with their checked action."""
-        cycles = work_cycles(tasks, action.target, action.group, self._system.graph, self._system.compute)
-        self._any_urgency |= bool(np.asarray(action.urgency).size)
-        self._make_room(tasks.rows)
-        slots = np.empty(tasks.rows, np.int32)
-        boundary.admit(self.state, tasks, _Choices(action.target, cycles, *action[2:]), step, slots)
-        if self._system.radio.channels:
-            self._unsent = np.union1d(self._unsent, slots[action.target != LOCAL])
+    def end_all(self) -> None:
+        """End every task that has been taken in as unfinished. Nothing can be simulated after this."""
+        endings.end_unfinished(self.state)
 
-    def channel_holders(self) -> Array:
-        """Under `radio.channels`: the device's row for each application that has something left to upload."""
-        tasks = self.state.tasks
-        status, stage, site, server = (tasks[name][self._unsent] for name in ("status", "stage", "site", "server"))
-        self._unsent = self._unsent[(status == NONE) & (stage <= UPLOAD) & (site == NONE) & (server != LOCAL)]
-        rows = self.state.devices["row"][tasks["device"][np.unique(tasks["first"][self._unsent])]]
-        return rows[rows != NONE]
+    def abandon(self, held: Tasks) -> Rows[Outcome]:
+        """As `end_all` at any instant, with the tasks that are `held` or undecided. Returns the latest outcomes."""
+        state = self.state
+        undecided = Tasks(joined([held.records, state.batch.tasks[: state.batch.count]]))
+        state.batch.count, state.interrupted, state.rule, state.decision_interval_ns = 0, False, 0, 0
+        self.post(undecided, NO_TASKS)
+        while self.advance(-math.inf):
+            pass
+        self.end_all()
+        return self.harvest()[0]
 
-    def migrate(self, neighbours: Array, arriving: Array, waiting: Array | None, key: np.uint64) -> None:
-        """Migrate this step's tasks by these checked shares."""
-        self.state = self.state._replace(neighbours=neighbours, migration_shares=arriving)
-        self._waiting_shares = _NO_SHARES if waiting is None else waiting
-        self._clock["migrating"], self._clock["migration_key"] = True, key
-
-    def advance(self, until_s: float, last: bool = False) -> StepRecord:
-        """Simulate up to `until_s`. If `last`, whatever lives by then ends as unfinished."""
-        clock, live = self._clock, self.live_tasks
-        most_hops = live * (int(self.state.hop_count.max()) + 1) if clock["migrating"] else 0
-        clock["outcomes"] = clock["hops"] = 0
-        self.state = state = self.state._replace(
-            outcomes=np.empty(live, layout.OUTCOME), hops=np.empty(most_hops, layout.HOP)
-        )
-        if self._any_urgency or len(self._waiting_shares):
-            boundary.review_queues(state, self._waiting_shares)
-            self._waiting_shares = _NO_SHARES
-        use = np.empty((4, self._first_device))
-        loop.run_step(state, until_s, self._present, self.radiated_j, use)
-        if last:
-            endings.end_unfinished(state)
-        outcomes = state.outcomes[: clock["outcomes"]]
-        return StepRecord(outcomes, state.hops[: clock["hops"]], *use[:, :-1])
-
-    def _make_room(self, new_tasks: int) -> None:
-        state, slots, events = self.state, int(self._clock["slots"]), int(self._clock["events"])
-        most_events = events + _EVENTS_PER_TASK * (self.live_tasks + new_tasks) + 3 * len(state.stations)
-        if slots + new_tasks > len(state.tasks) or most_events > len(state.agenda.events):
-            pool = _grown(state.agenda.events, events, most_events)
-            agenda = state.agenda._replace(events=pool, heap=np.empty_like(pool))
-            tasks, taken = (_grown(array, slots, slots + new_tasks) for array in (state.tasks, state.taken))
-            self.state = state._replace(**task_views(tasks), taken=taken, agenda=agenda)
+    def harvest(self) -> tuple[Rows[Outcome], Rows[Event]]:
+        """The tasks that have ended, in that order, and the events, since the last call."""
+        state = self.state
+        outcomes, events = joined([state.outcomes[: state.ended]]), joined([state.events[: state.logged]])
+        state.ended = state.logged = 0
+        return outcomes, events
 
 
-def _grown(array: Array, used: int, needed: int) -> Array:
-    if needed <= len(array):
-        return array
-    larger = np.empty(2 * needed, array.dtype)  # the spare part takes no memory until it is used
-    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # as bytes, since records copy slowly
-    return larger
+def fill_batch(batch: Batch, records: Rows[Arrival]) -> Batch:
+    """Make these tasks the batch's, all undecided."""
+    batch.count = count = len(records)
+    batch.alone = False
+    if count > len(batch.tasks):
+        batch.tasks, batch.choices = grown(batch.tasks, count), grown(batch.choices, count)
+    as_bytes(batch.tasks)[:count] = as_bytes(records)
+    clear_choices(batch)
+    return batch

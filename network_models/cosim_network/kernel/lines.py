@@ -4,18 +4,19 @@ A line is a skew heap threaded through the task records, so it has no size limit
 Its largest task is a leaf, and tracking it makes a first-in, first-out line cost constant time.
 """
 
-from cosim_network.kernel.compiling import inner
-from cosim_network.kernel.state import NONE, Array, Record
+from cosim_network.compiling import inner, rare
+from cosim_network.kernel.state import Lines, State, Task
+from cosim_network.memory import NONE
 
 
 @inner
-def _precedes(one: Record, other: Record) -> bool:
+def _precedes(one: Task, other: Task) -> bool:
     return one.key < other.key or (one.key == other.key and one.ticket < other.ticket)
 
 
-@inner
-def _merge(tasks: Array, one: int, other: int) -> int:
-    root = parent = NONE
+@rare
+def _merge(state: State, one: int, other: int) -> int:
+    tasks, root, parent = state.tasks, NONE, NONE
     while one != NONE and other != NONE:
         if _precedes(tasks[other], tasks[one]):
             one, other = other, one
@@ -34,32 +35,41 @@ def _merge(tasks: Array, one: int, other: int) -> int:
 
 
 @inner
-def join(tasks: Array, owner: Record, line: int, slot: int) -> None:
-    """Add a task, whose `key` and `ticket` are set, to one of the owner's lines."""
-    task = tasks[slot]
-    task.left = task.right = NONE
+def join(state: State, owner: Lines, line: int, slot: int, key: float) -> None:
+    """Add a task to one of the owner's lines, behind those whose key is the same."""
+    task = state.tasks[slot]
+    task.key, task.ticket, task.left, task.right = key, state.tickets, NONE, NONE
+    state.tickets += 1
     if owner.count[line] == 0:
         owner.root[line] = owner.tail[line] = slot
-    elif _precedes(tasks[owner.tail[line]], task):
-        tasks[owner.tail[line]].left = slot
+    elif state.tasks[owner.tail[line]].key <= key:
+        state.tasks[owner.tail[line]].left = slot
         owner.tail[line] = slot
     else:
-        owner.root[line] = _merge(tasks, owner.root[line], slot)
+        owner.root[line] = _merge(state, owner.root[line], slot)
     owner.count[line] += 1
 
 
 @inner
-def take_first(tasks: Array, owner: Record, line: int) -> int:
+def take_first(state: State, owner: Lines, line: int) -> int:
     """Remove the first task of a line that is not empty, and return its slot."""
     slot = owner.root[line]
-    owner.root[line] = _merge(tasks, tasks[slot].left, tasks[slot].right)
+    task = state.tasks[slot]
+    owner.root[line] = task.left if task.right == NONE else _merge(state, task.left, task.right)
     owner.count[line] -= 1
     return slot
 
 
-@inner
-def take_ticket(clock: Record, task: Record, key: float) -> None:
-    """Give a task its place for the line it is about to join."""
-    task.key = key
-    task.ticket = clock.tickets
-    clock.tickets += 1
+@rare
+def take_all(state: State, owner: Lines, line: int) -> int:
+    """Empty a line, and return its first slot. Each task's `right` is then the next one, or NONE."""
+    first = last = NONE
+    while owner.count[line]:
+        slot = take_first(state, owner, line)
+        state.tasks[slot].right = NONE
+        if last == NONE:
+            first = slot
+        else:
+            state.tasks[last].right = slot
+        last = slot
+    return first

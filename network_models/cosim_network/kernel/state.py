@@ -1,220 +1,365 @@
-"""The kernel's memory: one record per task, station and device, in plain NumPy arrays."""
+"""The kernel's memory: a record for each task, node, cell and device.
 
-from typing import Any, NamedTuple
+A node is anything that computes. The edge servers have the first numbers, then comes the cloud, and then each device.
+"""
+
+from typing import Annotated
 
 import numpy as np
 
-Record = Any
-Array = Any
+from cosim_network.memory import (
+    Flags,
+    Float32,
+    FloatGrid,
+    Floats,
+    Int8,
+    Int32,
+    IntGrid,
+    Ints,
+    Longs,
+    Record,
+    Rows,
+    Shared,
+)
+from cosim_network.radio.state import Radio
+from cosim_network.workload.dags import Edge, Vertex
+from cosim_network.workload.tasks import Arrival
 
-NONE = -1
-
-# Where a task runs, when not on an edge server (0, 1, ...).
+# The targets that are not edge servers (0, 1, ...). CLOUD is also the cloud's place among the sites.
 LOCAL, CLOUD = -1, -2
 
 # Where a task's time goes. OFFLINE is time that its device had no usable link.
 STAGES = ("decision", "parents", "upload", "backhaul", "queue", "run", "return", "offline")
 DECISION, PARENTS, UPLOAD, BACKHAUL, QUEUE, RUN, RETURN, OFFLINE = range(8)
+STAGE_COUNT = len(STAGES)
 
 STATUSES = ("done", "late", "dropped", "unfinished")
 DONE, LATE, DROPPED, UNFINISHED = range(4)
 
-# A late or unfinished task's cause is the stage that took longest; the rest are reasons for a drop.
-CAUSES = (*STAGES, "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed")
-BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED = range(8, 15)
+# Why a task missed. The first eight follow the stages, and the last seven are reasons for a drop.
+CAUSES = (
+    "decision", "parents", "upload", "backhaul", "server_queue", "server_cpu", "return", "offline",
+    "device_queue", "device_cpu", "cloud_link", "cloud_cpu", "no_coverage", "no_channel",
+    "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed",
+)  # fmt: skip
+DEVICE_QUEUE, DEVICE_CPU, CLOUD_LINK, CLOUD_CPU, NO_COVERAGE, NO_CHANNEL = range(8, 14)
+BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED = range(14, 21)
+
+EVENT_KINDS = (
+    "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
+    "no_channel",
+)  # fmt: skip
+HANDED_OVER, LOST_COVERAGE, LEFT, MIGRATED, MOVED, SITE_DOWN, SITE_UP, LINK_DOWN, LINK_UP, REFUSED = range(10)
 
 # How a station divides its rate among the tasks in service.
 EACH, SHARED, SPLIT = range(3)
+MANY = 2**30
+"""The seats of a station that has no queue."""
 # What orders the tasks that wait for it.
 BY_ARRIVAL, BY_PRIORITY, BY_DEADLINE = range(3)
-# A station's two lines. A device's radio has only the first.
+# A station's two lines. A sender has only the first.
 WAITING, SERVED = 0, 1
 
-# What an event does to the task, station or device that it names.
-PROCEED, SERVICE_ENDS, FILL_SEATS, RADIO_WAKES = range(4)
+# What an appointment does to the task, node, cell or sender that it names.
+PROCEED, RUN_ENDS, UPLOAD_ENDS, FILL_SEATS, SENDER_WAKES = range(5)
+
+PerLine = Annotated[list[int], ("i4", (2,))]
 
 
-def _record(**fields: Any) -> np.dtype:
-    return np.dtype(list(fields.items()), align=True)
+class Known(Record):
+    """What agents, rewards and traces learn of an ended task, apart from its time in each stage."""
+
+    task_id: int
+    created_s: float
+    decided_s: float
+    deadline_s: float
+    finished_s: float
+    size_bits: float
+    cycles: float
+    step: Int32
+    type: Int32
+    first_server: Int32  # its target before any migration
+    cost_s: Float32
+    arrived_s: float
+    started_s: float
+    energy_j: Float32
+    device_energy_j: Float32
+    device: Int32
+    server: Int32
+    node: Int32  # of the graph
+    status: Int8  # NONE while it lives
+    cause: Int8
+    app_status: Int8  # set on the task that ends its application
+    migrated: bool
 
 
-_PUBLIC = {
-    "task_id": "i8",
-    "created_s": "f8",
-    "decided_s": "f8",
-    "deadline_s": "f8",
-    "finished_s": "f8",
-    "size_bits": "f8",
-    "cycles": "f8",
-    "step": "i4",
-    "type": "i4",
-    "first_server": "i4",  # its target before any migration
-    "cost_s": "f4",
-    "arrived_s": "f8",
-    "started_s": "f8",
-    "energy_j": "f4",
-    "device_energy_j": "f4",
-    "device": "i4",
-    "server": "i4",
-    "node": "i4",
-    "status": "i1",  # NONE while it lives
-    "cause": "i1",
-    "app_status": "i1",  # set on the task that ends its application
-    "migrated": "?",
-}
+class Outcome(Known):
+    """An ended task: the first part of its record."""
 
-OUTCOME = _record(**_PUBLIC, **{f"{stage}_s": "f4" for stage in STAGES})
-"""What agents, rewards and traces learn of an ended task: the first part of its record."""
-
-TASK = _record(
-    **_PUBLIC,
-    spent_s=("f4", (len(STAGES),)),
-    key="f8",  # its place in the line it is in; `ticket` breaks ties by arrival
-    ticket="i8",
-    left="i4",
-    right="i4",  # also links the ready and parked lists
-    site="i4",  # where its data is: a site, CLOUD, or NONE while on the device
-    first="i4",  # the slot of its application's first task; the others follow it
-    pending_parents="i4",
-    open_tasks="i4",  # this and the next are kept in the application's first task
-    worst_status="i1",
-    stage="i1",
-    ranked="?",
-    parked="?",
-    downlinked="?",  # its result has been sent over the air from `site`
-    unborn="?",  # admitted ahead of its arrival, so that nothing may count it yet
-    since_s="f8",
-    work_cycles="f8",
-    expires_s="f8",
-    result_bits="f8",
-    unsent_bits="f8",
-    input_bits="f8",  # outputs of parents that ran on the device, uploaded with it
-    offline_mark_s="f8",
-    priority="f8",
-    power_ratio="f4",  # its transmit power over the radio's default
-    bandwidth_weight="f4",
-    cpu_weight="f4",
-    urgency="f4",
-)
-
-STATION = _record(
-    root=("i4", (2,)),
-    tail=("i4", (2,)),
-    count=("i4", (2,)),
-    seats="i4",
-    sharing="i1",
-    order="i1",
-    down="?",
-    filling="?",
-    rate="f8",  # cycles a second for a CPU; 1 for a cell, whose work is airtime
-    weight="f8",  # of the tasks in service
-    reserved="f8",  # under SPLIT, the weight that the rate is divided by until the step ends
-    virtual="f8",  # work done so far per unit of weight
-    updated_s="f8",  # lies ahead while the station is paused
-    due_s="f8",
-    backlog="f8",  # work assigned and not done, including tasks still on their way
-    assigned_weight="f8",
-    energy_per_cycle_j="f8",
-    held_bits="f8",
-    served="f8",  # this and the next three are sums over the current step
-    offered="f8",
-    waiting_area="f8",
-    memory_area="f8",
-    buffer_tasks="f8",
-    memory_bits="f8",
-    site="i4",
-)
-
-DEVICE = _record(
-    root=("i4", (1,)),
-    tail=("i4", (1,)),
-    count=("i4", (1,)),
-    sending="i4",
-    row="i4",  # in this step's links; NONE when off the map
-    cell="i4",  # the site that `sending` is on the air to, or NONE
-    rate_bps="f8",
-    resume_s="f8",  # the end of a handover's interruption
-    on_air_since_s="f8",
-    stalled_since_s="f8",  # infinite unless it has something to send and no link
-    offline_s="f8",
-    queued_bits="f8",
-    radiated_j="f8",
-)
-
-SITE = _record(sender_free_s="f8", downlink_free_s="f8", bandwidth_hz="f8")
-EVENT = _record(time_s="f8", code="i4", next="i4")
-HOP = _record(time_s="f8", task_id="i8", origin="i4", destination="i4")
-
-CLOCK = _record(
-    now_s="f8",
-    step_start_s="f8",
-    tickets="i8",
-    until_s="f8",  # minus infinity between steps
-    buckets_per_s="f8",
-    buckets="i8",
-    bucket="i8",
-    heap_size="i8",
-    events="i8",
-    free_event="i8",
-    outcomes="i8",
-    hops="i8",
-    live="i8",
-    slots="i8",  # ever used
-    next_slot="i8",  # where the search for free ones goes on
-    ready_first="i4",
-    ready_last="i4",
-    parked="i4",
-    first_server="i4",  # stations are laid out as cells, servers, the cloud, then devices' CPUs
-    cloud="i4",
-    direct_access="?",
-    cloud_by_base_station="?",
-    cloud_link_shared="?",
-    drop_late="?",
-    migrating="?",
-    power_w="f8",
-    max_efficiency="f8",
-    backhaul_bps="f8",
-    backhaul_latency_s="f8",
-    cloud_bps="f8",
-    cloud_power_w="f8",
-    cloud_latency_s="f8",
-    cloud_free_s="f8",
-    failure_factor="f8",
-    migration_horizon_s="f8",
-    migration_key="u8",
-)
+    decision_s: Float32
+    parents_s: Float32
+    upload_s: Float32
+    backhaul_s: Float32
+    queue_s: Float32
+    run_s: Float32
+    return_s: Float32
+    offline_s: Float32
 
 
-class Agenda(NamedTuple):
-    """The timed events."""
+class Task(Known):
+    """A task that has been decided."""
 
-    events: Array  # linked into a list for each bucket, and one of free entries
-    first: Array  # each bucket's first entry
-    filled: Array  # a bit for each bucket that has one
-    heap: Array
+    spent_s: Annotated[list[float], ("f4", (STAGE_COUNT,))]
+    key: float  # its place in the line it is in; `ticket` breaks ties by arrival
+    ticket: int
+    left: Int32
+    right: Int32  # also links the ready and parked lists
+    host: Int32  # the node that runs it
+    site: Int32  # where its data is: a site, CLOUD, or NONE while on the device
+    first: Int32  # the slot of its application's first task; the others follow it
+    pending_parents: Int32
+    open_tasks: Int32  # this and the next two are kept in the application's first task
+    unsent_tasks: Int32
+    worst_status: Int8
+    stage: Int8
+    kept_home: Int8  # the cause that left it no choice but its device, or NONE
+    ranked: bool
+    parked: bool
+    unsent: bool  # it holds its application's channel
+    downlinked: bool  # its result has been sent over the air from `site`
+    since_s: float
+    work_cycles: float
+    expires_s: float
+    result_bits: float
+    unsent_bits: float
+    input_bits: float  # outputs of parents that ran on the device, uploaded with it
+    offline_mark_s: float
+    priority: float
+    power_w: float
+    bandwidth_weight: Float32
+    cpu_weight: Float32
+    urgency: Float32
 
 
-class State(NamedTuple):
+class Choice(Record):
+    """What has been decided for a task. NaN leaves a part as the scenario has it."""
+
+    target: Int32
+    kept_home: Int32
+    group: float
+    work_cycles: float
+    priority: float
+    urgency: float
+    timeout_s: float
+    power_w: float
+    bandwidth_weight: float
+    cpu_weight: float
+    finish_s: float  # from now, as the estimator expects it
+
+
+class Batch(Shared):
+    """The tasks of one decision."""
+
+    count: int
+    tasks: Rows[Arrival]
+    choices: Rows[Choice]
+    alone: bool  # for the estimator: take each task's parents to have finished
+
+
+class Lines(Record):
+    """What tasks can stand in line for, and the estimator's note of when it will be free."""
+
+    root: PerLine
+    tail: PerLine
+    count: PerLine
+    plan: int
+    planned_s: float
+
+
+class Station(Lines):
+    """A node's processor, or a cell's band."""
+
+    seats: Int32
+    cores: Int32
+    assigned: Int32  # tasks, including those on their way
+    planned_tasks: Int32
+    site: Int32  # a server's RSU, CLOUD, or NONE for a device
+    sharing: Int8
+    order: Int8
+    down: bool
+    filling: bool
+    rate: float  # cycles a second of one core; 1 for a cell, whose work is airtime
+    weight: float  # of the tasks in service
+    peak_weight: float
+    reserved: float  # under SPLIT, the weight that the rate is divided by until the step ends
+    virtual: float  # work done so far per unit of weight
+    updated_s: float  # lies ahead while the station is paused
+    due_s: float
+    backlog: float  # work assigned and not done
+    assigned_weight: float
+    energy_per_cycle_j: float
+    held_bits: float
+    buffer_tasks: float
+    memory_bits: float
+    served: float  # this and the next three are sums over the run
+    offered: float
+    waiting_area: float
+    memory_area: float
+
+
+class Gauge(Record):
+    """A station at one time."""
+
+    served: float
+    offered: float
+    waiting_area: float
+    memory_area: float
+    backlog: float
+    waiting: Int32
+    assigned: Int32
+
+
+class Sender(Lines):
+    """A device's transmitter, which sends its tasks one at a time."""
+
+    sending: Int32
+    cell: Int32  # in which `sending` is on the air, or NONE
+    rate_bps: float
+    resume_s: float  # the end of a handover's interruption
+    on_air_since_s: float
+    stalled_since_s: float  # infinite unless it has something to send and no link
+    offline_s: float
+    queued_bits: float
+
+
+class Device(Record):
+    """A vehicle, a pedestrian or a field device."""
+
+    row: Int32  # among those on the map, or NONE
+    unsent_apps: Int32
+    speed_mps: Float32
+    east: Float32  # this and the next are its heading, as a vector of length 1
+    north: Float32
+
+
+class Router(Record):
+    """When a site's wired sender and its downlink have sent what they hold."""
+
+    sender_free_s: float
+    downlink_free_s: float
+
+
+class Appointment(Record):
+    """Something that is due."""
+
+    time_s: float
+    code: Int32
+    next: Int32
+
+
+class Agenda(Shared):
+    """The appointments, in buckets of time."""
+
+    pool: Rows[Appointment]  # linked into a list for each bucket, and one of free entries
+    first: Ints  # each bucket's first entry
+    filled: Longs  # a bit for each bucket that has one
+    heap: Rows[Appointment]
+    start_s: float
+    end_s: float  # minus infinity while no buckets are laid out
+    buckets_per_s: float
+    buckets: int
+    bucket: int
+    heap_size: int
+    used: int
+    free: int
+    pending: int
+    taken: int
+
+
+class Event(Record):
+    """A row of the events table. A part that does not apply is NONE."""
+
+    time_s: float
+    task_id: int
+    kind: Int32
+    device: Int32
+    server: Int32
+    origin: Int32
+    destination: Int32
+
+
+class State(Shared):
     """Everything that the compiled functions read and write."""
 
-    clock: Array
-    tasks: Array
-    task_outcomes: Array  # the same memory, seen as OUTCOME
-    stations: Array
-    devices: Array
-    sites: Array
+    now_s: float
+    start_s: float
+    step: int
+    interrupted: bool  # for lack of room, in the middle of an instant
+    updates: int  # of the links, on their own clock
+    update_interval_ns: int
+    update_s: float
+    links_changed: bool  # by a new frame, an outage or a move, so that they are updated at once
+    decision_interval_ns: int
+    decision_s: float
+    deciding_ns: int
+
     agenda: Agenda
-    taken: Array  # whether each slot belongs to an application that still lives
-    outcomes: Array
-    hops: Array
-    nodes: Array
-    edges: Array
-    next_site: Array
-    hop_count: Array
-    link_site: Array
-    link_rate_bps: Array
-    link_sinr: Array
-    serving: Array
-    downlink_bps: Array
-    neighbours: Array
-    migration_shares: Array
+    radio: Radio
+    batch: Batch
+    inbox: Rows[Arrival]  # in order of creation
+    inbox_next: int
+    tasks: Rows[Task]
+    taken: Flags  # whether each slot belongs to an application that still lives
+    live: int
+    slots: int  # ever used
+    next_slot: int  # where the search for free ones goes on
+    tickets: int
+    ready_first: int
+    ready_last: int
+    parked: int
+    outcomes: Rows[Outcome]
+    ended: int
+    events: Rows[Event]
+    logged: int
+
+    nodes: Rows[Station]
+    cloud: int
+    cells: Rows[Station]
+    routers: Rows[Router]
+    senders: Rows[Sender]
+    devices: Rows[Device]
+    vertices: Rows[Vertex]
+    edges: Rows[Edge]
+    next_site: IntGrid
+    hop_count: IntGrid
+    cell_servers: IntGrid
+    history: Annotated[Rows[Gauge], Gauge, 2]  # a ring of the latest updates: the cells, and then the servers
+    stale_updates: int
+
+    connect: int  # this and the next are addresses of compiled functions
+    rule: int  # takes the decisions; 0 leaves them to Python
+    rule_parameters: Floats
+    plan: int  # numbers the estimator's batches
+    cloud_planned_s: float
+
+    direct_access: bool
+    cloud_by_base_station: bool
+    cloud_link_shared: bool
+    drop_late: bool
+    empty_results_return: bool
+    any_urgency: bool
+    ranked_s: float
+    power_w: float
+    max_power_w: float
+    interruption_s: float
+    dispatch_cycles: float
+    backhaul_bps: float
+    backhaul_latency_s: float
+    cloud_bps: float
+    cloud_power_w: float
+    cloud_latency_s: float
+    cloud_free_s: float
+    failure_factor: float
+    migration_shares: FloatGrid  # empty unless tasks migrate in this step
+    migration_horizon_s: float
+    migration_key: np.uint64

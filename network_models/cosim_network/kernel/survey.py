@@ -1,66 +1,121 @@
-"""Reading the kernel's state into the arrays that agents observe."""
+"""Reading the kernel's state into the arrays that agents observe. Nothing here changes it."""
 
 import math
 
 import numpy as np
 
-from cosim_network.kernel.compiling import entry
-from cosim_network.kernel.state import CLOUD, NONE, Array, State
-from cosim_network.kernel.uplink import link_for
-from cosim_network.observations import Access, Devices
+from cosim_network.compiling import entry, inner
+from cosim_network.kernel.cpus import own_node
+from cosim_network.kernel.state import State
+from cosim_network.kernel.stations import backlog
+from cosim_network.kernel.uplink import queued_bits, way_up
+from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints
+from cosim_network.radio.association import position
+from cosim_network.radio.rates import downlink_bps, faded_db, serving_bps
+from cosim_network.radio.state import HELD, STATION
+from cosim_network.tables import Column
 
 MAX_TIME_IN_CELL_S = 3600.0
+_REACH_FLOATS = ("rate_bps", "downlink_bps", "time_in_cell_s", "cloud_rate_bps", "snr_db", "sinr_db", "cpu_hz")
+_REACH_INTS = ("site", "cell", "cloud_site")
+_CANDIDATE_INTS = ("candidates", "candidate_site", "candidate_hops", "mask")
+QUEUES = ("backlog_cycles", "upload_backlog_bits")
 
 
-def survey(state: State, devices: Devices, cell_servers: Array, site_circles_m: Array) -> tuple[Access, Array]:
-    """What each device can reach, and each cell's airtime backlog. A circle is a site's x, y and range."""
-    count, shape = len(devices.device), (len(devices.device), cell_servers.shape[1])
-    reals, ints, grids = np.zeros((7, count)), np.empty((3, count), np.int32), np.empty((3, *shape), np.int32)
-    access = Access(
-        reals[0], reals[1], reals[2], ints[0], ints[1], reals[3], reals[4], reals[5], ints[2], reals[6],
-        grids[0], grids[1], np.zeros(shape), grids[2], np.zeros(shape, bool),
-    )  # fmt: skip
-    airtime_backlog_s = np.zeros(len(cell_servers))
-    _fill(state, devices, cell_servers, site_circles_m, access, airtime_backlog_s)
-    return access, airtime_backlog_s
+def reach(state: State) -> dict[str, Column]:
+    """The columns of `Access` that change only when the links are updated."""
+    count, candidates = len(state.radio.present), state.cell_servers.shape[1]
+    floats, ints = np.zeros((len(_REACH_FLOATS), count)), np.empty((len(_REACH_INTS), count), np.int32)
+    grids, rates_bps = np.empty((len(_CANDIDATE_INTS) * count, candidates), np.int32), np.zeros((count, candidates))
+    _fill_reach(state, floats, ints, grids, rates_bps)
+    names = *_REACH_FLOATS, *_REACH_INTS, *_CANDIDATE_INTS
+    columns = dict(zip(names, (*floats, *ints, *grids.reshape(len(_CANDIDATE_INTS), count, candidates)), strict=True))
+    return columns | {"mask": columns["mask"] > 0, "candidate_rate_bps": rates_bps}
+
+
+@inner
+def cell_of(state: State, device: int) -> int:
+    """The RSU that serves a device or, if none does, the nearest one."""
+    radio = state.radio
+    by_rsu = 0 <= radio.terminals[device].serving < len(radio.found) + STATION
+    return radio.terminals[device].site if by_rsu else max(radio.links[device, 0].site, 0)
+
+
+@inner
+def candidate(state: State, device: int, column: int) -> int:
+    """One of the servers that are offered to a device, or NONE."""
+    if not state.direct_access:
+        return state.cell_servers[cell_of(state, device), column]
+    # Only sites with a server are on, and each is its own nearest.
+    site = state.radio.links[device, column].site if column < len(state.radio.found) + HELD else NONE
+    return NONE if site == NONE else state.cell_servers[site, 0]
+
+
+@inner
+def reachable(state: State, device: int, host: int) -> bool:
+    """Whether a server or the cloud is up, and a device has a way to it."""
+    cell, rate_bps = way_up(state, device, host, state.power_w)
+    node = state.nodes[host]
+    return rate_bps > 0 and not node.down and (host == state.cloud or state.hop_count[node.site, cell] >= 0)
+
+
+@inner
+def _time_in_cell_s(state: State, number: int) -> float:
+    radio, device = state.radio, state.devices[number]
+    site, (x_m, y_m) = radio.sites[radio.terminals[number].site], position(radio, radio.terminals[number], radio.now_s)
+    east_m, north_m = x_m - site.x_m, y_m - site.y_m
+    past_m = east_m * device.east + north_m * device.north
+    half_chord_m = math.sqrt(max(site.range_m2 - east_m**2 - north_m**2 + past_m**2, 0.0))
+    return min(max(half_chord_m - past_m, 0.0) / max(device.speed_mps, 1e-9), MAX_TIME_IN_CELL_S)
 
 
 @entry
-def _fill(state: State, devices: Devices, cell_servers: Array, circles_m: Array, out: Access, airtime_s: Array) -> None:
-    clock = state.clock[0]
-    rsu_columns = state.link_site.shape[1] - 1
-    for row, index in enumerate(devices.device):
-        cpu, serving = state.stations[clock.cloud + 1 + index], state.serving[row]
-        out.cpu_hz[row], out.backlog_cycles[row] = cpu.rate, max(cpu.backlog, 0.0)
-        out.upload_backlog_bits[row] = max(state.devices[index].queued_bits, 0.0)
-        out.cell[row] = max(state.link_site[row, serving if 0 <= serving < rsu_columns else 0], 0)
-        out.site[row] = out.cloud_site[row] = NONE
-        if serving != NONE:
-            site = out.site[row] = state.link_site[row, serving]
-            out.rate_bps[row], out.downlink_bps[row] = (state.link_rate_bps[row, serving], state.downlink_bps[row])
-            airtime_s[site] += out.upload_backlog_bits[row] / out.rate_bps[row]
+def _fill_reach(state: State, floats: FloatGrid, ints: IntGrid, grids: IntGrid, rates_bps: FloatGrid) -> None:
+    radio, count = state.radio, len(state.radio.present)
+    for row in range(count):
+        device = radio.present[row]
+        terminal = radio.terminals[device]
+        cell, floats[3, row] = way_up(state, device, state.cloud, state.power_w)
+        ints[0, row], ints[1, row], ints[2, row] = terminal.site, cell_of(state, device), cell
+        floats[4, row], floats[5, row], floats[6, row] = math.nan, math.nan, state.nodes[own_node(state, device)].rate
+        if terminal.site != NONE:
+            site, loss_db = radio.sites[terminal.site], faded_db(radio, device, radio.links[device, terminal.serving])
+            floats[0, row], floats[1, row] = serving_bps(radio, device), downlink_bps(radio, device)
+            floats[2, row] = _time_in_cell_s(state, device)
+            floats[4, row], floats[5, row] = site.lossless_snr_db - loss_db, site.lossless_sinr_db - loss_db
+        for column in range(rates_bps.shape[1]):
+            server, site_up, hops, usable = candidate(state, device, column), NONE, NONE, False
+            if server != NONE:
+                site_up, rates_bps[row, column] = way_up(state, device, server, state.power_w)
+            if site_up != NONE:
+                hops = state.hop_count[state.nodes[server].site, site_up]
+                usable = hops >= 0 and not state.nodes[server].down
+            grids[row, column], grids[count + row, column] = server, site_up
+            grids[2 * count + row, column], grids[3 * count + row, column] = hops, usable
 
-            east_m, north_m = devices.x_m[row] - circles_m[site, 0], devices.y_m[row] - circles_m[site, 1]
-            heading = math.radians(devices.heading_deg[row])
-            past_m = east_m * math.sin(heading) + north_m * math.cos(heading)
-            half_chord_m = math.sqrt(max(circles_m[site, 2] ** 2 - east_m**2 - north_m**2 + past_m**2, 0.0))
-            time_s = max(half_chord_m - past_m, 0.0) / max(devices.speed_mps[row], 1e-9)
-            out.time_in_cell_s[row] = min(time_s, MAX_TIME_IN_CELL_S)
-        link = link_for(state, CLOUD, row)
-        if link != NONE:
-            out.cloud_site[row], out.cloud_rate_bps[row] = (state.link_site[row, link], state.link_rate_bps[row, link])
 
-        for column in range(cell_servers.shape[1]):
-            server = cell_servers[out.cell[row], column]
-            if clock.direct_access:  # only sites with a server are on, and each is its own nearest
-                site = state.link_site[row, column] if column < rsu_columns else NONE
-                server = NONE if site == NONE else cell_servers[site, 0]
-            out.candidates[row, column] = server
-            out.candidate_site[row, column] = out.candidate_hops[row, column] = NONE
-            link = NONE if server == NONE else link_for(state, server, row)
-            if link != NONE:
-                site, host = state.link_site[row, link], state.stations[clock.first_server + server]
-                out.candidate_site[row, column] = site
-                out.candidate_rate_bps[row, column] = state.link_rate_bps[row, link]
-                out.candidate_hops[row, column] = state.hop_count[host.site, site]
-                out.mask[row, column] = not host.down and state.hop_count[host.site, site] >= 0
+@entry
+def fill_queues(state: State, queues: FloatGrid) -> None:
+    """A row for each of `QUEUES`, and a column for each device on the map."""
+    for row, device in enumerate(state.radio.present):
+        queues[0, row] = backlog(state.nodes[own_node(state, device)], state.now_s)
+        queues[1, row] = queued_bits(state, state.senders[device])
+
+
+@entry
+def fill_held_channels(state: State, competing: Ints, held: Ints) -> None:
+    """Count, at each site, the applications of these devices that have something left to upload."""
+    for device in competing:
+        site = state.radio.terminals[device].site
+        if site != NONE:
+            held[site] += state.devices[device].unsent_apps
+
+
+@entry
+def fill_sinr(state: State, site: Ints, sinr: Floats) -> None:
+    """The linear SINR of the first devices, each at its own site, before fading; left as it is without a link."""
+    radio = state.radio
+    for device in range(len(site)):
+        for link in radio.links[device]:
+            if link.site == site[device] and radio.site_on[link.site]:
+                sinr[device] = 10 ** ((radio.sites[link.site].lossless_sinr_db - link.loss_db) / 10)

@@ -1,124 +1,119 @@
-"""Which sites a device considers, and which of them serves it.
-
-A device's candidates are a row of sites: its nearest RSUs, then a column `HELD` for a serving RSU that
-is no longer among them, then its nearest base station.
-"""
+"""One update of the links: which sites each device considers, their loss, and which of them serves it."""
 
 import math
 
-import numpy as np
-from numba import njit
+from cosim_network.compiling import entry, inner, rare
+from cosim_network.memory import NONE
+from cosim_network.radio.interference import hear
+from cosim_network.radio.nearest import ANYWHERE_M, search
+from cosim_network.radio.propagation import formula_db, place_loss, tile_of
+from cosim_network.radio.rates import usable
+from cosim_network.radio.state import HELD, STATION, Radio, Terminal
 
-HELD = -2
-NEPERS_PER_DB = math.log(10) / 10
-
-
-@njit(cache=True)
-def recall(device: np.ndarray, last_device: np.ndarray, last_site: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each device's row and serving site in the last step, or -1, in memory that does not grow with ids."""
-    slots = 2
-    while slots < 4 * len(last_device):
-        slots *= 2
-    table = np.empty(slots, np.int32)
-    table[:] = -1
-    for row in range(len(last_device)):
-        slot = (last_device[row] * 40503) & (slots - 1)
-        while table[slot] >= 0:
-            slot = (slot + 1) & (slots - 1)
-        table[slot] = row
-    last_row, previous_site = np.empty(len(device), np.int32), np.empty(len(device), np.int32)
-    for row in range(len(device)):
-        slot = (device[row] * 40503) & (slots - 1)
-        while table[slot] >= 0 and last_device[table[slot]] != device[row]:
-            slot = (slot + 1) & (slots - 1)
-        last_row[row] = table[slot]
-        previous_site[row] = last_site[table[slot]] if table[slot] >= 0 else -1
-    return last_row, previous_site
+SEARCH_AFTER_M = 10.0
+"""A device looks for its nearest sites anew when it has moved this far."""
 
 
-@njit(cache=True)
-def hold_serving(
-    site: np.ndarray,
-    ground_m: np.ndarray,
-    previous_site: np.ndarray,
-    x_m: np.ndarray,
-    y_m: np.ndarray,
-    site_xy_m: np.ndarray,
-    site_on: np.ndarray,
-    rsus: int,
-) -> None:
-    """Fill the column `HELD`."""
-    for row in range(len(site)):
-        held = previous_site[row]
-        keep = 0 <= held < rsus and site_on[held]
-        for column in range(site.shape[1] + HELD):
-            keep &= site[row, column] != held
-        site[row, HELD], ground_m[row, HELD] = -1, np.inf
-        if keep:
-            dx_m, dy_m = site_xy_m[held, 0] - x_m[row], site_xy_m[held, 1] - y_m[row]
-            site[row, HELD], ground_m[row, HELD] = held, math.sqrt(dx_m**2 + dy_m**2)
+@entry
+def update_links(radio: Radio, now_s: float) -> int:
+    """Bring the links of all present devices to this time. Returns how many changed their site."""
+    elapsed_s, radio.now_s, changes = now_s - radio.now_s, now_s, 0
+    radio.updates += 1
+    if radio.interference_window_s and elapsed_s > 0:
+        hear(radio, elapsed_s)
+    for index, site in enumerate(radio.sites):
+        site.max_loss_db = site.lossless_sinr_db - radio.min_sinr_db if radio.site_on[index] else -math.inf
+    weight = -math.expm1(-elapsed_s / radio.filter_s) if radio.filter_s else 1.0
+    for device in radio.present:
+        terminal = radio.terminals[device]
+        x_m, y_m = position(radio, terminal, now_s)
+        moved_m2 = (x_m - terminal.searched_x_m) ** 2 + (y_m - terminal.searched_y_m) ** 2
+        if radio.search_again or moved_m2 > SEARCH_AFTER_M**2:
+            _find_sites(radio, device, x_m, y_m)
+        _measure(radio, device, x_m, y_m, weight)
+        _associate(radio, device)
+        changes += terminal.site != terminal.previous_site
+    radio.search_again = False
+    return changes
 
 
-@njit(cache=True)
-def in_range(
-    site: np.ndarray, ground_m: np.ndarray, first: int, stop: int, range_m: float, rise_m: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The candidates in columns `first` to `stop` that are in range, as a list of paths.
+@inner
+def position(radio: Radio, terminal: Terminal, now_s: float) -> tuple[float, float]:
+    """Where a device is, on the straight line from its place in one frame of the traffic to that in the next."""
+    since_s = now_s - radio.frame_s
+    return terminal.x_m + terminal.east_mps * since_s, terminal.y_m + terminal.north_mps * since_s
 
-    Returns each one's flat position in `site`, its row, its site, and its ground and 3D distances.
+
+@rare
+def _find_sites(radio: Radio, device: int, x_m: float, y_m: float) -> None:
+    """Fill a device's links with its nearest RSUs, its serving one and its nearest base station."""
+    terminal, found, columns = radio.terminals[device], radio.found, len(radio.found)
+    terminal.searched_x_m, terminal.searched_y_m = x_m, y_m
+    search(radio.rsus, radio.site_on, x_m, y_m, ANYWHERE_M)
+    search(radio.stations, radio.site_on, x_m, y_m, ANYWHERE_M)
+    found[HELD].site = terminal.site if 0 <= terminal.serving < columns + STATION else NONE
+    found[STATION].site = radio.stations.nearest[0]
+    for column in range(columns + HELD):
+        found[column].site = radio.rsus.nearest[column]
+        if found[column].site == found[HELD].site:
+            found[HELD].site = NONE
+    for link in found:
+        link.loss_db = link.filtered_db = math.inf
+        for column in range(columns):
+            if radio.links[device, column].site == link.site:
+                known = radio.links[device, column]
+                link.place_db, link.blocked = known.place_db, known.blocked
+                link.loss_db, link.filtered_db = known.loss_db, known.filtered_db
+    for column in range(columns):
+        radio.links[device, column] = found[column]
+
+
+@inner
+def _measure(radio: Radio, device: int, x_m: float, y_m: float, weight: float) -> None:
+    """Work out the loss of each link, and move its filtered loss towards that by `weight`."""
+    terminal, tile_x, tile_y = radio.terminals[device], tile_of(radio, x_m), tile_of(radio, y_m)
+    new_tile = tile_x != terminal.tile_x or tile_y != terminal.tile_y
+    terminal.tile_x, terminal.tile_y = tile_x, tile_y
+    for column in range(len(radio.found)):
+        link = radio.links[device, column]
+        if link.site == NONE:
+            continue
+        site = radio.sites[link.site]
+        square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
+        if square_m2 > site.range_m2:
+            link.loss_db = link.filtered_db = math.inf
+            continue
+        fresh = link.loss_db == math.inf
+        if radio.by_place and (new_tile or fresh):
+            link.blocked, link.place_db = place_loss(radio, link.site, tile_x, tile_y)
+        link.loss_db = formula_db(radio, site.table + link.blocked, square_m2) + link.place_db
+        link.filtered_db = link.loss_db if fresh else link.filtered_db + weight * (link.loss_db - link.filtered_db)
+
+
+@inner
+def _associate(radio: Radio, device: int) -> None:
+    """3GPP's event A3: another site takes over once it has been better for the time to trigger.
+
+    A device whose link has become unusable changes at once.
     """
-    most = len(site) * (stop - first)
-    flat, device, to = np.empty(most, np.int64), np.empty(most, np.int32), np.empty(most, np.int32)
-    along_m, distance_m = np.empty(most), np.empty(most)
-    count = 0
-    for row in range(len(site)):
-        for column in range(first, stop):
-            path = np.uint64(count)
-            flat[path], device[path], to[path] = row * site.shape[1] + column, row, site[row, column]
-            along_m[path] = ground_m[row, column]
-            count += ground_m[row, column] <= range_m
-    for each in range(count):
-        distance_m[each] = math.sqrt(max(along_m[each] ** 2 + rise_m**2, 1.0))
-    return flat[:count], device[:count], to[:count], along_m[:count], distance_m[:count]
-
-
-@njit(cache=True)
-def associate(
-    candidate: np.ndarray,
-    ground_m: np.ndarray,
-    loss_db: np.ndarray,
-    clear: np.ndarray,
-    previous_site: np.ndarray,
-    max_loss_db: np.ndarray,
-    hysteresis_db: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Choose each device's serving link, and drop the column `HELD`.
-
-    A held RSU that goes on serving takes the place of the farthest. Returns the links' site, ground
-    distance, gain and line of sight, then the serving column and site.
-    """
-    devices, links = len(candidate), candidate.shape[1] - 1
-    site, distance_m = np.empty((devices, links), np.int32), np.empty((devices, links))
-    gain, line_of_sight = np.empty((devices, links)), np.empty((devices, links), np.bool_)
-    serving, serving_site = np.empty(devices, np.int32), np.empty(devices, np.int32)
-    held = links - 1
-    for row in range(devices):
-        best, best_db = -1, np.inf
-        for column in range(links + 1):
-            to, score_db = candidate[row, column], loss_db[row, column]
-            if to < 0 or score_db > max_loss_db[to] or (column == links and best >= 0):
-                continue
-            stays = to == previous_site[row]
-            score_db -= stays * hysteresis_db
-            if score_db < best_db or (stays and best >= 0 and score_db == best_db):
-                best, best_db = column, score_db
-        serving[row], serving_site[row] = -1, -1
-        for link in range(links):
-            column = link + (link == links - 1 or (link == held - 1 and best == held))
-            site[row, link], distance_m[row, link] = candidate[row, column], ground_m[row, column]
-            reaches = loss_db[row, column] < np.inf
-            gain[row, link] = math.exp(-NEPERS_PER_DB * loss_db[row, column]) if reaches else 0.0
-            line_of_sight[row, link] = reaches and clear[row, column]
-            if column == best:
-                serving[row], serving_site[row] = link, candidate[row, column]
-    return site, distance_m, gain, line_of_sight, serving, serving_site
+    terminal, station = radio.terminals[device], len(radio.found) + STATION
+    serving, best, best_db = NONE, NONE, math.inf
+    for column in range(station + 1):
+        link = radio.links[device, column]
+        if usable(radio, link, 0.0):
+            if link.site == terminal.site:
+                serving = column
+            if (link.filtered_db < best_db and column < station) or best == NONE:
+                best, best_db = column, link.filtered_db
+    outdone = False
+    if serving != NONE and serving != best:
+        # An RSU takes over from a base station when it is safely usable, however strong the station is.
+        rival = radio.sites[radio.links[device, best].site]
+        to_beat_db = rival.max_loss_db if serving == station else radio.links[device, serving].filtered_db
+        outdone = best_db + radio.hysteresis_db < to_beat_db
+    terminal.outdone_since_s = min(terminal.outdone_since_s, radio.now_s) if outdone else math.inf
+    if serving == NONE or radio.now_s - terminal.outdone_since_s >= radio.trigger_s - 1e-9:
+        serving, terminal.outdone_since_s = best, math.inf
+    terminal.uplink_bps = terminal.downlink_bps = 0.0 if serving == NONE else math.nan
+    terminal.serving, terminal.previous_site = serving, terminal.site
+    terminal.site = NONE if serving == NONE else radio.links[device, serving].site

@@ -3,148 +3,111 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from cosim_network.compiling import entry
+from cosim_network.memory import FloatGrid, Floats, Longs, Record, Rows, Shared, rows_of
 
 SMALLEST_CELL_M = 20.0
 MARGIN_M = 1e-6
-DIRECTIONS = 512
-REMEMBERED_SITES = 1024
 
 
-class Buildings:
-    """Footprints as closed rings: outer walls anticlockwise, courtyards clockwise.
+class Wall(Record):
+    """From corner a to corner b, with the inside to its left."""
+
+    ax_m: float
+    ay_m: float
+    bx_m: float
+    by_m: float
+    headroom_m: float  # of its roof over a device's antenna
+
+
+class Walls(Shared):
+    """Each cell's walls, one cell after another. A wall is listed in every cell of its bounding box."""
+
+    walls: Rows[Wall]
+    starts: Longs
+    west_m: float
+    south_m: float
+    cell_m: float
+    columns: int
+    rows: int
+
+
+def walls_of(vertices_m: FloatGrid, starts: Longs, headroom_m: Floats) -> Walls:
+    """From closed rings, with outer walls anticlockwise and courtyards clockwise, and each ring's headroom.
 
     Each building counts by itself, so a wall that two share is two walls.
     """
+    if not len(vertices_m):
+        return Walls()
+    ends_m = np.delete(np.hstack([vertices_m[:-1], vertices_m[1:]]), starts[1:-1] - 1, axis=0).astype(float)
+    origin_m = vertices_m.min(axis=0) - 1
+    extent_m = vertices_m.max(axis=0) + 1 - origin_m
+    cell_m = max(SMALLEST_CELL_M, math.sqrt(extent_m.prod() / len(ends_m)))
+    columns, rows = (extent_m // cell_m).astype(int) + 1
 
-    def __init__(self, vertices_m: np.ndarray, starts: np.ndarray) -> None:
-        vertices_m = np.asarray(vertices_m, np.float64)
-        walls = np.delete(np.hstack([vertices_m[:-1], vertices_m[1:]]), starts[1:-1] - 1, axis=0)
-        self._origin_m = vertices_m.min(axis=0) - 1
-        extent_m = vertices_m.max(axis=0) + 1 - self._origin_m
-        self._cell_m = max(SMALLEST_CELL_M, math.sqrt(extent_m.prod() / len(walls)))
-        shape = (extent_m // self._cell_m).astype(np.int64) + 1
-
-        # A wall is listed in every cell of its bounding box.
-        low = self._cell_of(np.minimum(walls[:, :2], walls[:, 2:]) - MARGIN_M)
-        size = self._cell_of(np.maximum(walls[:, :2], walls[:, 2:]) + MARGIN_M) - low + 1
-        counts = size[:, 0] * size[:, 1]
-        wall = np.repeat(np.arange(len(walls)), counts)
-        across, up = np.divmod(np.arange(len(wall)) - (counts.cumsum() - counts)[wall], size[wall, 1])
-        cell = (low[wall, 0] + across) * shape[1] + low[wall, 1] + up
-        wall = wall[np.argsort(cell)]
-        cell_starts = np.append(0, np.bincount(cell, minlength=shape.prod()).cumsum()).astype(np.uint64)
-        blocker = np.zeros((REMEMBERED_SITES, DIRECTIONS), np.uint32)
-        self._grid = (self._origin_m, self._cell_m, shape, cell_starts, wall, walls[wall], blocker)
-
-    def around(self, xy_m: np.ndarray) -> np.ndarray:
-        """How many buildings each point lies in: those that a path from beyond the map enters for good."""
-        xy_m = np.array(xy_m, np.float64)
-        x_m, y_m = np.full(len(xy_m), self._origin_m[0]), xy_m[:, 1].copy()
-        each = np.arange(len(xy_m), dtype=np.int32)
-        return _crossings(*self._grid, x_m, y_m, each, xy_m, each, np.zeros_like(each), 1.0, False)[2]
-
-    def crossings(
-        self,
-        x_m: np.ndarray,
-        y_m: np.ndarray,
-        device: np.ndarray,
-        site_xy_m: np.ndarray,
-        site: np.ndarray,
-        around_site: np.ndarray,
-        share: float = 1.0,
-        first_only: bool = False,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Walls crossed and metres indoors on the first `share` of each path from `device` to `site`.
-
-        `around_site` is `around(site_xy_m)`. With `first_only` the count stops at one wall, and the metres
-        mean nothing.
-        """
-        return _crossings(*self._grid, x_m, y_m, device, site_xy_m, site, around_site, share, first_only)[:2]
-
-    def _cell_of(self, xy_m: np.ndarray) -> np.ndarray:
-        return ((xy_m - self._origin_m) / self._cell_m).astype(np.int64)
+    low = ((np.minimum(ends_m[:, :2], ends_m[:, 2:]) - MARGIN_M - origin_m) / cell_m).astype(int)
+    size = ((np.maximum(ends_m[:, :2], ends_m[:, 2:]) + MARGIN_M - origin_m) / cell_m).astype(int) - low + 1
+    counts = size[:, 0] * size[:, 1]
+    wall = np.repeat(np.arange(len(ends_m)), counts)
+    across, up = np.divmod(np.arange(len(wall)) - (counts.cumsum() - counts)[wall], size[wall, 1])
+    cell = (low[wall, 0] + across) * rows + low[wall, 1] + up
+    wall = wall[np.argsort(cell)]
+    corners = dict(zip(("ax_m", "ay_m", "bx_m", "by_m"), ends_m[wall].T, strict=True))
+    return Walls(
+        walls=rows_of(Wall, len(wall), **corners, headroom_m=np.repeat(headroom_m, np.diff(starts) - 1)[wall]),
+        starts=np.append(0, np.bincount(cell, minlength=columns * rows).cumsum()),
+        west_m=origin_m[0],
+        south_m=origin_m[1],
+        cell_m=cell_m,
+        columns=columns,
+        rows=rows,
+    )
 
 
-@njit(cache=True, error_model="numpy")
-def _meeting(dx: float, dy: float, ax: float, ay: float, bx: float, by: float) -> tuple[float, int]:
-    """Where the line from the origin (0) to d (1) meets the wall from a to b, or -1; and 1 if it goes in."""
-    side_a, side_b = dx * ay - dy * ax, dx * by - dy * bx
-    # A corner on the line counts as lying to its right, so it is crossed once.
-    if (side_a > 0) == (side_b > 0):
-        return -1.0, 0
-    return (ax * by - ay * bx) / (side_b - side_a), 1 if side_a > 0 else -1
+def share_indoors(walls: Walls, x_m: float, y_m: float, rise_m: float) -> float:
+    """For `crossings`: of a path to an antenna here, the share below the roofs of the buildings that it stands in."""
+    return crossings(walls, walls.west_m, y_m, x_m, y_m, rise_m, False)[2] if walls.columns else 0.0
 
 
-@njit(cache=True, error_model="numpy")
-def _crossings(
-    origin_m: np.ndarray,
-    cell_m: float,
-    shape: np.ndarray,
-    starts: np.ndarray,
-    wall: np.ndarray,
-    ends_m: np.ndarray,
-    blocker: np.ndarray,
-    x_m: np.ndarray,
-    y_m: np.ndarray,
-    device: np.ndarray,
-    site_xy_m: np.ndarray,
-    site: np.ndarray,
-    around_site: np.ndarray,
-    share: float,
-    first_only: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each path: walls crossed, metres indoors, and buildings entered less buildings left."""
-    walls, indoor_m = np.empty(len(site), np.int32), np.empty(len(site))
-    entered = np.empty(len(site), np.int32)
-    hit_wall = np.empty(len(wall), np.int64)
-    for path in range(len(site)):
-        x, y = x_m[device[path]], y_m[device[path]]
-        dx, dy = site_xy_m[site[path], 0] - x, site_xy_m[site[path], 1] - y
-        end = share if first_only else 1.0
-        walls[path], indoor_m[path], entered[path] = 0, 0.0, 0
+@entry
+def crossings(
+    walls: Walls, x_m: float, y_m: float, to_x_m: float, to_y_m: float, rise_m: float, first_only: bool
+) -> tuple[int, float, float]:
+    """The walls crossed below their roofs by a path from a device to an antenna that is `rise_m` higher.
 
-        # The wall that last blocked this direction from this site mostly does so again.
-        turn = 0.25 + 0.25 * dx / (abs(dx) + abs(dy) + MARGIN_M) + 0.5 * (dy > 0)
-        ray = (site[path] % REMEMBERED_SITES, int(turn * DIRECTIONS) % DIRECTIONS)
-        ends = ends_m[blocker[ray]]
-        place, _ = _meeting(dx, dy, ends[0] - x, ends[1] - y, ends[2] - x, ends[3] - y)
-        if first_only and 0 <= place <= end:
-            walls[path] = 1
-            continue
-
-        # Walk the cells in the order that the path meets them.
-        grid_x, grid_y = (x - origin_m[0]) / cell_m, (y - origin_m[1]) / cell_m
-        column, row = math.floor(grid_x), math.floor(grid_y)
-        stride_x, stride_y = cell_m / abs(dx), cell_m / abs(dy)
-        next_x = abs(column + (dx > 0) - grid_x) * stride_x if dx else np.inf
-        next_y = abs(row + (dy > 0) - grid_y) * stride_y if dy else np.inf
-        # Start as if all of the path were as far indoors as its end, and correct that at each wall.
-        hits, inside = 0, around_site[site[path]] * share
-        while True:
-            if 0 <= column < shape[0] and 0 <= row < shape[1]:
-                cell = column * shape[1] + row
-                for entry in range(starts[cell], starts[cell + 1]):
-                    ax, ay = ends_m[entry, 0] - x, ends_m[entry, 1] - y
-                    place, inwards = _meeting(dx, dy, ax, ay, ends_m[entry, 2] - x, ends_m[entry, 3] - y)
-                    if not 0 <= place <= end:
-                        continue
-                    new = True
-                    for hit in range(hits):
-                        new &= hit_wall[hit] != wall[entry]
-                    if new:
-                        hit_wall[hits], blocker[ray] = wall[entry], entry
-                        hits += 1
-                        walls[path] += place <= share
-                        entered[path] += inwards
-                        inside -= inwards * min(place, share)
-                        if first_only:
-                            break
-            if (first_only and hits) or not min(next_x, next_y) <= end:
-                break
-            if next_x < next_y:
-                column, next_x = column + (1 if dx > 0 else -1), next_x + stride_x
-            else:
-                row, next_y = row + (1 if dy > 0 else -1), next_y + stride_y
-        indoor_m[path] = max(inside, 0.0) * math.sqrt(dx * dx + dy * dy)
-    return walls, indoor_m, entered
+    The share of the path that lies indoors is the second result plus `share_indoors`, which the third gives for a path
+    that begins outdoors. With `first_only`, the count stops at one wall and the other two mean nothing.
+    """
+    dx, dy = to_x_m - x_m, to_y_m - y_m
+    grid_x, grid_y = (x_m - walls.west_m) / walls.cell_m, (y_m - walls.south_m) / walls.cell_m
+    column, row = math.floor(grid_x), math.floor(grid_y)
+    stride_x, stride_y = walls.cell_m / abs(dx), walls.cell_m / abs(dy)
+    next_x = abs(column + (dx > 0) - grid_x) * stride_x if dx else math.inf
+    next_y = abs(row + (dy > 0) - grid_y) * stride_y if dy else math.inf
+    crossed, correction, entered, begin = 0, 0.0, 0.0, 0.0
+    while begin <= 1:  # through the cells in the order that the path meets them
+        end = min(next_x, next_y)
+        if 0 <= column < walls.columns and 0 <= row < walls.rows:
+            cell = column * walls.rows + row
+            for index in range(walls.starts[cell], walls.starts[cell + 1]):
+                wall = walls.walls[index]
+                ax, ay, bx, by = wall.ax_m - x_m, wall.ay_m - y_m, wall.bx_m - x_m, wall.by_m - y_m
+                side_a, side_b = dx * ay - dy * ax, dx * by - dy * bx
+                if (side_a > 0) == (side_b > 0):  # a corner on the line lies to its right, so it is crossed once
+                    continue
+                place = (ax * by - ay * bx) / (side_b - side_a)
+                if begin <= place < end and place <= 1:
+                    below_roof = wall.headroom_m / rise_m if rise_m > wall.headroom_m else 1.0
+                    inwards = 1 if side_a > 0 else -1
+                    crossed += place <= below_roof
+                    correction -= inwards * min(place, below_roof)
+                    entered += inwards * below_roof
+                    if first_only and crossed:
+                        return 1, 0.0, 0.0
+        begin = end
+        if next_x < next_y:
+            column, next_x = column + (1 if dx > 0 else -1), next_x + stride_x
+        else:
+            row, next_y = row + (1 if dy > 0 else -1), next_y + stride_y
+    return crossed, correction, entered

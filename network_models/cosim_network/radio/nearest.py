@@ -1,105 +1,118 @@
-"""The sites nearest to a point, without looking at every site."""
+"""The points nearest to a place, without looking at every point."""
 
 import math
 
 import numpy as np
-from numba import njit
 
-SITES_PER_CELL = 4
-SITE_BITS = (1 << 20) - 1
-NO_SITE = np.iinfo(np.int64).max
-EVERYWHERE_M = 1e12
+from cosim_network.compiling import entry, rare
+from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, Ints, Shared
 
-
-class SiteGrid:
-    """A grid over `sites`, which are rows of `site_xy_m`."""
-
-    def __init__(self, site_xy_m: np.ndarray, sites: np.ndarray) -> None:
-        xy_m = site_xy_m[sites]
-        origin_m = xy_m.min(axis=0) if len(sites) else np.zeros(2)
-        extent_m = (xy_m - origin_m).max(axis=0, initial=1.0)
-        share = SITES_PER_CELL / max(len(sites), 1)
-        cell_m = max(math.sqrt(extent_m.prod() * share), extent_m.max() * share)  # the second: along a road
-        columns, rows = ((extent_m / cell_m).astype(np.int64) + 1).tolist()
-        column, row = ((xy_m - origin_m) / cell_m).astype(np.int64).T
-        cell = column * rows + row
-        # Unsigned indexes spare Numba its test for negative ones.
-        starts = np.append(0, np.bincount(cell, minlength=columns * rows).cumsum()).astype(np.uint64)
-        ordered = sites[np.argsort(cell)].astype(np.uint64)
-        west_m, south_m = origin_m.tolist()
-        self._grid = (site_xy_m, ordered, starts, west_m, south_m, float(cell_m), columns, rows)
-
-    def nearest(
-        self,
-        site_on: np.ndarray,
-        x_m: np.ndarray,
-        y_m: np.ndarray,
-        site: np.ndarray,
-        ground_m: np.ndarray,
-        first: int,
-        count: int,
-    ) -> None:
-        """Fill `count` columns from `first` with each point's nearest sites that are on, and how far each is.
-
-        Ties go to the lower site. Where sites run out, the site is -1 and the distance infinite.
-        """
-        _nearest(*self._grid, site_on, x_m, y_m, site, ground_m, first, count)
+POINTS_PER_CELL = 4
+ANYWHERE_M = 1e12
 
 
-@njit(cache=True)
-def _nearest(
-    site_xy_m: np.ndarray,
-    ordered: np.ndarray,
-    starts: np.ndarray,
-    west_m: float,
-    south_m: float,
-    cell_m: float,
-    columns: int,
-    rows: int,
-    site_on: np.ndarray,
-    x_m: np.ndarray,
-    y_m: np.ndarray,
-    site: np.ndarray,
-    ground_m: np.ndarray,
-    first: int,
-    count: int,
-) -> None:
-    # Positive floats sort as their bits do. With the site in the lowest bits of its squared distance, one
-    # integer orders the sites, and the search needs no branch that the processor could mispredict.
-    square_m2 = np.empty(len(ordered) + 1)
-    bits = square_m2.view(np.int64)
-    per_m = 1 / cell_m
-    first_radius_m = cell_m * math.sqrt((1.5 * count + 2) / (math.pi * SITES_PER_CELL))
-    if len(ordered) <= 2 * count + 2:
-        first_radius_m = EVERYWHERE_M
-    for point in range(len(x_m)):
-        x, y = x_m[point], y_m[point]
-        radius_m = first_radius_m
-        while True:
-            found = 0
-            bottom = min(max(int((y - radius_m - south_m) * per_m), 0), rows - 1)
-            top = min(max(int((y + radius_m - south_m) * per_m), 0), rows - 1)
-            left = min(max(int((x - radius_m - west_m) * per_m), 0), columns - 1)
-            right = min(max(int((x + radius_m - west_m) * per_m), 0), columns - 1)
-            for column in range(left, right + 1):
-                for entry in range(starts[column * rows + bottom], starts[column * rows + top + 1]):
-                    other, slot = ordered[entry], np.uint64(found)
-                    square = (site_xy_m[other, 0] - x) ** 2 + (site_xy_m[other, 1] - y) ** 2
-                    square_m2[slot] = square
-                    bits[slot] = bits[slot] & ~SITE_BITS | np.int64(other)
-                    found += site_on[other] & (square < radius_m**2)
-            if found >= count or radius_m == EVERYWHERE_M:
-                break
-            radius_m = radius_m * 1.7 if radius_m < cell_m * (columns + rows) else EVERYWHERE_M
+class Grid(Shared):
+    """Points sorted into square cells. Those outside the cells count to the nearest one."""
 
-        last = -1
-        for column in range(first, first + count):
-            best = NO_SITE
-            for entry in range(found):
-                best = min(best, bits[entry] if bits[entry] > last else NO_SITE)
-            last = best
-            site[point, column], ground_m[point, column] = -1, np.inf
-            if best != NO_SITE:
-                best &= SITE_BITS
-                site[point, column] = best
-                ground_m[point, column] = math.sqrt((site_xy_m[best, 0] - x) ** 2 + (site_xy_m[best, 1] - y) ** 2)
+    point: Ints  # in the order of their cells, as are the next two
+    x_m: Floats
+    y_m: Floats
+    starts: Ints
+    west_m: float
+    south_m: float
+    cell_m: float
+    columns: int
+    rows: int
+    nearest: Ints  # the latest search's result
+    square_m2: Floats
+
+
+def empty_grid(low_m: Floats, high_m: Floats, points: int, wanted: int) -> Grid:
+    """A grid between two corners with room for so many `points`, whose searches give the `wanted` nearest."""
+    extent_m, share = np.maximum(high_m - low_m, 1.0), POINTS_PER_CELL / max(points, 1)
+    cell_m = max(math.sqrt(extent_m.prod() * share), extent_m.max() * share)  # the second: along a road
+    columns, rows = (extent_m / cell_m).astype(int) + 1
+    return Grid(
+        **{name: np.zeros(points) for name in ("point", "x_m", "y_m")},
+        starts=np.zeros(columns * rows + 2),
+        west_m=low_m[0],
+        south_m=low_m[1],
+        cell_m=cell_m,
+        columns=columns,
+        rows=rows,
+        nearest=np.zeros(wanted),
+        square_m2=np.zeros(wanted),
+    )
+
+
+def grid_of(xy_m: FloatGrid, points: Ints, wanted: int) -> Grid:
+    """A grid over `points`, which are rows of `xy_m`, whose searches give the `wanted` nearest."""
+    own_m = xy_m[points] if len(points) else np.zeros((1, 2))
+    grid = empty_grid(own_m.min(axis=0), own_m.max(axis=0), len(points), wanted)
+    fill(grid, points.astype(np.int32), own_m[:, 0].copy(), own_m[:, 1].copy(), len(points))
+    return grid
+
+
+@rare
+def _cell(grid: Grid, x_m: float, y_m: float) -> tuple[int, int]:
+    column = min(max(int((x_m - grid.west_m) / grid.cell_m), 0), grid.columns - 1)
+    return column, min(max(int((y_m - grid.south_m) / grid.cell_m), 0), grid.rows - 1)
+
+
+@entry
+def fill(grid: Grid, points: Ints, x_m: Floats, y_m: Floats, count: int) -> None:
+    """Put the first `count` of these points into the grid, in place of those that it held."""
+    starts = grid.starts
+    for cell in range(len(starts)):
+        starts[cell] = 0
+    for index in range(count):
+        column, row = _cell(grid, x_m[index], y_m[index])
+        starts[column * grid.rows + row + 2] += 1
+    for cell in range(2, len(starts)):
+        starts[cell] += starts[cell - 1]
+    for index in range(count):
+        column, row = _cell(grid, x_m[index], y_m[index])
+        place = starts[column * grid.rows + row + 1]
+        starts[column * grid.rows + row + 1] += 1
+        grid.point[place], grid.x_m[place], grid.y_m[place] = points[index], x_m[index], y_m[index]
+
+
+@entry
+def search(grid: Grid, on: Flags, x_m: float, y_m: float, within_m: float) -> None:
+    """Fill `grid.nearest` with the nearest points that are `on`, or NONE. Ties go to the lower number."""
+    nearest, square_m2, wanted = grid.nearest, grid.square_m2, len(grid.nearest)
+    radius_m = grid.cell_m * math.sqrt((1.5 * wanted + 2) / (math.pi * POINTS_PER_CELL))
+    while wanted:
+        if radius_m > min(grid.cell_m * (grid.columns + grid.rows), within_m) or len(grid.point) <= 2 * wanted + 2:
+            radius_m = within_m
+        for place in range(wanted):
+            nearest[place], square_m2[place] = NONE, radius_m * radius_m
+        left, bottom = _cell(grid, x_m - radius_m, y_m - radius_m)
+        right, top = _cell(grid, x_m + radius_m, y_m + radius_m)
+        for column in range(left, right + 1):
+            for index in range(grid.starts[column * grid.rows + bottom], grid.starts[column * grid.rows + top + 1]):
+                square, point = (grid.x_m[index] - x_m) ** 2 + (grid.y_m[index] - y_m) ** 2, grid.point[index]
+                if square > square_m2[wanted - 1] or not on[point]:
+                    continue
+                for place in range(wanted):
+                    if square < square_m2[place] or (square == square_m2[place] and point < nearest[place]):
+                        square, square_m2[place] = square_m2[place], square
+                        point, nearest[place] = nearest[place], point
+        if nearest[wanted - 1] != NONE or radius_m == within_m:
+            return
+        radius_m *= 1.7
+
+
+def nearest_points(xy_m: FloatGrid, places_m: FloatGrid, wanted: int) -> IntGrid:
+    """For each of the places, the rows of `xy_m` that are nearest to it, and then NONE."""
+    found = np.empty((len(places_m), wanted), np.int32)
+    _search_all(grid_of(xy_m, np.arange(len(xy_m)), wanted), np.ones(len(xy_m), bool), np.array(places_m), found)
+    return found
+
+
+@entry
+def _search_all(grid: Grid, on: Flags, places_m: FloatGrid, found: IntGrid) -> None:
+    for row in range(len(found)):
+        search(grid, on, places_m[row, 0], places_m[row, 1], ANYWHERE_M)
+        for column, point in enumerate(grid.nearest):
+            found[row, column] = point

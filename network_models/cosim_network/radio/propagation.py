@@ -1,18 +1,31 @@
-"""The mean loss of a path: its model's formula, line of sight and walls."""
+"""The mean loss of a path: its model's formula, line of sight, walls and shadowing.
+
+Each depends on the place alone, so none depends on how often it is asked for.
+"""
 
 import math
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
 
-from cosim_network.radio.buildings import Buildings
+from cosim_network.compiling import inner, rare
+from cosim_network.radio.buildings import crossings
 from cosim_network.radio.path_loss import MODELS, Model, PathLoss, Paths, checked, log_distance
 from cosim_network.radio.settings import RadioSettings
-from cosim_network.randomness import Key, fold, uniform
+from cosim_network.radio.state import ALWAYS_CLEAR, BY_CHANCE, BY_FIRST_WALL, Radio, Site
+from cosim_network.randomness import fold, generator, uniform
 
+TILE_M = 2.0
+"""Line of sight and shadowing are those of the centre of the square of this side that a device is in."""
 ALWAYS_CLEAR_M = 18.0
-SIGHT_TILE_M = 50.0  # TR 38.901, Table 7.6.3.1-2: the correlation distance of the line-of-sight state
+CHANCE_TILE_M = 50.0  # TR 38.901, Table 7.6.3.1-2: the correlation distance of the line-of-sight state
+SHADOW_CELLS, CELLS_PER_DECORRELATION, SHADOW_LEVELS_PER_SIGMA = 512, 8, 28
+
+# A loss table is indexed by the leading bits of 1 + the squared distance as a float32: a point every 0.1% to 0.2%.
+_FINE_BITS = 15
+_FIRST_BITS = int(np.float32(1).view(np.int32))
+_POINTS = 36 << (23 - _FINE_BITS)  # up to 260 km
 
 
 def choose_model(settings: RadioSettings, name: str, own: PathLoss | None) -> Model:
@@ -20,7 +33,7 @@ def choose_model(settings: RadioSettings, name: str, own: PathLoss | None) -> Mo
     if own is not None:
         model = Model(checked(own, getattr(own, "__name__", name)))
     elif name not in MODELS:
-        raise ValueError(f"path loss {name} is not built in, so Channel needs the function itself")
+        raise ValueError(f"path loss {name} is not built in, so the radio needs the function itself")
     elif name == "log_distance":
         exponent, reference_db = settings.path_loss_exponent, settings.reference_loss_db
         formula = partial(log_distance, exponent=exponent, reference_loss_db=reference_db)
@@ -34,74 +47,86 @@ def choose_model(settings: RadioSettings, name: str, own: PathLoss | None) -> Mo
     return model
 
 
-class Propagation:
-    """Paths to the sites of one kind, RSUs or base stations, which share a model and a height."""
-
-    def __init__(
-        self, settings: RadioSettings, model: Model, height_m: float, site_xy_m: np.ndarray, buildings: Buildings | None
-    ) -> None:
-        self.model = model
-        self.rise_m = height_m - settings.device_height_m
-        self._settings = settings
-        self._constants = (height_m, settings.device_height_m, settings.frequency_hz)
-        self._site_xy_m = site_xy_m
-        self._buildings = buildings
-        self._by_chance = settings.line_of_sight != "always" and model.knows_blockage
-        if buildings is not None:
-            self._around_site = buildings.around(site_xy_m)
-            headroom_m = max(settings.building_height_m - settings.device_height_m, 0.0)
-            self._share_below_roofs = headroom_m / self.rise_m if self.rise_m > headroom_m else 1.0
-
-    def loss_db(
-        self,
-        sight_key: Key,
-        x_m: np.ndarray,
-        y_m: np.ndarray,
-        device: np.ndarray,
-        site: np.ndarray,
-        ground_m: np.ndarray,
-        distance_m: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The loss and line of sight of each path from row `device` of the positions to `site`."""
-        model = self.model
-        wall_loss_db = None
-        if self._buildings is not None:
-            walls, indoor_m = self._buildings.crossings(
-                *(x_m, y_m, device, self._site_xy_m, site, self._around_site),
-                share=self._share_below_roofs,
-                first_only=model.knows_blockage,
-            )
-            clear = walls == 0
-            if not model.knows_blockage:
-                settings = self._settings
-                wall_loss_db = settings.wall_loss_db * walls + settings.indoor_loss_db_per_m * indoor_m
-        elif self._by_chance:
-            clear = _clear_by_chance(sight_key, x_m, y_m, device, site, ground_m, model.sight_decay_m)
-        else:
-            clear = np.empty(len(site), bool)
-            clear.fill(True)
-        loss_db = model.loss_db(Paths(distance_m, ground_m, clear, *self._constants))
-        return (loss_db if wall_loss_db is None else loss_db + wall_loss_db), clear
+def loss_tables(model: Model, height_m: float, device_height_m: float, frequency_hz: float) -> NDArray[np.float32]:
+    """A model's loss over the distance on the ground, in a row for clear paths and one for blocked paths."""
+    bits = _FIRST_BITS + (np.arange(_POINTS + 1, dtype=np.int32) << _FINE_BITS)
+    ground_m = np.tile(np.sqrt(bits.view(np.float32).astype(float) - 1), 2)
+    distance_m = np.maximum(np.hypot(ground_m, height_m - device_height_m), 1)
+    clear = np.arange(len(ground_m)) <= _POINTS
+    loss_db = model.loss_db(Paths(distance_m, ground_m, clear, height_m, device_height_m, frequency_hz))
+    return np.minimum(loss_db, 1000).astype(np.float32).reshape(2, -1)
 
 
-@njit(cache=True)
-def _clear_by_chance(
-    key: Key,
-    x_m: np.ndarray,
-    y_m: np.ndarray,
-    device: np.ndarray,
-    site: np.ndarray,
-    ground_m: np.ndarray,
-    decay_m: float,
-) -> np.ndarray:
+@cache
+def shadow_field() -> NDArray[np.int8]:
+    """A standard normal field on a torus, whose correlation falls exponentially with distance (Gudmundson)."""
+    steps = np.minimum(np.arange(SHADOW_CELLS), SHADOW_CELLS - np.arange(SHADOW_CELLS))
+    spectrum = np.fft.rfft2(np.exp(-np.hypot(steps, steps[:, None]) / CELLS_PER_DECORRELATION)).real
+    noise = np.fft.rfft2(generator("shadowing").standard_normal((SHADOW_CELLS, SHADOW_CELLS)))
+    # With random phases alone, this one field has the spectrum, and so the correlation, of the whole ensemble.
+    field = np.fft.irfft2(np.sqrt(spectrum.clip(0)) * noise / abs(noise))
+    return ((field - field.mean()) / field.std() * SHADOW_LEVELS_PER_SIGMA).round().clip(-127, 127).astype(np.int8)
+
+
+@inner
+def formula_db(radio: Radio, table: int, square_m2: float) -> float:
+    """The loss in one row of the tables, at a squared distance on the ground."""
+    bits = min(np.float32(square_m2 + 1).view(np.int32) - _FIRST_BITS, (_POINTS << _FINE_BITS) - 1)
+    row, point = np.uint64(table), np.uint64(bits >> _FINE_BITS)
+    below_db, above_db = radio.losses_db[row, point], radio.losses_db[row, point + np.uint64(1)]
+    return below_db + (above_db - below_db) * ((bits & (1 << _FINE_BITS) - 1) / (1 << _FINE_BITS))
+
+
+@inner
+def tile_of(radio: Radio, position_m: float) -> int:
+    """A tile's number along one axis."""
+    return math.floor(position_m / radio.tile_m + 0.5)
+
+
+@rare
+def place_loss(radio: Radio, index: int, tile_x: int, tile_y: int) -> tuple[int, float]:
+    """Whether the path from a tile to a site is blocked, and its loss in dB from walls and shadowing."""
+    site, x_m, y_m = radio.sites[index], tile_x * radio.tile_m, tile_y * radio.tile_m
+    blocked, loss_db = 0, 0.0
+    if site.sight == BY_CHANCE:
+        blocked = _blocked_by_chance(site, radio.site_key[index], x_m, y_m)
+    elif site.sight != ALWAYS_CLEAR:
+        key = fold(fold(np.uint64(index), tile_x), tile_y)
+        memory, tag = radio.sights[key & np.uint64(len(radio.sights) - 1)], np.int32(key >> np.uint64(33)) | 1
+        if memory.tag != tag:
+            memory.tag, memory.walls_db = tag, walls_db(radio, site, x_m, y_m)
+        blocked, loss_db = int(memory.walls_db >= 0), max(memory.walls_db, 0.0)
+    return blocked, loss_db + shadow_db(radio, site, blocked, x_m, y_m)
+
+
+@inner
+def shadow_db(radio: Radio, site: Site, blocked: int, x_m: float, y_m: float) -> float:
+    """The site's shadowing at a place."""
+    if site.sigma_db[blocked] == 0:
+        return 0.0
+    scale = site.cells_per_m[blocked]
+    column = math.floor((x_m * site.cosine + y_m * site.sine) * scale + site.shift_x) & SHADOW_CELLS - 1
+    row = math.floor((y_m * site.cosine - x_m * site.sine) * scale + site.shift_y) & SHADOW_CELLS - 1
+    return site.sigma_db[blocked] * radio.shadows[column, row] / SHADOW_LEVELS_PER_SIGMA
+
+
+@inner
+def walls_db(radio: Radio, site: Site, x_m: float, y_m: float) -> float:
+    """What the buildings add to the formula's loss on the way to a site; -1 if none is in the way."""
+    first_only = site.sight == BY_FIRST_WALL
+    walls, share, _ = crossings(radio.walls, x_m, y_m, site.x_m, site.y_m, site.rise_m, first_only)
+    if first_only:
+        return walls - 1.0
+    indoor_m = max(share + site.share_indoors, 0.0) * math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+    loss_db = radio.wall_loss_db * walls + radio.indoor_loss_db_per_m * indoor_m
+    return loss_db if walls or loss_db > 0 else -1.0
+
+
+@inner
+def _blocked_by_chance(site: Site, key: np.uint64, x_m: float, y_m: float) -> int:
     """TR 38.901, Table 7.4.2-1. Each site has one draw per tile of ground, so a place keeps its state."""
-    clear = np.empty(len(site), np.bool_)
-    for path in range(len(site)):
-        site_key = fold(key, site[path])
-        # Each site's tiles are shifted, or all of a device's links would change at once.
-        column = math.floor(x_m[device[path]] / SIGHT_TILE_M + uniform(site_key, 0))
-        row = math.floor(y_m[device[path]] / SIGHT_TILE_M + uniform(site_key, 1))
-        near = ALWAYS_CLEAR_M / max(ground_m[path], ALWAYS_CLEAR_M)
-        chance = near + (1 - near) * math.exp(-ground_m[path] / decay_m)
-        clear[path] = uniform(fold(fold(site_key, 2), column), row) < chance
-    return clear
+    # Each site's tiles are shifted, or all of a device's links would change at once.
+    column, row = math.floor(x_m / CHANCE_TILE_M + site.shift_x), math.floor(y_m / CHANCE_TILE_M + site.shift_y)
+    ground_m = math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+    near, draw = ALWAYS_CLEAR_M / max(ground_m, ALWAYS_CLEAR_M), uniform(fold(key, column), row)
+    return int(draw >= near and draw >= near + (1 - near) * math.exp(-ground_m / site.sight_decay_m))

@@ -12,6 +12,10 @@ from cosim_network.workload.settings import DeviceKind
 class RadioSettings(Settings):
     """How positions become link rates. The defaults are free space, with no randomness."""
 
+    technology: str = ""
+    """The radio technology and band that these settings describe, for readers. It changes nothing."""
+    update_interval_s: float | None = Field(0.1, ge=0.001, le=3600)
+    """Time between updates of the links, on positions between SUMO's steps. null updates them once a step."""
     frequency_hz: float = Field(5.9e9, ge=1e6)
     """Carrier frequency."""
     bandwidth_hz: float = Field(20e6, gt=0)
@@ -33,6 +37,8 @@ class RadioSettings(Settings):
 
     device_power_w: float = Field(0.2, gt=0)
     """Transmit power of a device, unless an action sets another."""
+    max_device_power_w: float | None = Field(None, gt=0)
+    """The most that a device can send with, to which an action's power is capped; null for device_power_w."""
     site_power_w: float = Field(1.0, gt=0)
     """Transmit power of an RSU or base station."""
     cloud_link_power_w: float = Field(0.0, ge=0)
@@ -55,9 +61,13 @@ class RadioSettings(Settings):
     base_station_range_m: float = Field(1500.0, gt=0)
     """Distance on the ground beyond which a base station serves nobody."""
     min_snr_db: float | None = -5.0
-    """A link is unusable when its SNR, before fading and interference, is below this; null for no limit."""
+    """A link is unusable when its SINR, with interference and before fading, is below this; null for no limit."""
     max_spectral_efficiency_bps_hz: float | None = Field(None, gt=0)
-    """Cap on the Shannon rate per hertz; null for none."""
+    """Cap on the Shannon rate per hertz, before the two factors below; null for none."""
+    uplink_efficiency: float = Field(1.0, gt=0, le=1)
+    """The share of the Shannon rate that an upload gets. 3GPP TR 36.942 has 0.4."""
+    downlink_efficiency: float = Field(1.0, gt=0, le=1)
+    """The share of the Shannon rate that a result gets. 3GPP TR 36.942 has 0.6."""
 
     path_loss: str = "friis"
     """A model that `cosim list` names, such as log_distance or tr38901_umi, or your own file.py:function."""
@@ -72,30 +82,39 @@ class RadioSettings(Settings):
     """always: nothing blocks a path. probability: the standard's chance of a clear path, fixed per place.
     buildings: the map's buildings block paths; on a map without any, as probability."""
     building_height_m: float = Field(20.0, gt=0)
-    """Height of every building. A path to a higher antenna is clear once it rises above this."""
+    """Height of the buildings whose height the map does not give. A path that rises above a roof is clear."""
     wall_loss_db: float = Field(9.0, ge=0)
     """Loss per wall crossed, for friis, log_distance and two_ray. Other models have a formula for it."""
     indoor_loss_db_per_m: float = Field(0.4, ge=0)
     """Loss per metre inside buildings, for the same models as wall_loss_db."""
 
     shadowing: bool = False
-    """Log-normal shadowing, correlated over the distance that a device moves."""
+    """Log-normal shadowing, as a fixed random field over the ground around each site."""
     shadowing_sigma_db: float | None = Field(None, ge=0)
     """Its standard deviation; null for the standard's, or 4 dB for a model without one."""
     shadowing_decorrelation_m: float | None = Field(None, gt=0)
     """Distance over which its correlation falls to 1/e; null for the standard's, or else 10 m."""
     fading: Literal["none", "rayleigh", "rician"] = "none"
-    """Fast fading, drawn per link and step. rician falls back to rayleigh without line of sight."""
-    rician_k_db: float = 9.0
+    """Fast fading. rician falls back to rayleigh without line of sight."""
+    fading_block_s: float | None = Field(None, ge=0.001)
+    """Time for which one draw of the fading holds. null gives each link its mean rate over the fading, except
+    under slotted timing, where a draw holds for a step."""
+    rician_k_db: float = Field(9.0, le=30)
     """rician: power of the direct ray over that of the scattered ones."""
 
     interference: bool = False
     """Uploads in one cell disturb the other cells on its channel."""
+    interference_window_s: float = Field(1.0, gt=0)
+    """Time constant over which a site averages the interference that it hears."""
     reuse_channels: int = Field(3, ge=1)
     """Channels, each a whole band wide, that cells are spread over. Base stations have as many again."""
 
     handover_hysteresis_db: float = Field(0.0, ge=0)
     """A device changes RSU when another is stronger by more than this."""
+    handover_filter_s: float = Field(0.0, ge=0)
+    """Time constant over which a device averages the strength of each site before it compares them."""
+    handover_trigger_s: float = Field(0.0, ge=0)
+    """Time for which another RSU must stay stronger before the device changes to it."""
     handover_interruption_s: float = Field(0.0, ge=0)
     """Time after a change of site in which a device cannot transmit."""
 
@@ -108,6 +127,8 @@ class RadioSettings(Settings):
 
     @model_validator(mode="after")
     def _models_fit_together(self) -> Self:
+        if self.device_power_w > (self.max_device_power_w or self.device_power_w):
+            raise ValueError("device_power_w must not be above max_device_power_w")
         if self.interference and self.sharing == "dedicated":
             raise ValueError("dedicated channels do not interfere; set sharing to shared or split")
         names = (self.path_loss, self.base_station_path_loss or self.path_loss)

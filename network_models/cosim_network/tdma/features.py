@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cosim_network.kernel.compiling import inner
+from cosim_network.compiling import inner
 from cosim_network.tdma.state import IDLE
 
 FIRST_BURST, CANDIDATES = 3, 5

@@ -6,7 +6,7 @@ that waits alone is sent at once.
 
 from typing import Any
 
-from cosim_network.kernel.compiling import entry, inner
+from cosim_network.compiling import entry, inner
 from cosim_network.randomness import uniform
 from cosim_network.tdma.features import FEATURES, FIRST_BURST, describe, due_slot, rank
 from cosim_network.tdma.schedulers import at_random, by_network, earliest_deadline, quiet_gap

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cosim_network.kernel.compiling import inner
+from cosim_network.compiling import inner
 from cosim_network.randomness import uniform
 from cosim_network.tdma.features import (
     ACTIONS,

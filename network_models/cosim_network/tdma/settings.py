@@ -11,12 +11,14 @@ SlotCount = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class Processing(Settings):
-    """The task that a device's data from one step becomes, on the server nearest to its access point."""
+    """The task that a device's data becomes, on the server nearest to its access point."""
 
     cycles_per_bit: PositiveFloat = 50
     """Work for each bit that was delivered."""
+    period_s: PositiveFloat = 1
+    """Time between a device's tasks. Each holds what the device has delivered since the one before."""
     deadline_s: PositiveFloat = 1
-    """Time allowed, from the start of the next step."""
+    """Time allowed, from the task's creation."""
     priority: float = 2
     """Smaller goes first, where a server's discipline is priority."""
 

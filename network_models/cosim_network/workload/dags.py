@@ -8,23 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from cosim_network.memory import Int32, Record, Rows
 from cosim_network.workload.settings import DagSettings
 
-NODE = np.dtype(
-    [
-        ("position", "i4"),  # within its application; parents come before their children
-        ("app_size", "i4"),
-        ("first_parent", "i4"),
-        ("parents", "i4"),
-        ("first_child", "i4"),
-        ("children", "i4"),
-        ("subtype", "i4"),
-        ("depth", "i4"),  # tasks on the longest path that ends here
-        ("size_bits", "f8"),  # NaN where the task's type decides
-        ("cycles", "f8"),
-    ]
-)
-EDGE = np.dtype([("other", "i8"), ("bits", "f8")])
+
+class Vertex(Record):
+    """A task's place in its application."""
+
+    position: Int32  # parents come before their children
+    app_size: Int32
+    first_parent: Int32
+    parents: Int32
+    first_child: Int32
+    children: Int32
+    subtype: Int32
+    depth: Int32  # tasks on the longest path that ends here
+    size_bits: float  # NaN where the task's type decides
+    cycles: float
+
+
+class Edge(Record):
+    """To a parent or a child."""
+
+    other: int  # its position
+    bits: float
 
 
 class Dag(NamedTuple):
@@ -40,8 +47,8 @@ class Dag(NamedTuple):
 class Graph(NamedTuple):
     """All DAGs of a workload. A task's `node` indexes `nodes`, whose ranges index `edges`."""
 
-    nodes: Any
-    edges: Any
+    nodes: Rows[Vertex]
+    edges: Rows[Edge]
 
 
 def build_graph(dags: Sequence[Dag]) -> tuple[Graph, list[int]]:
@@ -64,7 +71,7 @@ def build_graph(dags: Sequence[Dag]) -> tuple[Graph, list[int]]:
             amounts = [column[task] if column else math.nan for column in (dag.size_bits, dag.cycles)]
             nodes.append((task, dag.size, *ranges, subtype, depth[task], *amounts))
             edges += parents[task] + children[task]
-    return Graph(np.array(nodes, NODE), np.array(edges, EDGE)), first_nodes
+    return Graph(np.array(nodes, Vertex.dtype), np.array(edges, Edge.dtype)), first_nodes
 
 
 def dependency_order(parents: dict[str, list[str]]) -> list[str]:

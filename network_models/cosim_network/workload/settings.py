@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from cosim_network.profiles import Profile
 from cosim_network.settings import Settings
+from cosim_network.vehicle_classes import VehicleClass
 
 MAX_APP_TASKS = 10_000
 DeviceKind = Literal["vehicle", "pedestrian", "field"]
@@ -45,8 +47,11 @@ class DagSettings(Settings):
 class TaskType(Settings):
     """One kind of application. An amount is a number, a uniform range [a, b], or {exponential: mean}."""
 
-    devices: list[DeviceKind] = ["vehicle"]
-    """The classes of devices that run it."""
+    devices: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
+    """The devices that run it: pedestrian, field, vehicle for every road motor vehicle, or SUMO's classes such as
+    bus and bicycle."""
+    while_parked: bool = False
+    """Whether parked vehicles and persons indoors run it too."""
     arrivals: Literal["poisson", "periodic"] = "poisson"
     """Random arrivals, or regular ones with a random phase per device."""
     rate_hz: float = Field(1, ge=0, le=10_000)
@@ -75,12 +80,14 @@ class TaskType(Settings):
 class WorkloadSettings(Settings):
     """The tasks that devices create. Types, a trace and a function may be combined."""
 
-    timing: Literal["slotted", "continuous"] = "slotted"
-    """slotted creates a step's tasks at its start; continuous creates them throughout the step."""
+    timing: Literal["continuous", "slotted"] = "continuous"
+    """continuous creates each task at its own time. slotted creates all of a step's tasks at its start."""
     types: dict[str, TaskType] = {}
     """Task types by name."""
     rate_scale: NonNegativeFloat = 1
     """Multiplies every type's rate_hz and per_step."""
+    profile: Profile = []
+    """Multiplies every rate_hz over time: [[0, 1], [600, 2], [1200, 1]] doubles it in ten minutes, and then back."""
     size_scale: PositiveFloat = 1
     """Multiplies every type's size_bits, and so the cycles that follow from them."""
     deadline_s: PositiveFloat | None = None

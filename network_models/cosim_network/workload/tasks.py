@@ -1,51 +1,81 @@
-"""A batch of tasks, as columns."""
+"""A batch of tasks, as records for the kernel and as columns for agents."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from cosim_network.memory import NONE, Floats, Int32, Ints, Longs, Record, Rows, as_bytes, joined, rows_of
+from cosim_network.tables import Column, Table
 
 
-class Tasks(NamedTuple):
+class Arrival(Record):
+    """A row of `Tasks`."""
+
+    task_id: int
+    device: Int32
+    device_row: Int32
+    type: Int32
+    node: Int32
+    site: Int32
+    size_bits: float
+    cycles: float
+    result_bits: float
+    priority: float
+    created_s: float
+    deadline_s: float
+
+
+class Tasks(Table):
     """A row per task. An application's tasks are adjacent, with parents before their children."""
 
-    task_id: NDArray[np.int64]
-    device: NDArray[np.int32]
+    task_id: Longs
+    device: Ints
     """The device's number, which stays the same for the whole run."""
-    device_row: NDArray[np.int32]
-    """The device's row in this step's `devices`."""
-    type: NDArray[np.int32]
+    device_row: Ints
+    """The device's row in the observation's `devices` and `access`."""
+    type: Ints
     """Index into `system.type_names`."""
-    node: NDArray[np.int32]
+    node: Ints
     """Index into `system.graph.nodes`, which holds its place in the DAG."""
-    site: NDArray[np.int32]
+    site: Ints
     """-1, or the site where its input already is. It then goes to the nearest server, undecided."""
-    size_bits: NDArray[np.float64]
-    cycles: NDArray[np.float64]
-    result_bits: NDArray[np.float64]
-    priority: NDArray[np.float64]
-    created_s: NDArray[np.float64]
-    deadline_s: NDArray[np.float64]
+    size_bits: Floats
+    cycles: Floats
+    result_bits: Floats
+    priority: Floats
+    created_s: Floats
+    deadline_s: Floats
     """The time, on the run's clock, by which it should be done."""
+
+    def __init__(self, records: Rows[Arrival]) -> None:
+        self.records, self._read = records, records.__getitem__
 
     @property
     def rows(self) -> int:
         """The number of tasks."""
-        return len(self.task_id)
+        return len(self.records)
 
-    def take(self, rows: NDArray[Any]) -> "Tasks":
-        """These rows, given as indices or as a mask. They must hold whole applications."""
-        return Tasks._make(column[rows] for column in self)
+    def take(self, rows: Column | slice) -> Self:
+        """These `rows`, given as indices, a mask or a slice. They must hold whole applications."""
+        return type(self)(as_bytes(self.records)[rows].view(Arrival.dtype))  # type: ignore[arg-type]
+
+    def replace(self, **columns: ArrayLike) -> Self:
+        """The same tasks with these `columns`, or single values, in place of their own."""
+        records = joined([self.records])
+        for name, values in columns.items():
+            records[name] = values
+        return type(self)(records)
 
     @classmethod
     def of(cls, rows: int, **columns: ArrayLike) -> Self:
-        """A batch from columns or single values. Ids, rows and the site default to -1, all else to 0."""
-        values = {"task_id": -1, "device_row": -1, "site": -1} | columns
-        return cls._make(np.full(rows, values.get(name, 0), kind) for name, kind in _DTYPES.items())
+        """So many `rows` from `columns` or single values. Ids, rows and the site default to -1, all else to 0."""
+        return cls(rows_of(Arrival, rows, **{"task_id": NONE, "device_row": NONE, "site": NONE} | columns))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.records,)
 
 
-_DTYPES = dict(zip(Tasks._fields, [np.int64] + [np.int32] * 5 + [np.float64] * 6, strict=True))
 NO_TASKS = Tasks.of(0)
 
 
@@ -54,4 +84,4 @@ def concatenate(batches: Sequence[Tasks]) -> Tasks:
     filled = [batch for batch in batches if batch.rows]
     if len(filled) < 2:
         return filled[0] if filled else NO_TASKS
-    return Tasks._make(np.concatenate(columns) for columns in zip(*filled, strict=True))
+    return Tasks(joined([batch.records for batch in filled]))

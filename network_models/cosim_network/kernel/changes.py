@@ -1,0 +1,149 @@
+"""What the world does to the work in flight: new links, devices that come and go, outages, moves and migration."""
+
+import math
+
+from cosim_network.compiling import entry, inner, rare
+from cosim_network.kernel.agenda import log, make_ready, schedule
+from cosim_network.kernel.backhaul import migrate
+from cosim_network.kernel.cpus import drop_all, own_node, rank
+from cosim_network.kernel.lines import join, take_all
+from cosim_network.kernel.state import (
+    FILL_SEATS,
+    HANDED_OVER,
+    LEFT,
+    LEFT_MAP,
+    LOST_COVERAGE,
+    OUTAGE,
+    RUN_ENDS,
+    SPLIT,
+    UPLOAD_ENDS,
+    WAITING,
+    State,
+)
+from cosim_network.kernel.stations import plan_next_end, settle
+from cosim_network.kernel.uplink import clear_air, drop_first, expect_airtime, start_sending
+from cosim_network.memory import NONE, FloatGrid, Floats, Ints
+
+FASTEST_MPS = 1001.0
+"""A device that covers more ground between two frames has jumped, and stays where it is until the second."""
+
+
+@inner
+def silence(state: State) -> None:
+    """Take every upload off the air, so that each is paid for and heard up to now. `reconnect` must follow."""
+    for cell in range(len(state.cells)):
+        clear_air(state, cell)
+
+
+@rare
+def reconnect(state: State) -> None:
+    """Carry on over links that have just been updated."""
+    radio, now_s, state.links_changed = state.radio, state.now_s, False
+    for device in radio.present:
+        terminal, sender = radio.terminals[device], state.senders[device]
+        if terminal.previous_site != NONE and terminal.site != terminal.previous_site:
+            kind = LOST_COVERAGE if terminal.site == NONE else HANDED_OVER
+            log(state, kind, now_s, device, NONE, terminal.previous_site, terminal.site)
+            sender.resume_s = now_s + state.interruption_s
+        if sender.sending != NONE:
+            expect_airtime(state, state.tasks[sender.sending], sender.queued_bits)
+            start_sending(state, device)
+    while state.parked != NONE:
+        slot = state.parked
+        state.parked = state.tasks[slot].right
+        make_ready(state, slot)
+    state.ranked_s = now_s
+    if state.any_urgency:
+        review_queues(state, state.migration_shares[:0])
+
+
+@entry
+def review_queues(state: State, waiting_shares: FloatGrid) -> None:
+    """Rank the servers' waiting tasks by their urgency now, and migrate some if there are shares for it."""
+    for server in range(state.cloud):
+        node = state.nodes[server]
+        if node.count[WAITING]:
+            settle(node, state.now_s)
+        following = take_all(state, node, WAITING)
+        while following != NONE:
+            slot, task = following, state.tasks[following]
+            following = task.right
+            if len(waiting_shares) and migrate(state, task, waiting_shares):
+                node.held_bits -= task.size_bits
+                make_ready(state, slot)
+            else:
+                join(state, node, WAITING, slot, rank(state, node, task))
+
+
+@entry
+def meet(state: State, before: Ints, x_m: Floats, y_m: Floats, speed_mps: Floats, heading_deg: Floats) -> None:
+    """Put the devices in `radio.present` at these places. Those of `before` that have left lose their work."""
+    radio, state.links_changed = state.radio, True
+    radio.frame_s = state.now_s
+    for number in before:
+        state.devices[number].row = NONE
+    for row, number in enumerate(radio.present):
+        device, terminal = state.devices[number], radio.terminals[number]
+        device.row, device.speed_mps, heading = row, speed_mps[row], math.radians(heading_deg[row])
+        device.east, device.north = math.sin(heading), math.cos(heading)
+        terminal.x_m, terminal.y_m, terminal.east_mps, terminal.north_mps = x_m[row], y_m[row], 0.0, 0.0
+    for number in before:
+        if state.devices[number].row == NONE:
+            log(state, LEFT, state.now_s, number, NONE, NONE, NONE)
+            stop_device(state, number, LEFT_MAP)
+            terminal = radio.terminals[number]
+            terminal.site, terminal.serving, terminal.searched_x_m = NONE, NONE, math.inf
+            terminal.radiated_j = terminal.uplink_bps = terminal.downlink_bps = 0.0
+
+
+@rare
+def stop_device(state: State, number: int, cause: int) -> None:
+    """Drop what a device runs and sends. The others in its cell go on at the links' update, which must follow."""
+    sender = state.senders[number]
+    drop_all(state, state.nodes[own_node(state, number)], cause)
+    if sender.cell != NONE:
+        clear_air(state, sender.cell)
+    while sender.sending != NONE:
+        drop_first(state, sender, cause)
+
+
+@entry
+def aim(state: State, numbers: Ints, x_m: Floats, y_m: Floats, after_s: float, velocity_mps: FloatGrid) -> None:
+    """Send devices in straight lines to where they will be `after_s` from now, and note it in their rows."""
+    for index, number in enumerate(numbers):
+        row = state.devices[number].row if number < len(state.devices) else NONE
+        if row != NONE:
+            terminal = state.radio.terminals[number]
+            east_mps, north_mps = (x_m[index] - terminal.x_m) / after_s, (y_m[index] - terminal.y_m) / after_s
+            if east_mps**2 + north_mps**2 <= FASTEST_MPS**2:
+                terminal.east_mps, terminal.north_mps = east_mps, north_mps
+                velocity_mps[0, row], velocity_mps[1, row] = east_mps, north_mps
+
+
+@entry
+def fail_server(state: State, server: int) -> None:
+    """Lose the tasks of a server whose RSU has failed."""
+    drop_all(state, state.nodes[server], OUTAGE)
+
+
+@entry
+def pause_server(state: State, server: int, downtime_s: float) -> None:
+    """Let a server's tasks wait while it is moved."""
+    node = state.nodes[server]
+    settle(node, state.now_s)
+    node.updated_s, node.filling = max(node.updated_s, state.now_s + downtime_s), True
+    schedule(state.agenda, node.updated_s, FILL_SEATS, server)
+    plan_next_end(state, node, RUN_ENDS, server)
+
+
+@entry
+def divide_anew(state: State) -> None:
+    """Fix a step's equal splits: of a server among the tasks assigned to it, and of a band among its uploads."""
+    for index in range(state.cloud + len(state.cells)):
+        is_server = index < state.cloud
+        station = state.nodes[index] if is_server else state.cells[index - state.cloud]
+        if station.sharing == SPLIT:
+            settle(station, state.now_s)
+            station.reserved = station.assigned_weight if is_server else station.weight
+            action, number = (RUN_ENDS, index) if is_server else (UPLOAD_ENDS, index - state.cloud)
+            plan_next_end(state, station, action, number)

@@ -1,0 +1,162 @@
+"""The decision clock: gathering the tasks that are due, and taking them in once they are decided."""
+
+import math
+
+from cosim_network.compiling import entry, inner, rare
+from cosim_network.kernel.agenda import log, make_ready
+from cosim_network.kernel.cpus import book, host_of
+from cosim_network.kernel.state import (
+    DECISION,
+    DONE,
+    LOCAL,
+    NO_CHANNEL,
+    NO_COVERAGE,
+    REFUSED,
+    STAGE_COUNT,
+    Batch,
+    Choice,
+    State,
+)
+from cosim_network.memory import NONE
+from cosim_network.workload.tasks import Arrival
+
+
+@inner
+def time_of(state: State, elapsed_ns: int) -> float:
+    """All clocks count whole nanoseconds from the start, so that their ticks meet exactly."""
+    return state.start_s + elapsed_ns / 1e9
+
+
+@inner
+def plan_decision(state: State) -> None:
+    """Find the next tick at which a task waits. The ticks before it cost nothing."""
+    state.decision_s = math.inf
+    if state.inbox_next < len(state.inbox):
+        due_s = state.decision_s = max(state.inbox[state.inbox_next].created_s, state.now_s)
+        interval_ns = state.decision_interval_ns
+        if interval_ns:
+            tick = int((due_s - state.start_s) * 1e9 / interval_ns)
+            while time_of(state, tick * interval_ns) < due_s:
+                tick += 1
+            state.decision_s = time_of(state, tick * interval_ns)
+
+
+@inner
+def _undecided(choice: Choice) -> None:
+    choice.target, choice.kept_home, choice.group = LOCAL, NONE, NONE
+    choice.work_cycles = choice.priority = choice.power_w = math.nan
+    choice.urgency, choice.timeout_s, choice.bandwidth_weight, choice.cpu_weight = 0.0, math.inf, 1.0, 1.0
+
+
+@entry
+def clear_choices(batch: Batch) -> None:
+    """Leave each of a batch's tasks on its device, with every other part as the scenario has it."""
+    for row in range(batch.count):
+        _undecided(batch.choices[row])
+
+
+@rare
+def gather(state: State) -> None:
+    """Move the tasks that exist by now from the inbox into the batch.
+
+    Some leave no choice, and start at once: their device has gone, or their input is at a site already.
+    """
+    batch, first = state.batch, NONE
+    while state.inbox_next < len(state.inbox) and state.inbox[state.inbox_next].created_s <= state.now_s:
+        batch.tasks[batch.count] = state.inbox[state.inbox_next]
+        task, choice = batch.tasks[batch.count], batch.choices[batch.count]
+        state.inbox_next += 1
+        task.device_row = state.devices[task.device].row
+        _undecided(choice)
+        if task.site == NONE and task.device_row != NONE:
+            batch.count += 1
+        else:
+            choice.target = LOCAL if task.site == NONE else state.cell_servers[task.site, 0]
+            first = _admit(state, task, choice, first)
+
+
+@inner
+def admit(state: State) -> None:
+    """Start the batch's tasks on their way."""
+    batch, first = state.batch, NONE
+    for row in range(batch.count):
+        first = _admit(state, batch.tasks[row], batch.choices[row], first)
+    batch.count = 0
+
+
+@inner
+def work_cycles(state: State, task: Arrival, choice: Choice) -> float:
+    """The cycles that a task really takes at its target."""
+    if math.isnan(choice.work_cycles):
+        return task.cycles + state.dispatch_cycles * (0 <= choice.target < state.cloud)
+    return choice.work_cycles
+
+
+@inner
+def power_of(state: State, choice: Choice) -> float:
+    """The power that a task is really sent with."""
+    return state.power_w if math.isnan(choice.power_w) else min(choice.power_w, state.max_power_w)
+
+
+@inner
+def _allocate(state: State, size: int) -> int:
+    """The first of the next `size` free slots in a row. Tasks that lie close together are faster to go through."""
+    if state.next_slot > 2 * state.live + 64:  # most slots behind it are free again
+        state.next_slot = 0
+    first = slot = state.next_slot
+    while slot < min(first + size, state.slots):
+        slot += 1
+        if state.taken[slot - 1]:
+            first = slot
+    state.next_slot = first + size
+    state.slots = max(state.slots, state.next_slot)
+    return first
+
+
+@rare
+def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
+    """Take in one task. `first` is the first slot of the previous task's application, and its own is returned."""
+    vertex, now_s = state.vertices[new.node], state.now_s
+    if vertex.position == 0:
+        first = _allocate(state, vertex.app_size)
+        if choice.kept_home == NO_CHANNEL:
+            log(state, REFUSED, now_s, new.device, new.task_id, state.radio.terminals[new.device].site, NONE)
+    slot = first + vertex.position
+    task, state.taken[slot] = state.tasks[slot], True
+    task.first, task.open_tasks, task.unsent_tasks, task.pending_parents = first, vertex.app_size, 0, vertex.parents
+    task.stage, task.worst_status = DECISION, DONE
+    task.status = task.app_status = task.cause = NONE
+    task.migrated = task.parked = task.downlinked = False
+    task.arrived_s = task.started_s = math.nan
+    task.energy_j = task.device_energy_j = task.input_bits = 0.0
+
+    task.task_id, task.step, task.node = new.task_id, state.step, new.node
+    task.device, task.type, task.site = new.device, new.type, new.site
+    task.size_bits = task.unsent_bits = new.size_bits
+    task.cycles, task.result_bits = new.cycles, new.result_bits
+    task.created_s, task.deadline_s = new.created_s, new.deadline_s
+    task.decided_s = task.since_s = now_s
+    for stage in range(STAGE_COUNT):
+        task.spent_s[stage] = 0.0
+    task.spent_s[DECISION] = now_s - new.created_s
+
+    task.server = task.first_server = choice.target
+    task.host, task.work_cycles = host_of(state, choice.target, new.device), work_cycles(state, new, choice)
+    task.kept_home = NO_COVERAGE if state.radio.terminals[new.device].site == NONE else choice.kept_home
+    task.ranked = not math.isnan(choice.priority)
+    task.priority = choice.priority if task.ranked else new.priority
+    task.urgency, task.power_w = choice.urgency, power_of(state, choice)
+    task.bandwidth_weight, task.cpu_weight = choice.bandwidth_weight, choice.cpu_weight
+    task.expires_s = min(now_s + choice.timeout_s, new.deadline_s if state.drop_late else math.inf)
+    state.any_urgency |= task.ranked and choice.urgency != 0
+
+    task.unsent = choice.target != LOCAL and new.site == NONE
+    if task.unsent:
+        state.devices[new.device].unsent_apps += state.tasks[first].unsent_tasks == 0
+        state.tasks[first].unsent_tasks += 1
+    book(state, task, +1)
+    state.nodes[task.host].offered += task.work_cycles
+    state.live += 1
+    if vertex.parents == 0:
+        make_ready(state, slot)
+    return first

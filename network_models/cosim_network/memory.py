@@ -1,0 +1,217 @@
+"""Memory that Python and compiled code share, declared by annotated classes.
+
+A `Record` is one row of a NumPy array. A `Shared` object holds numbers, arrays and other such objects. Compiled code
+gets it as a single address, which makes a call five times cheaper than with a tuple of arrays.
+"""
+
+import inspect
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, models, register_model, unbox
+from numba.np.arrayobj import populate_array
+from numpy.typing import NDArray
+
+Int8 = Annotated[int, "i1"]
+Int32 = Annotated[int, "i4"]
+Float32 = Annotated[float, "f4"]
+
+# In a `Shared` object, an array's annotation gives its type and its number of dimensions.
+Floats = Annotated[NDArray[np.float64], "f8", 1]
+Ints = Annotated[NDArray[np.int32], "i4", 1]
+Longs = Annotated[NDArray[np.int64], "i8", 1]
+Flags = Annotated[NDArray[np.bool_], "?", 1]
+FloatGrid = Annotated[NDArray[np.float64], "f8", 2]
+IntGrid = Annotated[NDArray[np.int32], "i4", 2]
+
+NONE = -1
+_SCALARS = {int: "i8", float: "f8", bool: "?", np.uint64: "u8"}
+_WORD = ir.IntType(64)
+Row = TypeVar("Row")
+
+if TYPE_CHECKING:
+
+    class Rows(np.ndarray[Any, np.dtype[np.void]], Generic[Row]):
+        """An array of records. A number picks a row, and a field's name picks a column."""
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, index: int | np.integer | tuple[int, int]) -> Row: ...
+        @overload
+        def __getitem__(self, index: str) -> NDArray[Any]: ...
+        @overload
+        def __getitem__(self, index: slice | NDArray[Any]) -> "Rows[Row]": ...
+        def __getitem__(self, index: Any) -> Any: ...
+
+else:
+
+    class Rows(Generic[Row]):
+        """The annotation of an array of records."""
+
+
+def _fields(kind: type) -> dict[str, Any]:
+    owners = [owner for owner in reversed(kind.__mro__) if owner.__module__ != __name__]
+    return {name: hint for owner in owners for name, hint in inspect.get_annotations(owner).items()}
+
+
+class Record:
+    """The layout of a row. A subclass's fields follow those of its base."""
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init_subclass__(cls) -> None:
+        fields = [(name, _SCALARS.get(hint) or get_args(hint)[1]) for name, hint in _fields(cls).items()]
+        cls.dtype = np.dtype(fields, align=True)
+
+
+def rows_of(kind: type[Row], shape: int | tuple[int, int], /, **columns: object) -> "Rows[Row]":
+    """New records, which are zero except in these columns."""
+    rows: Any = np.zeros(shape, kind.dtype)  # type: ignore[attr-defined]
+    for name, values in columns.items():
+        rows[name] = values
+    return rows
+
+
+def as_bytes(rows: NDArray[Any]) -> NDArray[np.void]:
+    """Records without their fields. NumPy copies these ten times as fast."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+def joined(parts: "Sequence[Rows[Row]]") -> "Rows[Row]":
+    """A new array of these records, one part after another."""
+    return np.concatenate([as_bytes(part) for part in parts]).view(parts[0].dtype)  # type: ignore[return-value]
+
+
+def grown(rows: Row, needed: int) -> Row:
+    """The array, or a copy with room for twice what is needed. The new part is zero, and takes no memory yet."""
+    array: Any = rows
+    if needed <= len(array):
+        return rows
+    larger: Any = np.zeros((2 * needed, *array.shape[1:]), array.dtype)
+    as_bytes(larger)[: len(array)] = as_bytes(array)
+    return larger
+
+
+class SharedType(types.Type):
+    """Numba's view of a `Shared` class: each field's first word and its type."""
+
+    def __init__(self, name: str, fields: dict[str, tuple[int, types.Type]]) -> None:
+        self.fields = fields
+        super().__init__(name)
+
+
+class _Number:
+    def __init__(self, word: int, kind: type) -> None:
+        self._word, self._kind, self._view = word, kind, {float: "_floats", np.uint64: "_keys"}.get(kind, "_ints")
+
+    def __get__(self, owner: "Shared", _: type) -> Any:
+        return self._kind(owner.__dict__[self._view][self._word])
+
+    def __set__(self, owner: "Shared", value: Any) -> None:
+        owner.__dict__[self._view][self._word] = float(value) if self._kind is float else int(value)
+
+
+class _Pointer:
+    """Without a `__get__`, Python reads the array or object straight from its owner, which keeps it alive."""
+
+    def __init__(self, name: str, word: int, empty: NDArray[Any] | None) -> None:
+        self._name, self._word, self.empty = name, word, empty
+
+    def __set__(self, owner: "Shared", value: Any) -> None:
+        if self.empty is None:
+            words = [value.address]
+        else:
+            value = np.ascontiguousarray(value, self.empty.dtype)
+            assert value.ndim == self.empty.ndim
+            words = [value.ctypes.data, *value.shape]
+        owner.__dict__[self._name] = value
+        for offset, word in enumerate(words):
+            owner._ints[self._word + offset] = word
+
+
+class Shared:
+    """Fields that both sides read and write. Only Python can replace an array. What is not given is 0 or empty."""
+
+    _numba_type_: ClassVar[SharedType]
+    _words: ClassVar[int]
+    _empty: ClassVar[dict[str, NDArray[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        fields, cls._words, cls._empty = {}, 0, {}
+        for name, hint in _fields(cls).items():
+            size = 1
+            if hint in _SCALARS:
+                field, kind = _Number(cls._words, hint), from_dtype(np.dtype(_SCALARS[hint]))
+            elif get_origin(hint) is None:
+                field, kind = _Pointer(name, cls._words, None), hint._numba_type_  # type: ignore[assignment]
+            else:
+                element, dimensions = (get_args(hint)[0], 1) if get_origin(hint) is Rows else get_args(hint)[1:]
+                empty = cls._empty[name] = np.empty((0,) * dimensions, element)
+                field, size = _Pointer(name, cls._words, empty), 1 + dimensions  # type: ignore[assignment]
+                kind = types.Array(from_dtype(empty.dtype), dimensions, "C")
+            setattr(cls, name, field)
+            fields[name], cls._words = (cls._words, kind), cls._words + size
+        cls._numba_type_ = SharedType(f"{cls.__module__}.{cls.__name__}", fields)
+
+    def __init__(self, **values: object) -> None:
+        block = np.zeros(self._words, np.int64)
+        self.address = block.ctypes.data
+        self._ints, self._floats, self._keys = (block.view(kind).data for kind in ("i8", "f8", "u8"))
+        self.__dict__.update(self._empty)
+        for name, value in values.items():
+            assert name in self._numba_type_.fields, name
+            setattr(self, name, value)
+
+
+@register_model(SharedType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: SharedType) -> None:
+        super().__init__(manager, kind, _WORD.as_pointer())
+
+
+@unbox(SharedType)
+def _unbox(kind: SharedType, shared: Any, c: Any) -> NativeValue:
+    address = c.pyapi.object_getattr_string(shared, "address")
+    pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = SharedType
+
+    def generic_resolve(self, kind: SharedType, name: str) -> types.Type | None:
+        return kind.fields[name][1] if name in kind.fields else None
+
+
+def _place(context: Any, builder: Any, words: Any, word: int, kind: types.Type) -> Any:
+    return builder.bitcast(builder.gep(words, [_WORD(word)]), context.get_data_type(kind).as_pointer())
+
+
+@lower_getattr_generic(SharedType)
+def _get(context: Any, builder: Any, owner: SharedType, words: Any, name: str) -> Any:
+    word, kind = owner.fields[name]
+    if not isinstance(kind, types.Array):
+        return context.unpack_value(builder, kind, _place(context, builder, words, word, kind))
+    data, *shape = (builder.load(builder.gep(words, [_WORD(word + offset)])) for offset in range(1 + kind.ndim))
+    array = context.make_array(kind)(context, builder)
+    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    shape, packed = cgutils.pack_array(builder, shape), cgutils.pack_array(builder, strides)
+    populate_array(array, builder.inttoptr(data, array.data.type), shape, packed, strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@lower_setattr_generic(SharedType)
+def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    word, kind = signature.args[0].fields[name]
+    assert isinstance(kind, types.Number | types.Boolean), "only Python can replace an array"
+    value = context.cast(builder, values[1], signature.args[1], kind)
+    context.pack_value(builder, kind, value, _place(context, builder, values[0], word, kind))

@@ -1,0 +1,176 @@
+"""From the kernel's state to observations, at no cost for the columns that an agent does not read."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from cosim_network.admission import competes
+from cosim_network.infrastructure import ObservationSettings
+from cosim_network.kernel import survey
+from cosim_network.kernel.driver import fill_batch
+from cosim_network.kernel.state import MANY, Batch, Gauge, State
+from cosim_network.kernel.stations import read_gauges
+from cosim_network.memory import Flags, FloatGrid, Ints, Rows, rows_of
+from cosim_network.observations import Access, Cells, Devices, Observation, Point, Servers, System
+from cosim_network.tables import Column, no_rows
+from cosim_network.workload.tasks import Tasks
+
+Columns = dict[str, Column]
+
+
+class Watch:
+    """What the observations of one run share. Nothing that it hands out is changed later."""
+
+    def __init__(self, system: System, settings: ObservationSettings) -> None:
+        self.system, self.scratch, self.server_site = system, Batch(), np.empty(0, np.int32)
+        self._weights = np.array(settings.load_weights) / sum(settings.load_weights)
+        self._stale = math.ceil(round(settings.staleness_s / system.update_interval_s, 9))
+        self._window = max(round(settings.load_window_s / system.update_interval_s), 1)
+        self.remembered_updates = self._stale + self._window + 2
+        self._sites = len(system.site_xy_m)
+        self._step_began = rows_of(Gauge, self._sites + system.servers)
+        self._reach: tuple[int, Columns] = -1, {}
+        self._uses: tuple[int, Columns, Column] = -1, {}, np.empty(0)
+
+    def attach(self, state: State) -> None:
+        """Watch this kernel."""
+        self.state, state.stale_updates = state, self._stale
+
+    def follow(self, devices: Devices, velocity_mps: FloatGrid) -> None:
+        """Note a new frame of the traffic."""
+        self.frame = devices, velocity_mps, self.state.now_s
+
+    def stand(self, server_site: Ints, site_up: Flags) -> None:
+        """Note where the servers are, and which sites work."""
+        self.server_site, self.site_up, self._uses = server_site, site_up, (-1, {}, np.empty(0))
+        cpu_hz, neighbours = self.state.nodes["rate"][: len(server_site)], self.state.cell_servers[server_site]
+        self._standing = {"site": server_site, "cpu_hz": cpu_hz, "up": site_up[server_site], "neighbours": neighbours}
+
+    def reach(self) -> Columns:
+        """The columns of `Access` that hold until the links' next update."""
+        if self._reach[0] != self.state.radio.updates:
+            self._reach = self.state.radio.updates, survey.reach(self.state)
+        return self._reach[1]
+
+    def loads(self) -> tuple[Columns, Columns]:
+        """The servers and the cells as agents see them, with a load that may be stale."""
+        state, history = self.state, self.state.history
+        seen = max(state.updates - (state.update_s > state.now_s) - self._stale, 0)
+        if self._uses[0] != seen:
+            before = max(seen - self._window, 0)
+            span_s = max(seen - before, 1) * self.system.update_interval_s
+            self._uses = seen, *self._use(history[before % len(history)], history[seen % len(history)], span_s)
+        gauges = history[seen % len(history)].copy() if self._stale else self._gauges()
+        cells = {"bandwidth_use": self._uses[2], "airtime_backlog_s": gauges["backlog"][: self._sites]}
+        return self._servers(gauges) | self._uses[1], cells | {"up": self.site_up, "servers": state.cell_servers}
+
+    def step_load(self) -> Servers:
+        """The servers over the step that has just ended."""
+        before, self._step_began = self._step_began, self._gauges()
+        uses = self._use(before, self._step_began, self.system.step_s)[0]
+        return Servers((self._servers(self._step_began) | uses).__getitem__)
+
+    def _gauges(self) -> Rows[Gauge]:
+        gauges = np.empty_like(self._step_began)
+        read_gauges(self.state, gauges)
+        return gauges
+
+    def _servers(self, gauges: Rows[Gauge]) -> Columns:
+        own, resume_s = gauges[self._sites :], self.state.nodes["updated_s"][: self.system.servers]
+        offline_s = np.maximum(resume_s - self.state.now_s, 0)
+        return self._standing | {
+            "offline_s": offline_s,
+            "backlog_cycles": own["backlog"].round(),
+            "waiting_tasks": own["waiting"],
+        }
+
+    def _use(self, before: Rows[Gauge], after: Rows[Gauge], span_s: float) -> tuple[Columns, Column]:
+        """The servers' columns that are means between two readings, and the use of each cell's band."""
+        sums = [(each.view(float).reshape(len(each), -1)[:, :4]).T for each in (after, before)]
+        served, offered, waiting, held = (sums[0] - sums[1]) / span_s
+        sites, nodes, bandwidth_use = (
+            self._sites,
+            self.state.nodes[: self.system.servers],
+            served[: self._sites].clip(0, 1),
+        )
+        use = np.empty((4, len(nodes)))
+        use[0] = served[sites:] / (nodes["rate"] * np.where(nodes["cores"] < MANY, nodes["cores"], 1))
+        use[1] = waiting[sites:] / np.where(nodes["buffer_tasks"], nodes["buffer_tasks"], np.inf)
+        use[2], use[3] = held[sites:] / nodes["memory_bits"], bandwidth_use[self.server_site]
+        use = use.clip(0, 1)
+        columns = dict(zip(("cpu_use", "queue_use", "memory_use", "bandwidth_use"), use, strict=True))
+        return columns | {
+            "load": self._weights @ use,
+            "arrived_cycles": offered[sites:] * self.system.step_s,
+        }, bandwidth_use
+
+
+class Instant:
+    """The columns of one observation. They are read when first needed, and at the latest by `settle`."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch, self._frame, self._now_s, self._current = watch, watch.frame, watch.state.now_s, True
+
+    def observation(self, point: Point, tasks: Tasks) -> Observation:
+        """The tables over these columns."""
+        state, self._linked = self._watch.state, point != "placement"
+        access = Access(self._access if self._linked else no_rows)
+        tables = Devices(self._device), access, Servers(self._server), Cells(self._cell)
+        cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
+        return Observation(
+            point, state.step, self._now_s, tasks, *tables, cloud_backlog_s, state.hop_count, self._watch.system, self
+        )
+
+    def settle(self) -> None:
+        """Read all that is about to change, because someone still holds the observation."""
+        _ = self._loads, self._free_channels, self._linked and (self._reach, self._queues)
+        self._current = False
+
+    def batch_of(self, tasks: Tasks) -> tuple[State, Batch]:
+        """The kernel, and these tasks as an undecided batch for its estimator."""
+        if not (self._current and self._linked):
+            raise ValueError("an estimate needs the observation that is being decided now, and none at placement")
+        return self._watch.state, fill_batch(self._watch.scratch, tasks.records)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return object.__new__, (Instant,), {"_current": False}
+
+    def _device(self, name: str) -> Column:
+        devices, velocity_mps, since_s = self._frame
+        if name in ("x_m", "y_m"):
+            return getattr(devices, name) + velocity_mps[int(name == "y_m")] * (self._now_s - since_s)
+        return getattr(devices, name)
+
+    def _access(self, name: str) -> Column:
+        return self._queues[survey.QUEUES.index(name)] if name in survey.QUEUES else self._reach[name]
+
+    def _server(self, name: str) -> Column:
+        return self._loads[0][name]
+
+    def _cell(self, name: str) -> Column:
+        return self._free_channels if name == "free_channels" else self._loads[1][name]
+
+    @cached_property
+    def _reach(self) -> Columns:
+        return self._watch.reach()
+
+    @cached_property
+    def _loads(self) -> tuple[Columns, Columns]:
+        return self._watch.loads()
+
+    @cached_property
+    def _queues(self) -> FloatGrid:
+        queues = np.empty((len(survey.QUEUES), self._frame[0].rows))
+        survey.fill_queues(self._watch.state, queues)
+        return queues
+
+    @cached_property
+    def _free_channels(self) -> Ints:
+        """A holder that is handed over takes a channel of its new site, even if that leaves the site with too many."""
+        radio, devices = self._watch.system.radio, self._frame[0]
+        if not radio.channels:
+            return np.empty(0, np.int32)
+        held = np.zeros(len(self._watch.site_up), np.int32)
+        survey.fill_held_channels(self._watch.state, devices.device[competes(devices.kind, radio)], held)
+        return np.maximum(radio.channels - held, 0)
