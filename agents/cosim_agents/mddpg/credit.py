@@ -13,7 +13,7 @@ _NEEDED = (
     "first_server", "server", "migrated", "status", "cause", "cycles", "cost_s",
     "arrived_s", "started_s", "finished_s", "backhaul_s", "queue_s", "run_s",
 )  # fmt: skip
-ENDED = np.dtype([(name, Outcome[name]) for name in _NEEDED])
+ENDED = np.dtype([(name, Outcome.dtype[name]) for name in _NEEDED])
 
 
 class Routed(NamedTuple):
