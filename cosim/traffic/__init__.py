@@ -1,4 +1,4 @@
-"""Where devices are at each step: live SUMO, a replay of it, an FCD file, or a simple mobility model.
+"""Where devices are at each step: live SUMO, a replay of it, a mobility file, or a simple mobility model.
 
 SUMO's child process imports this package too, so the sources are imported only when opened.
 """
@@ -29,14 +29,12 @@ __all__ = [
 def open_traffic(
     settings: TrafficSettings, road_map: RoadMap | None, *, seed: int, steps: int, step_s: float, feedback: bool = False
 ) -> TrafficSource:
-    """Start the traffic that `settings` describe, without waiting for SUMO to load or warm up.
+    """Start the traffic that `settings` describe on `road_map`, without waiting for SUMO to load or warm up.
 
-    Frames are `step_s` apart, which should be `frame_interval_s`.
-    `steps` is how many of them the run is expected to need, and has no effect on the frames.
-    With `feedback`, SUMO waits for each `next_frame` and takes commands; without, it runs ahead.
+    Frames are `step_s` apart, which should be `frame_interval_s`. `steps` is how many of them the run is expected
+    to need; unlike `seed`, it has no effect on them. With `feedback`, SUMO waits for each `next_frame` and takes
+    commands; without, it runs ahead.
     """
-    from cosim.traffic import fcd, live, replay
-
     if settings.mobility == "random_direction":
         from cosim.traffic.random_direction import RandomDirection
 
@@ -49,17 +47,19 @@ def open_traffic(
             "Set traffic.backend to libsumo or traci, with no traffic.fcd_file."
         )
     if file := settings.fcd_file:
-        return replay.Replay(
-            fcd.identity(file, road_map, settings.warmup_s, step_s),
-            lambda _: fcd.FcdFile(file, road_map, warmup_s=settings.warmup_s or 0.0, step_s=step_s),
-            steps,
-        )
+        from cosim.traffic.mobility import Playback, open_trace
+
+        return Playback(file, open_trace(file, road_map, settings.max_gap_s), warmup_s=settings.warmup_s, step_s=step_s)
     if road_map is None:
         raise TrafficError("SUMO traffic needs a map. Give one, or set traffic.mobility: random_direction.")
 
-    def start(steps: int) -> TrafficSource:
+    from cosim.traffic import live, own_scenario, replay
+
+    settings = own_scenario.prepared(settings, road_map)
+
+    def start(steps: int) -> live.SumoTraffic:
         return live.LiveSumo(settings, road_map, seed=seed, steps=steps, step_s=step_s, feedback=feedback)
 
     if settings.backend == "replay":
-        return replay.Replay(live.identity(settings, road_map, seed, step_s), start, steps)
+        return replay.Replay(road_map, live.identity(settings, road_map, seed, step_s), start, steps)
     return start(steps)

@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     sumo_step_ms: int
 
 
-class _Config(NamedTuple):
+class Config(NamedTuple):
     """What a .sumocfg sets, or SUMO's defaults."""
 
     options: dict[str, str]
@@ -53,9 +53,10 @@ def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, ste
     .sumocfg runs to its own end, which also paces its flows, and its outputs go to `sumo-output` in the
     cache.
     """
+    from cosim.traffic.own_scenario import prepared
     from cosim_maps.sumo_tools import binary
 
-    plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
+    plan = plan_run(prepared(settings, road_map), road_map, seed=seed, step_s=step_s, steps=steps)
     first_ms = plan.begin_ms + plan.warmup_ms
     if road_map.config_file:
         outputs = cache_dir() / "sumo-output"
@@ -71,49 +72,50 @@ def frame_interval_s(settings: TrafficSettings, road_map: RoadMap | None) -> flo
 
     It is `sumo_step_s` if that is set, and otherwise 1 s, or as many of a .sumocfg's own steps as fit in 1 s.
     """
-    if settings.sumo_step_s:
-        return round(settings.sumo_step_s * 1000) / 1000
     if settings.fcd_file or settings.mobility != "sumo" or road_map is None:
         return 1.0
-    own_step_ms = _read_config(road_map).step_ms
-    return max(1000 // own_step_ms, 1) * own_step_ms / 1000
+    step_ms = sumo_step_ms(settings, road_map)
+    return (1 if settings.sumo_step_s else max(1000 // step_ms, 1)) * step_ms / 1000
 
 
-def _read_config(road_map: RoadMap) -> _Config:
-    from cosim_maps.sumo_files import config_options
+def sumo_step_ms(settings: TrafficSettings, road_map: RoadMap) -> int:
+    return round(settings.sumo_step_s * 1000) if settings.sumo_step_s else read_config(road_map).step_ms
+
+
+def read_config(road_map: RoadMap) -> Config:
+    from cosim_maps.sumo_files import clock_ms, config_options
 
     options = config_options(road_map.config_file) if road_map.config_file else {}
     try:
         begin_ms = clock_ms(options.get("begin", options.get("b", "0")))
         step_ms = max(clock_ms(options.get("step-length", "1")), 1)
-        return _Config(options, begin_ms, step_ms, int(options.get("seed", options.get("srand", SUMO_DEFAULT_SEED))))
+        return Config(options, begin_ms, step_ms, int(options.get("seed", options.get("srand", SUMO_DEFAULT_SEED))))
     except ValueError as error:
         raise TrafficError(f"{road_map.config_file} has a bad begin, step-length or seed: {error}") from None
 
 
 def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> Plan:
-    """Settle the clock and the seed, and generate demand unless the map brings its own."""
+    """Settle the clock and the seed, and generate demand unless the map brings its own. `settings` are `prepared`."""
     from cosim_maps.demand import generate_demand
 
-    config, begin_ms, own_step_ms, own_seed = _read_config(road_map)
+    config, begin_ms, _, own_seed = read_config(road_map)
     step_ms = whole_ms(step_s)
-    longest_ms = round(settings.sumo_step_s * 1000) if settings.sumo_step_s else own_step_ms
-    sumo_step_ms = next(ms for ms in range(min(longest_ms, step_ms), 0, -1) if step_ms % ms == 0)
-    warmup_s = settings.warmup_s
-    if warmup_s is None:
-        warmup_s = 0.0 if road_map.config_file else GENERATED_WARMUP_S
-    warmup_ms = math.ceil(round(warmup_s * 1000) / sumo_step_ms) * sumo_step_ms
+    longest_ms = sumo_step_ms(settings, road_map)
+    own_step_ms = next(ms for ms in range(min(longest_ms, step_ms), 0, -1) if step_ms % ms == 0)
+    warmup_s = GENERATED_WARMUP_S if settings.warmup_s is None else settings.warmup_s
+    warmup_ms = math.ceil(round(warmup_s * 1000) / own_step_ms) * own_step_ms
     # SUMO's seed has 31 bits. Cutting a longer one short would make far-apart ranges of seeds coincide.
     sumo_seed = (own_seed + (seed if 0 <= seed < 2**31 else zlib.crc32(str(seed).encode()))) % 2**31
 
-    options = ["--step-length", str(sumo_step_ms / 1000), "--seed", str(sumo_seed), "--random", "false"]
-    options += ["--no-step-log", "true", "--no-warnings", "true", "--verbose", "false"]
+    options = ["--step-length", str(own_step_ms / 1000), "--seed", str(sumo_seed), "--random", "false"]
+    options += ["--no-step-log", "true", "--verbose", "false"]
     options += ["--xml-validation", "never", "--xml-validation.routes", "never"]
-    clock = begin_ms, warmup_ms, step_ms, sumo_step_ms
+    clock = begin_ms, warmup_ms, step_ms, own_step_ms
     if config_file := road_map.config_file:
         if ", " in config_file.name or " ," in config_file.name:
             raise TrafficError(f"SUMO cannot open a name with a space beside a comma. Rename {config_file}.")
         options += ["--configuration-file", str(_plain(config_file.absolute().parent) / config_file.name)]
+        options += ["--aggregate-warnings", "100", "--language", "C"]  # A user's own <no-warnings> holds.
         for name, value in config.items():  # A diverted output needs its folder, which a clone or a worker may lack.
             if name.endswith(_OUTPUT_OPTIONS) and "/" in value:
                 options += [f"--{name}", Path(value).name]
@@ -126,7 +128,7 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
         seed=sumo_seed,
         duration_s=warmup_s + steps * step_s,
     )
-    options += ["--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
+    options += ["--no-warnings", "true", "--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
     if demand.route_files:
         options += ["--route-files", ",".join(str(_plain(file)) for file in demand.route_files)]
     return Plan(options, *clock)
@@ -145,12 +147,6 @@ def whole_ms(step_s: float) -> int:
     if step_ms < 1 or not math.isclose(step_ms, step_s * 1000):
         raise TrafficError(f"SUMO's clock counts whole milliseconds, so step_s cannot be {step_s}.")
     return step_ms
-
-
-def clock_ms(text: str) -> int:
-    """SUMO's times are seconds or [days:]hours:minutes:seconds."""
-    parts = zip(reversed(text.split(":")), (1, 60, 3600, 86_400), strict=False)
-    return round(1000 * sum(float(part) * unit_s for part, unit_s in parts))
 
 
 @functools.cache

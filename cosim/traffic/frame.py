@@ -41,6 +41,13 @@ class Frame(NamedTuple):
     ended: bool
     """Nobody is on the map, and nobody ever will be again."""
 
+    def read_only(self) -> Self:
+        """Compiled code is specialised on writability, so every source must agree on it."""
+        for column in self:
+            if isinstance(column, np.ndarray):
+                column.flags.writeable = False
+        return self
+
 
 class Trips(NamedTuple):
     """The vehicle trips that ended after step 0, each timed from its departure."""

@@ -12,11 +12,12 @@ import subprocess
 import sys
 import tempfile
 import weakref
+from abc import abstractmethod
 from pathlib import Path
 from typing import IO
 
-from cosim.traffic import wire
-from cosim.traffic.command import GENERATED_WARMUP_S, divert_outputs, plan_run
+from cosim.traffic import sumo_warnings, wire
+from cosim.traffic.command import GENERATED_WARMUP_S, divert_outputs, plan_run, read_config
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 from cosim.traffic.settings import TrafficSettings
 from cosim_maps.demand import DEMAND_VERSION
@@ -36,20 +37,54 @@ def sumo_version() -> str:
     return importlib.metadata.version("eclipse-sumo")
 
 
+def scenario_identity(road_map: RoadMap) -> list[object]:
+    """The SUMO that runs, and what it is given. A config's options can depend on the environment."""
+    options = read_config(road_map).options
+    return [sumo_version(), road_map.fingerprint, [options[name] for name in sorted(options) if "file" not in name]]
+
+
 def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: float) -> list[object]:
     """Everything that the frames depend on."""
     counts = None if road_map.config_file else [DEMAND_VERSION, settings.vehicles, settings.pedestrians]
     clock = [float(step_s), settings.sumo_step_s, settings.warmup_s, GENERATED_WARMUP_S]
-    return [sumo_version(), road_map.fingerprint, counts, int(seed), clock]
+    return [*scenario_identity(road_map), counts, int(seed), clock]
 
 
-class LiveSumo(TrafficSource):
+class SumoTraffic(TrafficSource):
+    """Traffic that comes as `wire` messages, from SUMO itself or from a recording."""
+
+    def __init__(self, road_map: RoadMap) -> None:
+        self._road_map, self._trips, self._has_begun = road_map, Trips(0, None), False
+
+    @abstractmethod
+    def next_message(self) -> bytes:
+        """The next frame, not yet decoded."""
+
+    def next_frame(self) -> Frame:
+        frame, self._trips, warnings = wire.decode(self.next_message())
+        if config_file := self._road_map.config_file:
+            for warning in warnings:
+                sumo_warnings.show(warning, config_file.name, self._road_map.fingerprint)
+            if frame.ended and not self._has_begun:
+                raise TrafficError(
+                    f"{config_file} has no traffic at or after step 0, which is at {frame.time_s:g} s. "
+                    "Check its <route-files>, <begin> and <end>, and traffic.warmup_s."
+                )
+        self._has_begun = True
+        return frame
+
+    def trips(self) -> Trips:
+        return self._trips
+
+
+class LiveSumo(SumoTraffic):
     def __init__(
         self, settings: TrafficSettings, road_map: RoadMap, *, seed: int, steps: int, step_s: float, feedback: bool
     ) -> None:
+        super().__init__(road_map)
         plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
         self.sumo_version = sumo_version()
-        self._feedback, self._started, self._trips = feedback, False, Trips(0, None)
+        self._feedback, self._started = feedback, False
         arguments = [str(binary("sumo-gui" if settings.gui else "sumo")), *plan.options]
         if settings.gui:
             arguments += ["--start", "true", "--quit-on-end", "true"]
@@ -72,14 +107,9 @@ class LiveSumo(TrafficSource):
             self._process, self._frames = _start_worker(job, self._log, owned)
             self._release = weakref.finalize(self, _release, owned.pop_all(), os.getpid())
 
-    def next_frame(self) -> Frame:
-        asks = self._lockstep and self._started
-        frame, self._trips = wire.decode(self._exchange(("next_frame", ()) if asks else None)[1])
-        self._started = True
-        return frame
-
-    def trips(self) -> Trips:
-        return self._trips
+    def next_message(self) -> bytes:
+        asks, self._started = self._lockstep and self._started, True
+        return self._exchange(("next_frame", ()) if asks else None)[1]
 
     def close(self) -> None:
         self._release()

@@ -29,15 +29,12 @@ class RandomDirection(TrafficSource):
         device, kind = np.arange(count, dtype=np.int32), np.full(count, VEHICLE, np.int8)
         speed_mps = np.full(count, self._speed_mps)
         vehicle_class, parked = np.full(count, CLASS_INDEX["passenger"], np.int8), np.zeros(count, bool)
-        # Compiled code is specialised on writability, so match the other sources.
-        for column in (device, kind, x_m, y_m, speed_mps, heading_deg, vehicle_class, parked):
-            column.flags.writeable = False
         new_ids = [] if self._step else [f"device.{i}" for i in range(count)]
         time_s = round(self._first_s + self._step * self._step_s, 9)
         self._step += 1
         return Frame(
             time_s, device, kind, x_m, y_m, speed_mps, heading_deg, new_ids, 0, vehicle_class, parked, not count
-        )
+        ).read_only()
 
     def _draw_directions(self, count: int) -> np.ndarray:
         angle = self._rng.uniform(0, 2 * np.pi, count)

@@ -14,37 +14,37 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from cosim.cache import cache_dir
-from cosim.traffic import wire
-from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
+from cosim.traffic.frame import TrafficError
+from cosim.traffic.live import SumoTraffic
+from cosim_maps.road_map import RoadMap
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _ENTRY = struct.Struct("<II")
 
 
-class Replay(TrafficSource):
+class Replay(SumoTraffic):
     """The frames of `start(steps)`, which must depend on nothing but `identity`.
 
     A recording that is missing, damaged or too short is made again, even if the damage shows only mid-run.
     """
 
-    def __init__(self, identity: list[object], start: Callable[[int], TrafficSource], steps: int) -> None:
+    def __init__(
+        self, road_map: RoadMap, identity: list[object], start: Callable[[int], SumoTraffic], steps: int
+    ) -> None:
+        super().__init__(road_map)
         key = hashlib.sha256(json.dumps([FORMAT_VERSION, identity]).encode()).hexdigest()[:32]
         self._path = cache_dir() / "replays" / f"{key}.frames"
         self._start, self._steps = start, steps
         self._position, self._size, self._closed = 0, 0, False
-        self._trips = Trips(0, None)
         self._file: BinaryIO | None = None
-        self._source: TrafficSource | None = None
+        self._source: SumoTraffic | None = None
         if not self._open():
             self._source = start(steps)  # so that it warms up while the caller gets ready
 
-    def next_frame(self) -> Frame:
-        frame, self._trips = wire.decode(self._read() or self._recover())
+    def next_message(self) -> bytes:
+        message = self._read() or self._recover()
         self._position += 1
-        return frame
-
-    def trips(self) -> Trips:
-        return self._trips
+        return message
 
     def close(self) -> None:
         self._closed = True
@@ -104,7 +104,7 @@ class Replay(TrafficSource):
             with source, draft.open("wb") as file:
                 _write(file, json.dumps([self._steps, source.sumo_version]).encode())
                 for _ in range(self._steps):
-                    _write(file, wire.encode(source.next_frame(), source.trips()))
+                    _write(file, source.next_message())
             draft.replace(self._path)
         finally:
             draft.unlink(missing_ok=True)

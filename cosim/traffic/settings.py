@@ -16,7 +16,7 @@ class TrafficSettings(Settings):
 
     vehicles: int | None = Field(None, ge=0, le=MAX_DEVICES)
     """Vehicles held on the map, at most 100,000; null sizes the number to the map so that traffic flows.
-    A .sumocfg or an FCD file brings its own. With random_direction, the number of devices (null: 20)."""
+    A .sumocfg or fcd_file brings its own. With random_direction, the number of devices (null: 20)."""
     pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
     """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways.
     Only generated demand uses it."""
@@ -26,7 +26,11 @@ class TrafficSettings(Settings):
     gui: bool = False
     """Watch the run in sumo-gui, over the TraCI socket."""
     fcd_file: Path | None = None
-    """A SUMO FCD output file (.xml or .xml.gz) to replay in place of running SUMO."""
+    """A file of positions to replay in place of running SUMO: SUMO's FCD output, a CSV or Parquet table such
+    as a GPS log or a list of fixed users, or an ns-2 movement file."""
+    max_gap_s: float | None = Field(None, gt=0, le=1e9)
+    """A device of fcd_file is off the map between two of its positions that are further apart than this;
+    null suits the file's own sampling."""
     mobility: Literal["sumo", "random_direction"] = "sumo"
     """sumo drives on the map. random_direction needs no map: devices move in a rectangle."""
     area_m: tuple[Length, Length] = (1000.0, 1000.0)
@@ -34,7 +38,8 @@ class TrafficSettings(Settings):
     speed_mps: float = Field(1.0, ge=0, le=1000)
     """Speed of random_direction devices; 0 gives fixed devices."""
     warmup_s: float | None = Field(None, ge=0, le=86_400)
-    """Traffic time that passes before step 0; null is 60 s for generated demand and 0 s for your own."""
+    """Traffic time that passes before step 0; null is 60 s for generated demand, and for a .sumocfg or fcd_file
+    it is the time until the number of devices has levelled off."""
     sumo_step_s: float | None = Field(None, ge=0.001, le=1)
     """SUMO's longest step; null is 1 s, or what your .sumocfg says. It is shortened to divide step_s."""
 

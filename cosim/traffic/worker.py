@@ -18,6 +18,7 @@ from cosim.traffic.frame import PEDESTRIAN, VEHICLE, TrafficError, Trips
 from cosim.traffic.parking import Parking
 from cosim.traffic.roster import Roster
 from cosim.traffic.steering import Driver
+from cosim.traffic.sumo_warnings import Listener
 
 
 class Camera:
@@ -26,7 +27,7 @@ class Camera:
     def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int) -> None:
         self._sumo, self._step_ms = sumo, step_ms
         self._roster = Roster(lambda name: CLASS_INDEX[sumo.api.vehicle.getVehicleClass(name)])
-        self._parking = Parking(sumo.api)
+        self._parking, self._listener = Parking(sumo.api), Listener()
         clock = sumo.api.simulation
         self._sumo_step_ms = round(clock.getDeltaT() * 1000)
         # The time that SUMO will compute next. FCD output stamps a state with the time just computed.
@@ -52,7 +53,7 @@ class Camera:
             frame = self._roster.frame(time_s, [], [], np.empty((4, 0)), np.empty(0, bool), self._teleports, True)
         self._frame_ms += self._step_ms
         mean_s = self._travelled_ms / self._finished / 1000 if self._finished else None
-        return wire.encode(frame, Trips(self._finished, mean_s))
+        return wire.encode(frame, Trips(self._finished, mean_s), self._listener.news())
 
     def _expects_more(self) -> bool:
         api = self._sumo.api

@@ -15,24 +15,16 @@ import numpy as np
 from cosim_maps.errors import MapError
 from cosim_maps.files import Attributes, reading, xml_elements
 from cosim_maps.geometry import MAIN_ROAD, PATH, STREET, Geometry, Outlines, Projection, Streets, extent, pack
+from cosim_maps.sumo_tools import environment
 
 OSM_CREDIT = "© OpenStreetMap contributors"
 _MAIN_TYPES = tuple(f"highway.{road}" for road in ("motorway", "trunk", "primary", "secondary", "tertiary"))
 
 # Each option that names input files, with SUMO's synonyms for it.
 _NET_OPTIONS = ("net-file", "net", "n")
-_OTHER_OPTIONS = (
-    "additional-files",
-    "additional",
-    "a",
-    "route-files",
-    "routes",
-    "r",
-    "weight-files",
-    "weights",
-    "w",
-    "load-state",
-)
+ROUTE_OPTIONS = ("route-files", "routes", "r")
+ADDITIONAL_OPTIONS = ("additional-files", "additional", "a")
+_OTHER_OPTIONS = (*ADDITIONAL_OPTIONS, *ROUTE_OPTIONS, "weight-files", "weights", "w", "load-state")
 _INCLUDE = re.compile(rb"""<include\s+href=["']([^"']+)""")
 # Three quarters of a network are the insides of its junctions.
 _NOT_STREETS = re.compile(
@@ -69,7 +61,7 @@ def read_net(path: Path, name: str) -> Geometry:
     definition = header.get("projParameter", "!")
     projection = Projection("" if definition in ("!", "-") else definition, (offset_x, offset_y))
     from_osm = any(edge.get("type", "").startswith("highway.") for edge in edges)
-    left_hand = header.get("lefthand") in ("true", "1")
+    left_hand = is_true(header.get("lefthand", ""))
     credit = OSM_CREDIT if from_osm else ""
     return Geometry(name, bounds_m, streets, Outlines(*pack([])), projection, left_hand, credit)
 
@@ -117,31 +109,50 @@ def _streets(edges: list[Attributes], car_lanes: list[int], junctions: dict[str,
     return Streets(*pack([np.array(line) for line in found]), np.array(names), np.array(ranks, dtype=np.int8))
 
 
+def is_true(value: str) -> bool:
+    """Whether SUMO takes this for true."""
+    return value.lower() in ("true", "1", "yes", "on", "x", "t")
+
+
+def clock_ms(text: str) -> int:
+    """SUMO's times are seconds or [days:]hours:minutes:seconds."""
+    parts = zip(reversed(text.split(":")), (1, 60, 3600, 86_400), strict=False)
+    return round(1000 * sum(float(part) * unit_s for part, unit_s in parts))
+
+
 def config_options(config: Path) -> dict[str, str]:
-    """The options that a .sumocfg sets, in any of the three ways that SUMO accepts."""
+    """The options that a .sumocfg sets, in any of the three ways that SUMO accepts.
+
+    ${NAME} is filled in as the SUMO that we start will do it, so ${SUMO_HOME} is the installed package's folder.
+    """
     with reading(config) as file:
         elements = ElementTree.parse(file).iter()
-    return {e.tag: value for e in elements if (value := e.get("value") or e.get("v") or (e.text or "").strip())}
+    return {
+        e.tag: re.sub(r"\$\{(.+?)\}", lambda name: environment().get(name[1], ""), value)
+        for e in elements
+        if (value := e.get("value") or e.get("v") or (e.text or "").strip())
+    }
+
+
+def config_files(config: Path, option_names: tuple[str, ...]) -> Iterator[Path]:
+    """The files that a .sumocfg names under these options."""
+    options = config_options(config)
+    for option in option_names:
+        for value in filter(None, map(str.strip, options.get(option, "").split(","))):
+            path = config.parent / Path(unquote(value)).expanduser()
+            if not path.is_file():
+                raise MapError(f"{config} names {value} in <{option}>, but {path} does not exist.")
+            yield path
 
 
 def config_inputs(config: Path) -> tuple[Path, list[Path]]:
     """The network of a .sumocfg, and every other file that it reads."""
-    options = config_options(config)
-    if saving := options.keys() & {"save-configuration", "save-template", "save-schema"}:
+    if saving := config_options(config).keys() & {"save-configuration", "save-template", "save-schema"}:
         raise MapError(f"With <{saving.pop()}>, SUMO only writes a file and stops. Take it out of {config}.")
-
-    def files(names: tuple[str, ...]) -> Iterator[Path]:
-        for option in names:
-            for value in filter(None, map(str.strip, os.path.expandvars(options.get(option, "")).split(","))):
-                path = config.parent / Path(unquote(value)).expanduser()
-                if not path.is_file():
-                    raise MapError(f"{config} names {value} in <{option}>, but {path} does not exist.")
-                yield path
-
-    nets = list(files(_NET_OPTIONS))
+    nets = list(config_files(config, _NET_OPTIONS))
     if len(nets) != 1:
         raise MapError(f"{config} must name one network in <net-file>, but names {len(nets)}.")
-    inputs = list(files(_OTHER_OPTIONS))
+    inputs = list(config_files(config, _OTHER_OPTIONS))
     for path in inputs:  # grows as included files turn up
         inputs.extend(included for included in _included(path) if included not in inputs)
     return nets[0], inputs

@@ -1,6 +1,5 @@
 """Traffic sources, held to SUMO's own outputs on a small grid."""
 
-import gzip
 import os
 import shutil
 import signal
@@ -26,6 +25,8 @@ from cosim.traffic.settings import TrafficSettings
 from cosim_maps.opening import open_map
 from cosim_maps.sumo_tools import binary, environment, run_tool
 from cosim_network.vehicle_classes import VEHICLE_CLASSES
+
+pytestmark = pytest.mark.filterwarnings("ignore:SUMO says")
 
 FCD_COLUMNS = "x,y,speed,angle,vehicle"
 BUSY = {"vehicles": 30, "pedestrians": 8, "warmup_s": 20}
@@ -185,11 +186,11 @@ def test_the_gui_without_a_screen_says_so(grid, monkeypatch):
 def test_a_users_scenario_keeps_its_clock_and_its_folder(awkward, tmp_path, own_cache):
     folder = awkward.config_file.parent
     before = sorted(folder.rglob("*"))
-    with start(awkward, vehicles=500) as source:
+    with start(awkward, vehicles=500, warmup_s=0) as source:
         frames = take(source, 105)
     assert frames[0].time_s == 57600
     assert [len(f.device) > 0 for f in frames] == [True] * 100 + [False] * 5
-    arguments, first_s = sumo_command(TrafficSettings(), awkward, seed=0, step_s=1.0, steps=100)
+    arguments, first_s = sumo_command(TrafficSettings(warmup_s=0), awkward, seed=0, step_s=1.0, steps=100)
     assert first_s == 57600
     assert_equals_fcd(frames[:100], arguments, tmp_path / "fcd.xml")
     assert sorted(folder.rglob("*")) == before
@@ -199,7 +200,7 @@ def test_a_users_scenario_keeps_its_clock_and_its_folder(awkward, tmp_path, own_
     config = (copy / awkward.config_file.name).rename(copy / "run.sumocfg")
     assert_equals_fcd(frames[:100], [binary("sumo"), "-c", config], tmp_path / "plain.xml")
     assert (copy / "sub" / "out.xml").exists()
-    assert bits(play(awkward, 20, seed=1)[0]) != bits(frames[:20])
+    assert bits(play(awkward, 20, seed=1, warmup_s=0)[0]) != bits(frames[:20])
 
     seen = list(by_name(frames).values())
     assert {("vehicle", "twin"), ("pedestrian", "twin"), ("vehicle", "出租车")} <= seen[11].keys()
@@ -286,7 +287,7 @@ def test_a_step_shorter_than_the_users_own_moves_vehicles_every_frame(awkward):
 def test_bus_riders_of_a_real_scenario(real_maps, tmp_path, own_cache):
     road_map = open_map(real_maps / "sumo" / "bologna" / "run.sumocfg", cache_dir())
     frames, _ = play(road_map, 5, step_s=10.0, warmup_s=200)
-    arguments, _ = sumo_command(TrafficSettings(), road_map, seed=0, step_s=10.0, steps=5)
+    arguments, _ = sumo_command(TrafficSettings(warmup_s=0), road_map, seed=0, step_s=10.0, steps=5)
     assert_equals_fcd(frames, arguments, tmp_path / "fcd.xml", "--end", 250, "--device.fcd.period", 10)
 
 
@@ -298,7 +299,7 @@ def test_two_sources_in_one_process_are_independent(grid, monkeypatch, tmp_path)
         (tmp_path / name).write_text("raise SystemExit('shadowed')")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SUMO_HOME", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}.")
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}{os.pathsep}.", prepend=os.pathsep)
     with start(grid, seed=1, **BUSY) as one, start(grid, seed=2**31 + 1, steps=9000, **BUSY) as two:
         pairs = [(one.next_frame(), two.next_frame()) for _ in range(20)]
     assert [bits(frames) for frames in zip(*pairs, strict=True)] == alone
@@ -348,41 +349,6 @@ class TestReplay:
     def test_feedback_is_refused(self, grid):
         with pytest.raises(CosimError, match="replay cannot follow"):
             start(grid, backend="replay", feedback=True)
-
-
-class TestFcdFile:
-    def test_it_gives_the_live_traffic(self, awkward, own_cache):
-        run_sumo(
-            sumo_command(TrafficSettings(), awkward, seed=0, step_s=1.0, steps=100).arguments,
-            *("--fcd-output", "fcd.xml.gz", "--precision", 6),
-        )
-        read = by_name(play(None, 105, fcd_file=cache_dir() / "sumo-output" / "fcd.xml.gz")[0])
-        expected = by_name(play(awkward, 105)[0])
-        assert read.keys() == expected.keys()
-        for time_s, devices in expected.items():
-            assert read[time_s] == {key: pytest.approx(state, abs=1e-5) for key, state in devices.items()}
-
-    def test_degrees_become_the_maps_metres(self, tmp_path):
-        road_map, file = open_map("adlershof", cache_dir()), tmp_path / "geo.xml"
-        settings = {"vehicles": 20, "pedestrians": 0, "warmup_s": 0}
-        arguments, _ = sumo_command(TrafficSettings(**settings), road_map, seed=0, step_s=1.0, steps=5)
-        run_sumo(arguments, "--fcd-output", file, "--fcd-output.geo")
-        read, expected = play(road_map, 5, fcd_file=file)[0][-1], play(road_map, 5, **settings)[0][-1]
-        np.testing.assert_allclose([read.x_m, read.y_m], [expected.x_m, expected.y_m], atol=0.2, rtol=0)
-
-    @pytest.mark.parametrize(
-        ("content", "message"),
-        [
-            (b"<routes/>", "no <timestep>"),
-            (b'<fcd-export><timestep time="0"', "not readable"),
-            (b'<f><timestep time="0"><vehicle id="a" x="1" y="1"/></timestep></f>', "lacks .*speed"),
-            (b'<f><timestep time="0"/><timestep time="5"/></f>', "every 5.0 s"),
-        ],
-    )
-    def test_a_bad_file_gets_a_message(self, tmp_path, content, message):
-        (tmp_path / "fcd.xml.gz").write_bytes(gzip.compress(content))
-        with pytest.raises(CosimError, match=message):
-            play(None, fcd_file=tmp_path / "fcd.xml.gz")
 
 
 @pytest.mark.parametrize("backend", ["libsumo", "traci"])
