@@ -33,7 +33,6 @@ class Plan(NamedTuple):
     options: list[str]
     begin_ms: int
     warmup_ms: int
-    step_ms: int
     sumo_step_ms: int
 
 
@@ -47,23 +46,22 @@ class Config(NamedTuple):
 
 
 def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> SumoCommand:
-    """The command with which the `sumo` binary alone gives the traffic of `open_traffic`.
+    """The command with which the `sumo` binary alone gives the traffic of `settings` on `road_map` under `seed`.
 
-    Run it with `cosim_maps.sumo_tools.environment()`. Generated demand stops after `steps` frames. A
-    .sumocfg runs to its own end, which also paces its flows, and its outputs go to `sumo-output` in the
-    cache.
+    Run it with `cosim_maps.sumo_tools.environment()`. Generated demand stops after `steps` steps of `step_s`. A
+    .sumocfg runs to its own end, which also paces its flows, and its outputs go to `sumo-output` in the cache.
     """
     from cosim.traffic.own_scenario import prepared
     from cosim_maps.sumo_tools import binary
 
-    plan = plan_run(prepared(settings, road_map), road_map, seed=seed, step_s=step_s, steps=steps)
+    plan = plan_run(prepared(settings, road_map), road_map, seed=seed, duration_s=steps * step_s)
     first_ms = plan.begin_ms + plan.warmup_ms
     if road_map.config_file:
         outputs = cache_dir() / "sumo-output"
         outputs.mkdir(parents=True, exist_ok=True)
         ending = divert_outputs(outputs)
     else:
-        ending = ["--end", str((first_ms + (steps - 1) * plan.step_ms + plan.sumo_step_ms) / 1000)]
+        ending = ["--end", str((first_ms + math.ceil((steps - 1) * step_s * 1000) + plan.sumo_step_ms) / 1000)]
     return SumoCommand([str(binary("sumo")), *plan.options, *ending], first_ms / 1000)
 
 
@@ -94,23 +92,21 @@ def read_config(road_map: RoadMap) -> Config:
         raise TrafficError(f"{road_map.config_file} has a bad begin, step-length or seed: {error}") from None
 
 
-def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s: float, steps: int) -> Plan:
+def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, duration_s: float) -> Plan:
     """Settle the clock and the seed, and generate demand unless the map brings its own. `settings` are `prepared`."""
     from cosim_maps.demand import generate_demand
 
     config, begin_ms, _, own_seed = read_config(road_map)
-    step_ms = whole_ms(step_s)
-    longest_ms = sumo_step_ms(settings, road_map)
-    own_step_ms = next(ms for ms in range(min(longest_ms, step_ms), 0, -1) if step_ms % ms == 0)
+    step_ms = sumo_step_ms(settings, road_map)
     warmup_s = GENERATED_WARMUP_S if settings.warmup_s is None else settings.warmup_s
-    warmup_ms = math.ceil(round(warmup_s * 1000) / own_step_ms) * own_step_ms
+    warmup_ms = math.ceil(round(warmup_s * 1000) / step_ms) * step_ms
     # SUMO's seed has 31 bits. Cutting a longer one short would make far-apart ranges of seeds coincide.
     sumo_seed = (own_seed + (seed if 0 <= seed < 2**31 else zlib.crc32(str(seed).encode()))) % 2**31
 
-    options = ["--step-length", str(own_step_ms / 1000), "--seed", str(sumo_seed), "--random", "false"]
+    options = ["--step-length", str(step_ms / 1000), "--seed", str(sumo_seed), "--random", "false"]
     options += ["--no-step-log", "true", "--verbose", "false"]
     options += ["--xml-validation", "never", "--xml-validation.routes", "never"]
-    clock = begin_ms, warmup_ms, step_ms, own_step_ms
+    clock = begin_ms, warmup_ms, step_ms
     if config_file := road_map.config_file:
         if ", " in config_file.name or " ," in config_file.name:
             raise TrafficError(f"SUMO cannot open a name with a space beside a comma. Rename {config_file}.")
@@ -126,7 +122,7 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, step_s:
         vehicles=settings.vehicles,
         pedestrians=settings.pedestrians,
         seed=sumo_seed,
-        duration_s=warmup_s + steps * step_s,
+        duration_s=warmup_s + duration_s,
     )
     options += ["--no-warnings", "true", "--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
     if demand.route_files:
@@ -142,10 +138,11 @@ def divert_outputs(folder: Path) -> list[str]:
     return ["--output-prefix", f"{'../' * 64}{folder.relative_to(folder.anchor).as_posix()}/"]
 
 
-def whole_ms(step_s: float) -> int:
+def interval_ms(step_s: float, tick_ms: int = 1) -> int:
+    """The time between frames, which must be a whole number of the source's own ticks."""
     step_ms = round(step_s * 1000)
-    if step_ms < 1 or not math.isclose(step_ms, step_s * 1000):
-        raise TrafficError(f"SUMO's clock counts whole milliseconds, so step_s cannot be {step_s}.")
+    if step_ms < 1 or step_ms % tick_ms or not math.isclose(step_ms, step_s * 1000):
+        raise TrafficError(f"This traffic moves in steps of {tick_ms} ms, so its frames cannot be {step_s} s apart.")
     return step_ms
 
 

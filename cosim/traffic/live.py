@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from cosim.traffic import sumo_warnings, wire
-from cosim.traffic.command import GENERATED_WARMUP_S, divert_outputs, plan_run, read_config
+from cosim.traffic.command import GENERATED_WARMUP_S, divert_outputs, interval_ms, plan_run, read_config
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 from cosim.traffic.settings import TrafficSettings
 from cosim_maps.demand import DEMAND_VERSION
@@ -82,7 +82,7 @@ class LiveSumo(SumoTraffic):
         self, settings: TrafficSettings, road_map: RoadMap, *, seed: int, steps: int, step_s: float, feedback: bool
     ) -> None:
         super().__init__(road_map)
-        plan = plan_run(settings, road_map, seed=seed, step_s=step_s, steps=steps)
+        plan = plan_run(settings, road_map, seed=seed, duration_s=steps * step_s)
         self.sumo_version = sumo_version()
         self._feedback, self._started = feedback, False
         arguments = [str(binary("sumo-gui" if settings.gui else "sumo")), *plan.options]
@@ -101,7 +101,7 @@ class LiveSumo(SumoTraffic):
                 # What is on the screen should be what the simulator is working on.
                 "lockstep": feedback or settings.gui,
                 "warmup_ms": plan.warmup_ms,
-                "step_ms": plan.step_ms,
+                "step_ms": interval_ms(step_s, plan.sumo_step_ms),
             }
             self._lockstep = job["lockstep"]
             self._process, self._frames = _start_worker(job, self._log, owned)

@@ -41,7 +41,7 @@ class TrafficSettings(Settings):
     """Traffic time that passes before step 0; null is 60 s for generated demand, and for a .sumocfg or fcd_file
     it is the time until the number of devices has levelled off."""
     sumo_step_s: float | None = Field(None, ge=0.001, le=1)
-    """SUMO's longest step; null is 1 s, or what your .sumocfg says. It is shortened to divide step_s."""
+    """SUMO's step, and the time between the positions read from it; null is 1 s, or what your .sumocfg says."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -136,9 +136,9 @@ def assert_equals_fcd(frames, arguments, file, *options):
         np.testing.assert_allclose(list(ours.values()), expected, rtol=0, atol=1e-7)
 
 
-@pytest.mark.parametrize(("step_s", "steps"), [(1.0, 100), (2.5, 20), (0.01, 50)])
+@pytest.mark.parametrize(("step_s", "steps"), [(1.0, 100), (3.0, 20), (0.01, 50)])
 def test_generated_traffic_equals_the_fcd_of_sumo_alone(grid, tmp_path, step_s, steps):
-    settings = BUSY | {"warmup_s": 10, "pedestrians": 2}
+    settings = BUSY | {"warmup_s": 10, "pedestrians": 2, "sumo_step_s": min(step_s, 1)}
     frames, _ = play(grid, steps, seed=3, step_s=step_s, **settings)
     arguments, first_s = sumo_command(TrafficSettings(**settings), grid, seed=3, step_s=step_s, steps=steps)
     assert [f.time_s for f in frames] == pytest.approx(first_s + step_s * np.arange(steps))
@@ -277,8 +277,10 @@ def test_an_outputs_folder_need_not_exist(awkward, tmp_path):
     assert bits(play(open_map(config, cache_dir()), 5)[0]) == bits(play(awkward, 5)[0])
 
 
-def test_a_step_shorter_than_the_users_own_moves_vehicles_every_frame(awkward):
-    frames, _ = play(awkward, 40, step_s=0.1)
+def test_sumos_step_is_shortened_only_on_request(awkward):
+    own, asked = (sumo_command(TrafficSettings(), awkward, seed=0, step_s=s, steps=9) for s in (1, 0.1))
+    assert own == asked
+    frames, _ = play(awkward, 40, step_s=0.1, sumo_step_s=0.1)
     x_m = [devices["vehicle", "twin"][0] for devices in by_name(frames).values()]
     assert frames[-1].time_s == 57603.9
     assert (np.diff(x_m) > 0).all()

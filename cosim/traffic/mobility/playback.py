@@ -8,7 +8,7 @@ import numpy as np
 
 from cosim.errors import CosimWarning
 from cosim.traffic.classes import CLASS_INDEX
-from cosim.traffic.command import whole_ms
+from cosim.traffic.command import interval_ms
 from cosim.traffic.frame import PEDESTRIAN, VEHICLE, Frame, TrafficError, TrafficSource
 from cosim.traffic.levelling import levelled_start, still_filling
 from cosim.traffic.mobility.placing import Placed
@@ -24,7 +24,7 @@ class Playback(TrafficSource):
     """Frames `step_s` apart, in which devices go straight and steadily from each of their positions to the next."""
 
     def __init__(self, path: Path, placed: Placed, *, warmup_s: float | None, step_s: float) -> None:
-        self._path, self._placed, self._step_ms = path, placed, whole_ms(step_s)
+        self._path, self._placed, self._step_ms = path, placed, interval_ms(step_s)
         tracks = placed.tracks
         self._time_ms = _filled_ms(path, tracks) if warmup_s is None else tracks.first_ms + round(warmup_s * 1000)
         if self._time_ms > (end_ms := tracks.spells.end_ms.max()):
