@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cosim.traffic.command import SumoCommand, frame_interval_s, sumo_command
+from cosim.traffic.command import frame_interval_s
 from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
+from cosim.traffic.standalone import SumoCommand, sumo_command
 
 if TYPE_CHECKING:
     from cosim.traffic.settings import TrafficSettings
