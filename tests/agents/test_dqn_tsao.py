@@ -16,7 +16,7 @@ from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.dqn_tsao.baselines import Defer, RandomAdmission
 from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE
-from cosim_agents.dqn_tsao.network import CHOICES, TrainedNetwork, q_module
+from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
 from cosim_agents.dqn_tsao.state import FEATURES, History
 
 PAPER = "dqn-tsao-paper"
@@ -150,7 +150,9 @@ def test_numpy_acts_as_torch_does():
     rng = np.random.default_rng(0)
     rows, mask = rng.normal(0, 30, (500, FEATURES)).astype(np.float32), rng.random((500, CHOICES)) < 0.7
     mask[:, 0] |= ~mask.any(axis=1)
-    assert (TrainedNetwork(dqn.weights()).choose(rows, mask) == dqn.act(rows, mask, explore=False)).all()
+    assert (
+        ConvolutionalPolicy(dqn.weights(), FEATURES, CHOICES).choose(rows, mask) == dqn.act(rows, mask, explore=False)
+    ).all()
 
 
 def test_trained_weights_run_without_torch():

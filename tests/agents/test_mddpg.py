@@ -10,11 +10,12 @@ from scipy.optimize import minimize
 import cosim
 from cosim.running import summary_of
 from cosim_agents.mddpg import AGENTS
-from cosim_agents.mddpg.credit import ENDED, credit, edge_tasks, routed_tasks
+from cosim_agents.mddpg.credit import credit, edge_tasks, routed_tasks
 from cosim_agents.mddpg.decisions import state_of
 from cosim_agents.mddpg.outlook import Outlook
 from cosim_agents.mddpg.rules import best_static_split, water_fill
-from cosim_network.kernel.state import DROPPED, NONE, OUTAGE
+from cosim_network.kernel.state import DROPPED, OUTAGE, Outcome
+from cosim_network.memory import NONE
 
 UNSEEN_SEED = 77
 
@@ -103,7 +104,7 @@ def test_choices_are_the_server_and_then_its_least_loaded_usable_neighbours():
 def test_credit_worked_by_hand():
     # Two 1 Hz servers and 1 s steps, from time 100. Three tasks reach server 0 in step 0. The first runs at once.
     # The second waits, leaves as step 1 begins and takes 0.1 s to get to server 1. The third is lost at 101.5.
-    task = np.zeros(3, ENDED)
+    task = np.zeros(3, Outcome.dtype)
     task["server"], task["migrated"], task["cycles"] = [0, 1, 0], [False, True, False], [2, 0.5, 1]
     task["arrived_s"], task["started_s"] = [100.2, 101.1, 100.9], [100.2, 101.1, np.nan]
     task["finished_s"], task["run_s"] = [102.2, 101.6, 101.5], [2, 0.5, 0]
@@ -122,7 +123,7 @@ def test_credit_worked_by_hand():
 
 
 def test_a_task_pays_for_those_that_wait_for_it():
-    task = np.zeros(3, ENDED)
+    task = np.zeros(3, Outcome.dtype)
     task["cycles"] = task["run_s"] = 0.2
     task["started_s"] = task["queue_s"] = [0, 0.2, 0.4]
     task["finished_s"] = task["started_s"] + 0.2
@@ -136,7 +137,7 @@ def test_credit_names_the_step_in_which_the_simulator_moved_each_task():
         episodes.reset(0)
         for _ in range(40):
             results += episodes.step(cosim.Migration(*rng.random((2, 10, 4)) + np.array([2, 0, 0, 0]))).results
-    ended = np.concatenate([edge_tasks(result.outcomes) for result in results])
+    ended = edge_tasks(np.concatenate([result.outcomes for result in results]))
     routed = routed_tasks(ended, results[0].time_s, 1, results[0].servers.cpu_hz)
     left_in = {}
     for result in reversed(results):

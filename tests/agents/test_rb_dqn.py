@@ -39,7 +39,7 @@ def taught(kind, slots, **changes):
     agent.build(0, "cpu")
     system = World(cosim.load_scenario("rb-dqn-paper")).system
     agent.learn(StepResult._make([None] * len(StepResult._fields))._replace(system=system, slots=slots))
-    buffer = agent.dqn.buffer
+    buffer = agent.model.algorithm.buffer
     return buffer, {name: column[: len(buffer)] for name, column in buffer.columns.items()}
 
 

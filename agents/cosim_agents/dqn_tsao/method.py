@@ -1,37 +1,30 @@
 """DQN-TSAO. Each application is an episode of its own: it waits for some slots, and then runs somewhere."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cosim_agents.agent import Arrays, Learner
 from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, Pool, outcomes_j
-from cosim_agents.dqn_tsao.network import CHOICES, TrainedNetwork, q_module
+from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
 from cosim_agents.dqn_tsao.scheduler import Decisions, Scheduler
 from cosim_agents.dqn_tsao.state import FEATURES, Observer
+from cosim_agents.learning.dqn import DQN
+from cosim_agents.learning.journal import Journal, last_rows, successors
+from cosim_agents.learning.models import Model, ModelLearner
 from cosim_agents.learning.settings import DQNSettings
 from cosim_network import settings
-from cosim_network.observations import Flags, Floats, Observation, StepResult
+from cosim_network.observations import Flags, Observation, StepResult
 
 
-class Visits(NamedTuple):
-    """A row for each time that an application was decided on."""
-
-    app_id: Any
-    features: Any
-    allowed: Flags
-    choice: Any
-    break_even_j: Floats
-    """The energy at which its reward is 0: that of its device, less the saving that it displaced."""
-    unit_j: Floats
-
-
-class DqnTsao(Scheduler, Learner):
+class DqnTsao(Scheduler, ModelLearner):
     """DQN-TSAO: a convolutional DQN picks device, edge, cloud, or a second application in a later slot."""
 
     episodes = 60
+    fitted_settings = ("forecast", "displacement", "decline", "hidden")
+    policy_class = ConvolutionalPolicy
+    model: Model[DQN]
 
     class Settings(settings.Settings):
         reapply: bool = True
@@ -52,25 +45,18 @@ class DqnTsao(Scheduler, Learner):
         """Gradient steps, of 128 decisions each."""
 
     def build(self, seed: int, device: str) -> None:
-        if not self.training:
-            return
-        from cosim_agents.learning.dqn import DQN
-
         own = self.settings
         dqn = DQNSettings(
             discount=own.discount, batch_rows=128, buffer_rows=40_000, exploration_updates=1200, epsilon_end=0.03,
             target_period=50, huber_delta=5,
         )  # fmt: skip
-        self._dqn = DQN(FEATURES, CHOICES, dqn, seed=seed, device=device, module=partial(q_module, own.hidden))
-
-    def fit(self) -> dict[str, Any]:
-        return {name: getattr(self.settings, name) for name in ("forecast", "displacement", "decline", "hidden")}
+        module = partial(q_module, own.hidden)
+        self.model = self.new_model(DQN, FEATURES, CHOICES, dqn, seed=seed, device=device, module=module)
 
     def reset(self) -> None:
         super().reset()
         self._observer = Observer(len(self.system.site_xy_m), self.settings.forecast)
-        self._visits: list[Visits] = []
-        self._charges: list[tuple[Any, Floats]] = []
+        self._visits, self._charges = Journal(), Journal()
 
     def survey(self, observation: Observation) -> Pool:
         pool = super().survey(observation)
@@ -86,48 +72,37 @@ class DqnTsao(Scheduler, Learner):
         return allowed
 
     def choose(self, pool: Pool, rows: Any, allowed: Flags) -> Any:
-        return (self._dqn.act if self.training else self._network.choose)(self._features[rows], allowed)
+        return (self.model.algorithm.act if self.training else self.model.policy.choose)(self._features[rows], allowed)
 
     def decide(self, pool: Pool) -> Decisions:
         choice, allowed, displaced_j = decisions = super().decide(pool)
         if self.training:
-            break_even_j = pool.estimate.energy_j[:, ON_DEVICE] - self.settings.displacement * displaced_j
-            unit_j = np.full(len(choice), self._observer.unit_j)
-            self._visits.append(Visits(pool.apps.task_id, self._features, allowed, choice, break_even_j, unit_j))
+            self._visits.note(
+                app_id=pool.apps.task_id,
+                features=self._features,
+                allowed=allowed,
+                choice=choice,
+                break_even_j=pool.estimate.energy_j[:, ON_DEVICE] - self.settings.displacement * displaced_j,
+                unit_j=np.full(len(choice), self._observer.unit_j),
+            )
         return decisions
 
     def learn(self, result: StepResult) -> dict[str, float]:
-        ended = result.outcomes
+        ended, dqn = result.outcomes, self.model.algorithm
         app_id = ended["task_id"] - self.system.graph.nodes["position"][ended["node"]]
-        self._charges.append((app_id, outcomes_j(result)))
+        self._charges.note(app_id=app_id, energy_j=outcomes_j(result))
         if result.last and self._visits:
             self._remember()
-        self._dqn.optimiser.learning_rate = self.settings.learning_rate * (1 - 0.9 * self.progress)
-        return [self._dqn.update() for _ in range(self.settings.updates_per_slot)][-1]
+        dqn.set_learning_rate(self.settings.learning_rate * (1 - 0.9 * self.progress))
+        return dqn.updated(self.settings.updates_per_slot)
 
     def _remember(self) -> None:
         """Turn the run's decisions into transitions, now that each application's energy is known."""
-        visits: Any = Visits._make(map(np.concatenate, zip(*self._visits, strict=True)))
-        order = np.argsort(visits.app_id, kind="stable")
-        app_id, features, allowed, choice, break_even_j, unit_j = (column[order] for column in visits)
-        spent_j = np.bincount(*map(np.concatenate, zip(*self._charges, strict=True)))[app_id]
-        returns = np.append(app_id[1:] == app_id[:-1], False)
-        reward = np.where(returns, 0, (break_even_j - spent_j) / unit_j)
-        following = np.arange(len(app_id)) + returns
-        discount = returns * self.settings.discount
-        self._dqn.add(features, choice, reward, features[following], discount, next_mask=allowed[following])
-
-    def save(self) -> Arrays:
-        return self._dqn.weights()
-
-    def load(self, arrays: Arrays) -> None:
-        if self.training:
-            self._dqn.load_weights(arrays)
-        else:
-            self._network = TrainedNetwork(arrays)
-
-    def save_training(self) -> Arrays:
-        return self._dqn.training_state()
-
-    def load_training(self, arrays: Arrays) -> None:
-        self._dqn.load_training_state(arrays)
+        visit, charge = self._visits.take(), self._charges.take()
+        features, (following, last) = visit["features"], successors(visit["app_id"])
+        row = last_rows(visit["app_id"], charge["app_id"])
+        spent_j = np.bincount(row[row >= 0], charge["energy_j"][row >= 0], len(last))
+        reward, discount = last * (visit["break_even_j"] - spent_j) / visit["unit_j"], ~last * self.settings.discount
+        self.model.algorithm.add(
+            features, visit["choice"], reward, features[following], discount, next_mask=visit["allowed"][following]
+        )

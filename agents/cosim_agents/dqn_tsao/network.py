@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cosim_agents.agent import Arrays
-from cosim_agents.dqn_tsao.state import FEATURES, OWN_FEATURES, SLOT_FEATURES, SLOTS
+from cosim_agents.dqn_tsao.state import OWN_FEATURES, SLOT_FEATURES, SLOTS
 from cosim_agents.learning.policy import Policy, check_sizes
+
+if TYPE_CHECKING:
+    import torch
 
 CHOICES = 4
 FILTERS, KERNEL_SLOTS = 16, 2
@@ -18,7 +21,7 @@ _WIDTH = OWN_FEATURES + _POSITIONS * FILTERS
 _WINDOWS = OWN_FEATURES + SLOT_FEATURES * np.arange(_POSITIONS)[:, None] + np.arange(KERNEL_SLOTS * SLOT_FEATURES)
 
 
-def q_module(hidden: Sequence[int]) -> Any:
+def q_module(hidden: Sequence[int]) -> "torch.nn.Module":
     """The network in torch, for training."""
     import torch
 
@@ -38,16 +41,15 @@ def q_module(hidden: Sequence[int]) -> Any:
     return Convolutional()
 
 
-class TrainedNetwork:
+class ConvolutionalPolicy(Policy):
     """Acts on that module's weights without torch."""
 
-    def __init__(self, weights: Arrays) -> None:
-        check_sizes(weights, FEATURES, CHOICES)
+    def __init__(self, weights: Arrays, n_inputs: int, n_actions: int) -> None:
+        check_sizes(weights, n_inputs, n_actions)
         self._kernel, self._bias = weights["network.kernel.weight"].T, weights["network.kernel.bias"]
         dense = {name.replace(".dense", ""): array.T for name, array in weights.items() if ".dense." in name}
-        self._dense = Policy(dense | {"sizes.inputs_actions": np.array([_WIDTH, CHOICES])}, _WIDTH, CHOICES)
+        super().__init__(dense | {"sizes.inputs_actions": np.array([_WIDTH, n_actions])}, _WIDTH, n_actions)
 
-    def choose(self, rows: Any, mask: Any) -> Any:
-        """The best allowed choice of each row."""
-        filtered = np.maximum(rows[:, _WINDOWS] @ self._kernel + self._bias, 0).reshape(len(rows), -1)
-        return self._dense.choose(np.hstack([rows[:, :OWN_FEATURES], filtered]), mask)
+    def outputs(self, obs: np.ndarray) -> np.ndarray:
+        filtered = np.maximum(obs[:, _WINDOWS] @ self._kernel + self._bias, 0).reshape(len(obs), -1)
+        return super().outputs(np.concatenate([obs[:, :OWN_FEATURES], filtered], axis=1))

@@ -43,7 +43,7 @@ class OfflineOptimum:
         row_of = np.full(max(devices.device.max(initial=0), old.device.max(initial=0)) + 1, -1, np.int32)
         row_of[devices.device] = np.arange(len(devices.device))
         alive = (row_of[old.device] >= 0) & (old.deadline_s > result.time_s)
-        self._open = tasks = concatenate([old._replace(device_row=row_of[old.device]).take(alive), result.created])
+        self._open = tasks = concatenate([old.replace(device_row=row_of[old.device]).take(alive), result.created])
 
         guess = estimate(tasks, result, np.zeros(system.servers))
         late = guess.delay_s > (tasks.deadline_s - result.time_s)[:, None]

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim_agents.learning.algorithm import Algorithm, ModuleFactory
 from cosim_agents.learning.buffers import replay_buffer
-from cosim_agents.learning.learner import Learner
-from cosim_agents.learning.networks import Adam, ModuleFactory
 from cosim_agents.learning.noise import OrnsteinUhlenbeck
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import log_softmax, require_choice
@@ -13,7 +12,7 @@ from cosim_agents.learning.settings import DDPGSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
 
 
-class DDPG(Learner):
+class DDPG(Algorithm):
     """Gives each row `n_actions` numbers: each in [-1, 1], or with `shares`, fractions that sum to 1.
 
     Masks apply to shares only. The critic alone sees `n_context` more inputs, such as the global state and
@@ -39,8 +38,8 @@ class DDPG(Learner):
         critics = self._networks(2 + settings.swa, n_inputs + n_context + n_actions, 1, critic_module)
         # Without weight averaging, the critic behind the TD target is the target critic itself.
         self.critic, self._target_critic, self._td_critic = critics[0], critics[1], critics[-1]
-        self.actor_optimiser = Adam(self.network, settings.actor_learning_rate or settings.learning_rate)
-        self.critic_optimiser = Adam(self.critic, settings.learning_rate)
+        self.actor_optimiser = self._adam(self.network, settings.actor_learning_rate or settings.learning_rate)
+        self.critic_optimiser = self._adam(self.critic, settings.learning_rate)
         self._context_normaliser = Normaliser(n_context, settings.normalise)
         theta = settings.ou_theta if settings.noise == "ou" else 1.0
         self._noise = OrnsteinUhlenbeck(n_actions, theta, self._rng)

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim_agents.learning.algorithm import Algorithm, ModuleFactory
 from cosim_agents.learning.buffers import replay_buffer
-from cosim_agents.learning.learner import Learner
-from cosim_agents.learning.networks import Adam, ModuleFactory
 from cosim_agents.learning.policy import masked, require_choice
 from cosim_agents.learning.settings import DQNSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
 
 
-class DQN(Learner):
+class DQN(Algorithm):
     """Picks one of `n_actions` for each row.
 
     `module` builds a network to use in place of the MLP. It maps [rows, n_inputs] to [rows, n_actions],
@@ -35,7 +34,7 @@ class DQN(Learner):
         if settings.dueling:
             self._head = np.vstack([self._head - 1 / n_actions, np.ones(n_actions, np.float32)])
         self.network, self._target = self._networks(2, n_inputs, len(self._head), module)
-        self.optimiser = Adam(self.network, settings.learning_rate)
+        self.optimiser = self._adam(self.network, settings.learning_rate)
         columns = {
             "obs": column(n_inputs),
             "action": column(dtype=np.int64),

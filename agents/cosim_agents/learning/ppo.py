@@ -3,17 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import Rollout
 from cosim_agents.learning.distributions import Categorical, Gaussian
-from cosim_agents.learning.learner import Learner
-from cosim_agents.learning.networks import Adam
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import require_choice
 from cosim_agents.learning.settings import PPOSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
 
 
-class PPO(Learner):
+class PPO(Algorithm):
     """Picks one of `n_actions` for each row or, if `continuous`, that many unbounded numbers.
 
     The critic alone sees `n_context` more inputs, such as the global state (MAPPO).
@@ -34,8 +33,8 @@ class PPO(Learner):
         self.settings, self._continuous, self._n_context = settings, continuous, n_context
         (self.network,) = self._networks(1, n_inputs, n_actions * (1 + continuous), last_gain=0.01)
         (self.critic,) = self._networks(1, n_inputs + n_context, 1)
-        self.actor_optimiser = Adam(self.network, settings.learning_rate, settings.max_gradient_norm)
-        self.critic_optimiser = Adam(self.critic, settings.learning_rate, settings.max_gradient_norm)
+        self.actor_optimiser = self._adam(self.network, settings.learning_rate, settings.max_gradient_norm)
+        self.critic_optimiser = self._adam(self.critic, settings.learning_rate, settings.max_gradient_norm)
         self._context_normaliser = Normaliser(n_context, settings.normalise)
 
         columns = dict.fromkeys(["obs", "next_obs"], column(n_inputs))

@@ -1,17 +1,19 @@
 """The learning baselines, on MDDPG's state and reward and with networks of its size."""
 
 from itertools import product
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from cosim_agents.learning.dqn import DQN
+from cosim_agents.learning.models import Model
 from cosim_agents.learning.policy import log_softmax
+from cosim_agents.learning.ppo import PPO
 from cosim_agents.learning.settings import DQNSettings, PPOSettings
 from cosim_agents.mddpg.decisions import CHOICES, CONTEXT, FEATURES, MigrationLearner, Transitions
 from cosim_agents.mddpg.method import Mddpg, MddpgSettings
-from cosim_network.observations import Flags, Floats
+from cosim_network.memory import Flags, Floats, Longs
 
 _LOGIT_SCALE = 3  # so that A3C's first logits are about as noisy as MDDPG's
 
@@ -54,33 +56,27 @@ class Dqn(MigrationLearner):
     """Migration by DQN, which picks each server's shares from a fixed menu."""
 
     Settings = DqnSettings
+    fitted_settings = ("parts", "dueling")
+    model: Model[DQN]
 
     def build(self, seed: int, device: str) -> None:
         parts = self.settings.parts
-        self._menu = (
-            np.array([deal for deal in product(range(parts + 1), repeat=CHOICES) if sum(deal) == parts]) / parts
-        )
-        self.outputs = len(self._menu)
-        super().build(seed, device)
-
-    def fit(self) -> dict[str, Any]:
-        return {"parts": self.settings.parts, "dueling": self.settings.dueling}
-
-    def new_learner(self, seed: int, device: str) -> Any:
-        from cosim_agents.learning.dqn import DQN
-
-        return DQN(FEATURES, self.outputs, self.settings, seed=seed, device=device)
+        deals = [deal for deal in product(range(parts + 1), repeat=CHOICES) if sum(deal) == parts]
+        self._menu = np.array(deals) / parts
+        self.model = self.new_model(DQN, FEATURES, len(deals), self.settings, seed=seed, device=device)
 
     def exploit(self, state: Floats, mask: Flags) -> Floats:
-        return self._menu[self.policy.choose(state, self._allowed(mask))]
+        return self._menu[self.model.policy.choose(state, self._allowed(mask))]
 
-    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, NDArray[Any], Floats]:
-        action = self.learner.act(state, self._allowed(mask))
+    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, Longs, Floats]:
+        action = self.model.algorithm.act(state, self._allowed(mask))
         return self._menu[action], action, np.zeros(len(state))
 
     def remember(self, rows: Transitions) -> None:
         now, then, allowed = rows.decided, rows.following, self._allowed(rows.following.mask)
-        self.learner.add(now.state, now.action, rows.earned.reward, then.state, rows.discount, next_mask=allowed)
+        self.model.algorithm.add(
+            now.state, now.action, rows.earned.reward, then.state, rows.discount, next_mask=allowed
+        )
 
     def _allowed(self, mask: Flags) -> Flags:
         return ~mask @ self._menu.T == 0
@@ -103,21 +99,22 @@ class A3c(MigrationLearner):
     """Migration by A3C in its synchronous form (A2C), with Gaussian logits of the shares."""
 
     Settings = A3cSettings
+    model: Model[PPO]
 
-    def new_learner(self, seed: int, device: str) -> Any:
-        from cosim_agents.learning.ppo import PPO
-
-        return PPO(FEATURES, CHOICES, self.settings, seed=seed, device=device, continuous=True, n_context=CONTEXT)
+    def build(self, seed: int, device: str) -> None:
+        self.model = self.new_model(
+            PPO, FEATURES, CHOICES, self.settings, seed=seed, device=device, continuous=True, n_context=CONTEXT
+        )
 
     def exploit(self, state: Floats, mask: Flags) -> Floats:
-        return np.exp(log_softmax(_LOGIT_SCALE * self.policy.outputs(state), mask))
+        return np.exp(log_softmax(_LOGIT_SCALE * self.model.policy.outputs(state), mask))
 
     def explore(self, state: Floats, mask: Flags) -> tuple[Floats, Floats, Floats]:
-        logits, log_prob = self.learner.act(state)
+        logits, log_prob = self.model.algorithm.act(state)
         return np.exp(log_softmax(_LOGIT_SCALE * logits, mask)), logits, log_prob
 
     def remember(self, rows: Transitions) -> None:
-        self.learner.add(
+        self.model.algorithm.add(
             rows.decided.state,
             rows.decided.action,
             rows.earned.reward,

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cosim_agents.learning.state import Arrays
 from cosim_network.kernel.state import BUFFER_FULL, DROPPED, LEFT_MAP, Outcome
-from cosim_network.observations import Flags, Floats, Ints
+from cosim_network.memory import Flags, Floats, Ints, Rows
 
 _ROUNDING_STEPS = 1e-4  # stage times are float32
 _NEEDED = (
     "first_server", "server", "migrated", "status", "cause", "cycles", "cost_s",
     "arrived_s", "started_s", "finished_s", "backhaul_s", "queue_s", "run_s",
 )  # fmt: skip
-ENDED = np.dtype([(name, Outcome.dtype[name]) for name in _NEEDED])
 
 
 class Routed(NamedTuple):
@@ -42,14 +42,14 @@ class Credit(NamedTuple):
     """For critics: the work that all other decisions put on each choice, and the work of this one."""
 
 
-def edge_tasks(outcomes: NDArray[np.void]) -> NDArray[np.void]:
+def edge_tasks(task: Rows[Outcome]) -> Arrays:
     """What credit needs to know of those tasks that got as far as an edge server."""
-    task = outcomes[list(_NEEDED)].astype(ENDED)
     reached = np.isfinite(task["arrived_s"]) | task["migrated"] | (task["cause"] == BUFFER_FULL)
-    return task[reached & (task["first_server"] >= 0)]
+    rows = np.flatnonzero(reached & (task["first_server"] >= 0))
+    return {name: task[name][rows] for name in _NEEDED}
 
 
-def routed_tasks(task: NDArray[np.void], start_s: float, step_s: float, cpu_hz: Floats) -> Routed:
+def routed_tasks(task: Arrays, start_s: float, step_s: float, cpu_hz: Floats) -> Routed:
     """The decisions behind all `edge_tasks` of a run that began at `start_s`. A lost task also pays its cost."""
     waited_until_s = np.fmin(task["started_s"], task["finished_s"]) - start_s
     reached_s = waited_until_s - task["queue_s"] - task["backhaul_s"]
@@ -85,9 +85,9 @@ def credit(routed: Routed, places: Ints, step_s: float, cpu_hz: Floats) -> Credi
     return Credit(tasks, sent / tasks.clip(1)[..., None], -np.arcsinh(mean_delay_s / step_s), context)
 
 
-def _kept_waiting(task: NDArray[np.void]) -> Floats:
+def _kept_waiting(task: Arrays) -> Floats:
     """For each task, how many stood in its server's queue halfway through its run, and later ran there."""
-    counts, ran = np.zeros(len(task)), np.isfinite(task["started_s"])
+    counts, ran = np.zeros(len(task["server"])), np.isfinite(task["started_s"])
     for server in np.unique(task["server"]):
         rows = np.flatnonzero(ran & (task["server"] == server))
         arrived_s, started_s = task["arrived_s"][rows], task["started_s"][rows]

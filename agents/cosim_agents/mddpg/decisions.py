@@ -6,14 +6,14 @@ network. A decision divides tasks among `CHOICES` places: the server, then its n
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_agents.agent import Arrays, Learner
-from cosim_agents.learning.policy import Policy
-from cosim_agents.mddpg.credit import ENDED, Credit, credit, edge_tasks, routed_tasks
+from cosim_agents.learning.journal import Journal
+from cosim_agents.learning.models import ModelLearner
+from cosim_agents.mddpg.credit import Credit, credit, edge_tasks, routed_tasks
 from cosim_agents.mddpg.outlook import Lookout, Outlook
 from cosim_network.actions import Migration
 from cosim_network.observations import Flags, Floats, Ints, Observation, StepResult
@@ -30,7 +30,7 @@ class Decisions(NamedTuple):
     mask: Flags
     places: Ints
     """The server behind each choice."""
-    action: NDArray[Any]
+    action: np.ndarray
     log_prob: Floats
 
 
@@ -45,7 +45,7 @@ class Transitions(NamedTuple):
     discount: float
 
 
-def state_of(outlook: Outlook, step_s: float) -> tuple[NDArray[Any], Flags, NDArray[np.intp]]:
+def state_of(outlook: Outlook, step_s: float) -> tuple[np.ndarray, Flags, NDArray[np.intp]]:
     """Each decision's features, the choices that it has, and each choice's column among the neighbours."""
     delay_s = np.where(outlook.usable, outlook.backlog_s + outlook.transfer_s, np.inf)
     delay_s[:, 0] = -1
@@ -71,41 +71,28 @@ def state_of(outlook: Outlook, step_s: float) -> tuple[NDArray[Any], Flags, NDAr
     return state.reshape(-1, FEATURES), np.concatenate([mask, mask]), columns.reshape(-1, CHOICES)
 
 
-class MigrationLearner(Learner):
+class MigrationLearner(ModelLearner):
     """Learns from an episode's steps in turn, once it has ended and every delay is known."""
 
     points = ("migration",)
     episodes = 30
-    outputs = CHOICES
-    """The number of the network's outputs that acting needs."""
-
-    learner: Any
-    policy: Policy
-
-    def new_learner(self, seed: int, device: str) -> Any:
-        """The untrained DDPG, DQN or PPO."""
-        raise NotImplementedError
 
     def exploit(self, state: Floats, mask: Flags) -> Floats:
-        """The shares that the trained `policy` gives."""
+        """The shares that the trained policy gives."""
         raise NotImplementedError
 
-    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, NDArray[Any], Floats]:
+    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, np.ndarray, Floats]:
         """Shares to try, the action behind them, and its log-probability where that matters."""
         raise NotImplementedError
 
     def remember(self, rows: Transitions) -> None:
-        """Hand one step's transitions to the learner."""
+        """Hand one step's transitions to the algorithm."""
         raise NotImplementedError
-
-    def build(self, seed: int, device: str) -> None:
-        if self.training:
-            self.learner = self.new_learner(seed, device)
 
     def reset(self) -> None:
         self._lookout = Lookout(self.system)
         self._decisions: list[Decisions] = []
-        self._ended = bytearray()  # records join faster as bytes
+        self._ended = Journal()
 
     def act(self, observation: Observation) -> Migration:
         outlook, servers = self._lookout.look(observation), self.system.servers
@@ -124,32 +111,18 @@ class MigrationLearner(Learner):
         step_s, cpu_hz = self.system.step_s, result.servers.cpu_hz
         if result.step == 0:
             self._start_s = result.time_s
-        self._ended += edge_tasks(result.outcomes).tobytes()
+        self._ended.note(**edge_tasks(result.outcomes))
         if not result.last:
             return None
 
-        routed = routed_tasks(np.frombuffer(self._ended, ENDED), self._start_s, step_s, cpu_hz)
+        routed = routed_tasks(self._ended.take(), self._start_s, step_s, cpu_hz)
         earned = credit(routed, np.stack([each.places for each in self._decisions]), step_s, cpu_hz)
         figures = defaultdict(list)
         for rows in self._transitions(earned):
             self.remember(rows)
-            for name, value in self.learner.update().items():
+            for name, value in self.model.algorithm.update().items():
                 figures[name].append(value)
         return {name: float(np.mean(values)) for name, values in figures.items()}
-
-    def save(self) -> Arrays:
-        return self.learner.weights()
-
-    def load(self, arrays: Arrays) -> None:
-        self.policy = Policy(arrays, FEATURES, self.outputs)
-        if self.training:
-            self.learner.load_weights(arrays)
-
-    def save_training(self) -> Arrays:
-        return self.learner.training_state()
-
-    def load_training(self, arrays: Arrays) -> None:
-        self.learner.load_training_state(arrays)
 
     def _transitions(self, earned: Credit) -> Iterator[Transitions]:
         for step, decided in enumerate(self._decisions):

@@ -1,10 +1,12 @@
 """MDDPG: DDPG with Ornstein-Uhlenbeck noise, rank-based prioritised replay and stochastic weight averaging."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from cosim_agents.learning.ddpg import DDPG
+from cosim_agents.learning.models import Model
 from cosim_agents.learning.settings import DDPGSettings
 from cosim_agents.mddpg.decisions import CHOICES, CONTEXT, FEATURES, MigrationLearner, Transitions
 from cosim_network.observations import Flags, Floats
@@ -41,27 +43,26 @@ class Mddpg(MigrationLearner):
     """MDDPG: each server learns which shares of its tasks to migrate to its neighbours."""
 
     Settings = MddpgSettings
+    fitted_settings = ("noise", "replay", "swa")
+    model: Model[DDPG]
 
-    def fit(self) -> dict[str, Any]:
-        return {name: getattr(self.settings, name) for name in ("noise", "replay", "swa")}
-
-    def new_learner(self, seed: int, device: str) -> Any:
-        from cosim_agents.learning.ddpg import DDPG
-
-        return DDPG(FEATURES, CHOICES, self.settings, seed=seed, device=device, shares=True, n_context=CONTEXT)
+    def build(self, seed: int, device: str) -> None:
+        self.model = self.new_model(
+            DDPG, FEATURES, CHOICES, self.settings, seed=seed, device=device, shares=True, n_context=CONTEXT
+        )
 
     def exploit(self, state: Floats, mask: Flags) -> Floats:
-        return self.policy.shares(state, mask)
+        return self.model.policy.shares(state, mask)
 
     def explore(self, state: Floats, mask: Flags) -> tuple[Floats, Floats, Floats]:
-        shares = self.learner.act(state, mask)
+        shares = self.model.algorithm.act(state, mask)
         return shares, shares, np.zeros(len(state))
 
     def remember(self, rows: Transitions) -> None:
         # With few tasks, chance decides the split, so the critic learns from where they went. With many, a gap
         # means that a receiver was full, and only the shares that were asked for can teach it that.
         chance = np.minimum(_FEW_TASKS / rows.earned.tasks, 1)[:, None]
-        self.learner.add(
+        self.model.algorithm.add(
             rows.decided.state,
             chance * rows.earned.sent + (1 - chance) * rows.decided.action,
             rows.earned.reward,

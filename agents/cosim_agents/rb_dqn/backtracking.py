@@ -1,16 +1,14 @@
 """From a step's log of slots to transitions, and reward backtracking (the paper's Algorithm 1)."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cosim_agents.learning.buffers import BoostedReplay
+from cosim_agents.learning.dqn import DQN
 from cosim_network.observations import Flags, Floats
 from cosim_network.tdma.features import CANDIDATES, allowed
 from cosim_network.tdma.state import SlotLog
-
-if TYPE_CHECKING:
-    from cosim_agents.learning.dqn import DQN
 
 
 class Transitions(NamedTuple):
@@ -49,14 +47,14 @@ def transitions(log: SlotLog, backtracking: bool) -> Transitions:
     return Transitions(log, start, end)
 
 
-def store(dqn: "DQN", steps: Transitions, reward: Floats) -> np.ndarray:
+def store(dqn: DQN, steps: Transitions, reward: Floats) -> np.ndarray:
     """Put transitions into the replay buffer, discounted by the slots that they span, and return their ids."""
     features, after = steps.log.features[steps.start], steps.log.features[steps.end]
     discount = dqn.settings.discount ** steps.gained("slots")
     return dqn.add(features, steps.log.action[steps.start], reward, after, discount, next_mask=allowed(after))
 
 
-def backtrack(dqn: "DQN", steps: Transitions, ids: np.ndarray, expiry_weight: float) -> None:
+def backtrack(dqn: DQN, steps: Transitions, ids: np.ndarray, expiry_weight: float) -> None:
     """Charge each burst's first transition for the packets that it made expire, and raise its priority by one."""
     expired = steps.gained("expired_in_burst")
     guilty = expired > 0

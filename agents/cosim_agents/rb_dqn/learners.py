@@ -4,13 +4,13 @@ All three hand their network to the slot loop for a whole step, and then learn f
 network sees an access point's most urgent packets, so one set of weights serves any number of devices.
 """
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from cosim_agents.agent import Arrays, Learner
-from cosim_agents.learning.policy import Policy
+from cosim_agents.learning.dqn import DQN
+from cosim_agents.learning.models import Model, ModelLearner
 from cosim_agents.learning.settings import DQNSettings
 from cosim_agents.rb_dqn.backtracking import Transitions, backtrack, store, transitions
 from cosim_network.observations import Floats, Observation, StepResult
@@ -42,55 +42,37 @@ class SlotLearnerSettings(DQNSettings):
     """The slot loop passes the features on as they are."""
 
 
-class SlotLearner(Learner):
+class SlotLearner(ModelLearner):
     """A DQN at the slots point. A subclass says what it is rewarded for."""
 
     points = ("slots",)
     episodes = 15
     Settings = SlotLearnerSettings
+    model: Model[DQN]
 
     def build(self, seed: int, device: str) -> None:
-        if self.training:
-            from cosim_agents.learning.dqn import DQN
-
-            self.dqn = DQN(FEATURES, ACTIONS, self.settings, seed=seed, device=device)
+        self.model = self.new_model(DQN, FEATURES, ACTIONS, self.settings, seed=seed, device=device)
 
     def act(self, observation: Observation) -> SlotNetwork:
-        if self.training:
-            return SlotNetwork(Policy(self.dqn.weights(), FEATURES, ACTIONS).layers, self.dqn.epsilon, log=True)
-        return SlotNetwork(self._policy.layers)
+        epsilon = self.model.algorithm.epsilon if self.training else 0.0
+        return SlotNetwork(self.model.policy.layers, epsilon, log=self.training)
 
     def learn(self, result: StepResult) -> dict[str, float]:
         assert result.slots is not None and result.system.slots is not None
-        settings, dqn = self.settings, self.dqn
+        settings, dqn = self.settings, self.model.algorithm
         self._counts, self._delay_weight = result.slots.counts, result.system.slots.delay_weight
         self.remember(result.slots.log)
-        dqn.optimiser.learning_rate = settings.learning_rate * max(1 - dqn.updates / settings.annealing_updates, 0.05)
-        losses = [figures["value_loss"] for _ in range(settings.updates_per_step) if (figures := dqn.update())]
-        return {"value_loss": float(np.mean(losses))} if losses else {}
+        dqn.set_learning_rate(settings.learning_rate * max(1 - dqn.updates / settings.annealing_updates, 0.05))
+        return dqn.updated(settings.updates_per_step)
 
     def remember(self, log: SlotLog) -> None:
         """Store a step's transitions."""
         steps = transitions(log, backtracking=False)
-        store(self.dqn, steps, self.reward(steps))
+        store(self.model.algorithm, steps, self.reward(steps))
 
     def reward(self, steps: Transitions) -> Floats:
         """Each transition's reward."""
         raise NotImplementedError
-
-    def save(self) -> Arrays:
-        return self.dqn.weights()
-
-    def load(self, arrays: Arrays) -> None:
-        if self.training:
-            self.dqn.load_weights(arrays)
-        self._policy = Policy(arrays, FEATURES, ACTIONS)
-
-    def save_training(self) -> Arrays:
-        return self.dqn.training_state()
-
-    def load_training(self, arrays: Arrays) -> None:
-        self.dqn.load_training_state(arrays)
 
     def _weighed(self, sensitive: Floats, media: Floats) -> Floats:
         return self._delay_weight * sensitive + (1 - self._delay_weight) * media
@@ -126,10 +108,7 @@ class RbDqn(SlotLearner):
     """RB-DQN: a DQN for time slots that charges expired packets back to the burst that blocked them."""
 
     Settings = RbDqnSettings
-
-    def fit(self) -> dict[str, Any]:
-        names = "backtracking", "replay", "expiry_weight", "idle_weight", "deadline_weight"
-        return {name: getattr(self.settings, name) for name in names}
+    fitted_settings = ("backtracking", "replay", "expiry_weight", "idle_weight", "deadline_weight")
 
     def reward(self, steps: Transitions) -> Floats:
         """The system term, whose mean per slot is minus LTT, plus the device term."""
@@ -141,9 +120,9 @@ class RbDqn(SlotLearner):
 
     def remember(self, log: SlotLog) -> None:
         steps = transitions(log, self.settings.backtracking)
-        ids = store(self.dqn, steps, self.reward(steps))
+        ids = store(self.model.algorithm, steps, self.reward(steps))
         if self.settings.backtracking:
-            backtrack(self.dqn, steps, ids, self.settings.expiry_weight)
+            backtrack(self.model.algorithm, steps, ids, self.settings.expiry_weight)
 
 
 class SlotDqn(SlotLearner):

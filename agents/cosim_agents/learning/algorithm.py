@@ -1,13 +1,22 @@
-"""What the learners share: seeding, input scaling, saving and loading."""
+"""What DQN, DDPG and PPO share: seeding, input scaling, saving and loading. Only making one loads torch."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosim_agents.learning.networks import MLP, ModuleFactory, ModuleNetwork, Network
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import check_sizes
 from cosim_agents.learning.settings import LearnerSettings
 from cosim_agents.learning.state import Arrays, Progress, Stateful, gather, scatter
+
+if TYPE_CHECKING:
+    import torch
+
+    from cosim_agents.learning.networks import Adam, Network
+
+ModuleFactory = Callable[[], "torch.nn.Module"]
 
 
 class _Sizes:
@@ -23,10 +32,10 @@ class _Sizes:
         pass
 
 
-class Learner:
+class Algorithm:
     """The base of DQN, DDPG and PPO. One seed and one sequence of calls give one set of weights."""
 
-    network: Network
+    network: "Network"
     """The network that acts."""
     _training_parts: dict[str, Stateful]
     """What training needs and acting does not. The buffer comes first: only its load can still fail."""
@@ -37,11 +46,26 @@ class Learner:
         self._progress = Progress(seed)
         self._rng = self._progress.rng
         self._hidden, self._discount, self._device = settings.hidden, settings.discount, device
+        self._optimisers: list[Adam] = []
 
     @property
     def updates(self) -> int:
         """How many calls of `update` have learned something."""
         return self._progress.updates
+
+    def set_learning_rate(self, learning_rate: float) -> None:
+        """Use this step size for all of its networks from now on."""
+        for optimiser in self._optimisers:
+            optimiser.learning_rate = learning_rate
+
+    def updated(self, times: int) -> dict[str, float]:
+        """Call `update` so many times, and return the mean of each of its statistics."""
+        learned = [figures for _ in range(times) if (figures := self.update())]
+        return {name: float(np.mean([each[name] for each in learned])) for name in (learned[0] if learned else ())}
+
+    def update(self) -> dict[str, float]:
+        """Learn once and return statistics; with too few transitions, do and return nothing."""
+        raise NotImplementedError
 
     def weights(self) -> Arrays:
         """A copy of what acting needs. `Policy` acts on an MLP's without torch."""
@@ -70,12 +94,20 @@ class Learner:
 
     def _networks(
         self, copies: int, inputs: int, outputs: int, module: ModuleFactory | None = None, last_gain: float = 1.0
-    ) -> list[Network]:
+    ) -> list["Network"]:
         """Identical new networks: the caller's module if there is one, or else MLPs."""
+        from cosim_agents.learning.networks import MLP, ModuleNetwork
+
         seed = int(self._rng.integers(2**63))
         if module is not None:
             return [ModuleNetwork(module, seed, self._device) for _ in range(copies)]
         return [MLP((inputs, *self._hidden, outputs), seed, self._device, last_gain) for _ in range(copies)]
+
+    def _adam(self, network: "Network", learning_rate: float, max_norm: float | None = None) -> "Adam":
+        from cosim_agents.learning.networks import Adam
+
+        self._optimisers.append(Adam(network, learning_rate, max_norm))
+        return self._optimisers[-1]
 
     def _future(self, next_obs: np.ndarray | None, discount: ArrayLike | None) -> dict[str, ArrayLike]:
         """A transition's `next_obs` and `discount`. Without a next observation, it terminates."""
