@@ -49,7 +49,7 @@ def _has_field_devices(s: Scenario) -> bool:
 def _may_have(s: Scenario, kind: str) -> bool:
     if kind == "field":
         return _has_field_devices(s)
-    if kind == "pedestrian" and s.traffic.mobility != "sumo":
+    if kind not in ("vehicle", "passenger") and s.traffic.mobility != "sumo":
         return False
     count = s.traffic.pedestrians if kind == "pedestrian" else s.traffic.vehicles
     return count != 0 or bool(s.traffic.fcd_file) or _own_demand(s)
@@ -110,6 +110,8 @@ CONDITIONS = [
     Condition("slots.{sensing_radius_m,busy_road_users}",
               lambda s: any(stream.busy_probability is not None for stream in s.slots.streams.values()),
               "it needs a stream with a busy_probability"),
+    Condition("placement.server_share", lambda s: s.placement.servers is None,
+              "placement.servers takes its place. Change that, or set it to null"),
 
     Condition("radio.{base_station_bandwidth_hz,base_station_height_m,base_station_range_m,base_station_path_loss}",
               _has_base_stations, _NO_STATIONS),
@@ -125,7 +127,12 @@ CONDITIONS = [
     Condition("radio.{shadowing_sigma_db,shadowing_decorrelation_m}", lambda s: s.radio.shadowing,
               "it needs `radio.shadowing: true`"),
     Condition("radio.rician_k_db", lambda s: s.radio.fading == "rician", "it needs `radio.fading: rician`"),
-    Condition("radio.reuse_channels", lambda s: s.radio.interference, "it needs `radio.interference: true`"),
+    Condition("radio.fading_block_s", lambda s: s.radio.fading != "none", "it needs a radio.fading other than none"),
+    Condition("radio.{reuse_channels,interference_window_s}", lambda s: s.radio.interference,
+              "it needs `radio.interference: true`"),
+    Condition("radio.{handover_hysteresis_db,handover_filter_s,handover_trigger_s}",
+              lambda s: not s.sites.grid or s.sites.grid.columns * s.sites.grid.rows > 1,
+              "it needs a second site in sites.grid to hand over to"),
 
     Condition("compute.vehicle", lambda s: _may_have(s, "vehicle"), _NO_DEVICES),
     Condition("compute.pedestrian", lambda s: _may_have(s, "pedestrian"), _NO_DEVICES),
@@ -134,6 +141,10 @@ CONDITIONS = [
 
     Condition("workload.{rate_scale,size_scale,deadline_s}", lambda s: s.workload.types,
               "it is for workload.types. The tasks of a trace or a function are changed there"),
+    Condition("workload.profile", lambda s: any(not t.per_step for t in s.workload.types.values()),
+              "it multiplies rate_hz, so it needs one of workload.types without per_step"),
+    Condition("workload.types.*.while_parked", lambda s, t: s.traffic.mobility == "sumo" or not t.while_parked,
+              "nobody parks under random_direction. It needs SUMO's traffic or a traffic.fcd_file"),
     Condition("workload.types.*", lambda s, t: not t.devices or any(_may_have(s, kind) for kind in t.devices),
               "the scenario has none of its `devices`. See traffic.vehicles, traffic.pedestrians and field.per_rsu"),
     Condition("workload.types.*.{rate_hz,arrivals}", lambda s, t: not t.per_step,

@@ -58,7 +58,16 @@ CASES = [
     ),
     ({}, {"radio.shadowing_sigma_db": 9, "radio.shadowing_decorrelation_m": 1}, "shadowing: true"),
     ({"radio.fading": "rayleigh"}, {"radio.rician_k_db": 20}, "fading: rician"),
-    ({}, {"radio.reuse_channels": 1}, "interference: true"),
+    ({}, {"radio.fading_block_s": 0.5}, "radio.fading"),
+    ({}, {"radio.reuse_channels": 1, "radio.interference_window_s": 9}, "interference: true"),
+    (
+        {"sites.grid.columns": 1, "radio.rsu_range_m": 90, "traffic.speed_mps": 60},
+        {"radio.handover_hysteresis_db": 9, "radio.handover_filter_s": 2, "radio.handover_trigger_s": 1},
+        "second site",
+    ),
+    ({"placement.servers": 2}, {"placement.server_share": 0.25}, "placement.servers"),
+    ({"workload.types.t.per_step": [4]}, {"workload.profile": [[0, 3]]}, "without per_step"),
+    ({}, {"workload.types.t.while_parked": True}, "random_direction"),
     (TRACE, {"workload.rate_scale": 3, "workload.size_scale": 3, "workload.deadline_s": 0.01}, "workload.types"),
     (
         {"workload.types.t.per_step": [4]},
@@ -133,7 +142,10 @@ def test_a_type_without_devices_and_an_overridden_deadline_change_nothing(tmp_pa
     with pytest.raises(cosim.CosimError, match=r"`workload\.types\.t` has no effect.*traffic\.pedestrians"):
         cosim.load_scenario(base, set={"workload.types.t.devices": ["pedestrian"]})
     types = [
-        {"workload.types.t.deadline_s": value, "workload.types.walk": {"devices": ["pedestrian"], "rate_hz": value}}
+        {
+            "workload.types.t.deadline_s": value,
+            "workload.types.walk": {"devices": ["pedestrian", "bus"], "rate_hz": value},
+        }
         for value in (1, 9)
     ]
     assert_same_tables(base, *types, tmp_path)
