@@ -104,6 +104,7 @@ CONDITIONS = [
     Condition("traffic.backend", lambda s: _runs_sumo(s) or s.traffic.backend == "replay", _NO_SUMO),
     Condition("traffic.sumo_step_s", _runs_sumo, _NO_SUMO),
     Condition("traffic.max_gap_s", lambda s: s.traffic.fcd_file, "it needs a traffic.fcd_file"),
+    Condition("traffic.max_gap_s", lambda s: s.traffic.fcd_file, "it needs a traffic.fcd_file"),
     Condition("traffic.{area_m,speed_mps}", lambda s: s.traffic.mobility == "random_direction",
               "it needs `traffic.mobility: random_direction`"),
     Condition("field.radius_m", _has_field_devices, "it needs field devices, from field.per_rsu"),

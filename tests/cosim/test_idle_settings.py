@@ -39,6 +39,7 @@ CASES = [
     (FCD, {"traffic.vehicles": 50, "traffic.pedestrians": 50}, "workload.rate_scale"),
     (FCD, {"traffic.backend": "traci", "traffic.sumo_step_s": 0.1}, "SUMO"),
     ({}, {"traffic.backend": "traci", "traffic.sumo_step_s": 0.1}, "SUMO"),
+    (CONFIG, {"traffic.max_gap_s": 0.1}, "fcd_file"),
     ({}, {"traffic.pedestrians": 5}, "traffic.vehicles"),
     ({}, {"field.radius_m": 5, "compute.field.cpu_hz": 1e8}, "field.per_rsu"),
     ({}, {"compute.pedestrian.cpu_hz": 1e8}, "traffic.pedestrians"),
