@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from cosim_network.kernel.prefetching import CACHED_TASKS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -301,8 +300,8 @@ def test_an_upload_that_has_begun_ends_whatever_the_step(lab, step_s):
     assert (task.cause, task.finished_s) == ("expired", pytest.approx(2.5))
 
 
-def test_a_crowd_too_large_for_the_cache_is_served_like_any_other(lab):
-    count = 2 * CACHED_TASKS
+def test_a_crowd_that_outgrows_every_array_is_served_like_any_other(lab):
+    count = 60_000
     crowd = once(count, size_bits=20, cycles=1e4)
     run = lab(steps=1, workload__types={"crowd": crowd}, compute__edge__memory_bits=None, **CAPPED)
     np.testing.assert_allclose(by_id(run).finished_s, 1e-6 + 1e-5 * np.arange(1, count + 1), rtol=1e-9)
