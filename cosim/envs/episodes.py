@@ -130,5 +130,6 @@ class Episodes:
 
     def _play(self, simulation: Simulation) -> Generator[Observation, Any, None]:
         while not simulation.finished:
-            self._results.append((yield from simulation.simulate()))
-            simulation.conclude(self._results[-1])
+            result = yield from simulation.simulate()
+            self._results.append(result)
+            simulation.conclude(result)

@@ -127,6 +127,7 @@ class Simulation:
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},
+            moment=began.moment,
             slots=slot_result,
         )
         self.step, self.finished = self.step + 1, last

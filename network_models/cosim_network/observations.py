@@ -141,6 +141,10 @@ class System(NamedTuple):
 class Moment(Protocol):
     """The simulator at the instant of an observation."""
 
+    @property
+    def state(self) -> State:
+        """The kernel as it is now, for estimates that need no links."""
+
     def batch_of(self, tasks: Tasks) -> tuple[State, Batch]:
         """The kernel, and these tasks as an undecided batch for its estimator."""
 
@@ -189,6 +193,8 @@ class StepResult(NamedTuple):
     system: System
     totals: dict[str, float]
     """The step's row of the `steps` table, including its `reward`."""
+    moment: Moment
+    """What `estimate_at_sites` reads."""
     slots: SlotResult | None = None
 
     def copied(self) -> "StepResult":

@@ -127,6 +127,11 @@ class Instant:
         _ = self._loads, self._free_channels, self._linked and (self._reach, self._queues)
         self._current = False
 
+    @property
+    def state(self) -> State:
+        """The kernel as it is now, for estimates that need no links."""
+        return self._watch.state
+
     def batch_of(self, tasks: Tasks) -> tuple[State, Batch]:
         """The kernel, and these tasks as an undecided batch for its estimator."""
         if not (self._current and self._linked):
