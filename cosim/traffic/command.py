@@ -28,6 +28,8 @@ class Plan(NamedTuple):
     begin_ms: int
     warmup_ms: int
     sumo_step_ms: int
+    shaping_file: Path | None = None
+    """See `cosim_maps.demand.Demand`."""
 
 
 class Config(NamedTuple):
@@ -97,11 +99,14 @@ def plan_run(settings: TrafficSettings, road_map: RoadMap, *, seed: int, duratio
         pedestrians=settings.pedestrians,
         seed=sumo_seed,
         duration_s=warmup_s + duration_s,
+        classes={str(name): share for name, share in settings.classes.items()},
+        profile=[(warmup_ms / 1000 + time_s, factor) for time_s, factor in settings.profile],
+        parked=settings.parked,
     )
     options += ["--no-warnings", "true", "--net-file", str(_plain(road_map.net_file.absolute())), *demand.options]
     if demand.route_files:
         options += ["--route-files", ",".join(str(_plain(file)) for file in demand.route_files)]
-    return Plan(options, *clock)
+    return Plan(options, *clock, demand.shaping_file)
 
 
 def divert_outputs(folder: Path) -> list[str]:

@@ -36,6 +36,9 @@ class Libsumo:
         on_foot = map(not_, map(self._raw.person_getVehicle, persons))
         return self._read("person", list(compress(persons, on_foot)))
 
+    def remove_vehicle(self, name: str) -> None:
+        self.api.vehicle.remove(name)
+
     def _read(self, domain: str, ids: Sequence[str]) -> Devices:
         position, speed, angle = (getattr(self._raw, f"{domain}_get{v}") for v in ("Position", "Speed", "Angle"))
         count = len(ids)
@@ -76,6 +79,11 @@ class Traci:
 
     def pedestrians(self) -> Devices:
         return self._read(self.api.person, (*self._variables, self._ridden))
+
+    def remove_vehicle(self, name: str) -> None:
+        if name in self.api.vehicle.getAllSubscriptionResults():
+            self.api.vehicle.unsubscribe(name)
+        self.api.vehicle.remove(name)
 
     def _read(self, domain: Any, variables: tuple[int, ...]) -> Devices:
         # Subscriptions also cover teleporting vehicles, with invalid values, so the id list decides.

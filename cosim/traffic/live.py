@@ -45,7 +45,8 @@ def scenario_identity(road_map: RoadMap) -> list[object]:
 
 def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: float) -> list[object]:
     """Everything that the frames depend on."""
-    counts = None if road_map.config_file else [DEMAND_VERSION, settings.vehicles, settings.pedestrians]
+    demand = settings.model_dump(include={"vehicles", "pedestrians", "classes", "profile", "parked"})
+    counts = None if road_map.config_file else [DEMAND_VERSION, demand]
     clock = [float(step_s), settings.sumo_step_s, settings.warmup_s, GENERATED_WARMUP_S]
     return [*scenario_identity(road_map), counts, int(seed), clock]
 
@@ -102,6 +103,7 @@ class LiveSumo(SumoTraffic):
                 "lockstep": feedback or settings.gui,
                 "warmup_ms": plan.warmup_ms,
                 "step_ms": interval_ms(step_s, plan.sumo_step_ms),
+                "shaping_file": plan.shaping_file and str(plan.shaping_file),
             }
             self._lockstep = job["lockstep"]
             self._process, self._frames = _start_worker(job, self._log, owned)

@@ -14,9 +14,9 @@ ACTIVITY_STAGE = 1
 class Parking:
     """Follows SUMO's events, so that a vehicle is asked only when it starts or ends a stop."""
 
-    def __init__(self, api: Any) -> None:
-        self._api = api
-        self._parked: set[str] = set()
+    def __init__(self, api: Any, at_kerb: set[str]) -> None:
+        """`at_kerb` are the cars that stand there for good, and that SUMO does not know."""
+        self._api, self._parked = api, set(at_kerb)
         self._to_ask = set(api.vehicle.getIDList())  # A saved state can hold parked vehicles.
 
     def follow_step(self) -> None:

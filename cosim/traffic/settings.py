@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from cosim_network.profiles import Profile
 from cosim_network.settings import Settings
+from cosim_network.vehicle_classes import ROAD_MOTOR_VEHICLES, VehicleClass
 
 MAX_DEVICES = 100_000
 Length = Annotated[float, Field(ge=1, le=1e6)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class TrafficSettings(Settings):
@@ -20,6 +23,13 @@ class TrafficSettings(Settings):
     pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
     """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways.
     Only generated demand uses it."""
+    profile: Profile = []
+    """Scales the numbers of generated vehicles and pedestrians over time, as [[time_s, factor], ...] from step 0.
+    It is linear between these points and constant outside them."""
+    classes: dict[VehicleClass, Share] = {}
+    """The share of generated vehicles in each SUMO class, such as {bus: 0.05}; the rest are passenger cars."""
+    parked: int = Field(0, ge=0, le=MAX_DEVICES)
+    """Cars parked along the streets for the whole run, besides `vehicles`. Only generated demand uses it."""
     backend: Literal["libsumo", "traci", "replay"] | None = None
     """How SUMO is read: libsumo, the slower traci socket, or a replay that is recorded once per seed.
     All three give the same traffic. null is libsumo for a run, and replay for training and experiments."""
@@ -42,6 +52,16 @@ class TrafficSettings(Settings):
     it is the time until the number of devices has levelled off."""
     sumo_step_s: float | None = Field(None, ge=0.001, le=1)
     """SUMO's step, and the time between the positions read from it; null is 1 s, or what your .sumocfg says."""
+
+    @field_validator("classes")
+    @classmethod
+    def _a_mix_of_road_vehicles(cls, classes: dict[VehicleClass, float]) -> dict[VehicleClass, float]:
+        if others := sorted(classes.keys() - {*ROAD_MOTOR_VEHICLES, "bicycle", "scooter"}):
+            raise ValueError(f"only road vehicles are generated, so {others[0]} needs a .sumocfg of your own")
+        total = round(sum(classes.values()), 9)
+        if total > 1 or (total < 1 and "passenger" in classes):
+            raise ValueError(f"the shares add up to {total:g}; passenger cars make up the rest to 1")
+        return classes
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cosim.cache import cache_dir
 from cosim.traffic.command import divert_outputs, plan_run
+from cosim.traffic.frame import TrafficError
 
 if TYPE_CHECKING:
     from cosim.traffic.settings import TrafficSettings
@@ -28,6 +29,8 @@ def sumo_command(settings: TrafficSettings, road_map: RoadMap, *, seed: int, ste
     from cosim.traffic.own_scenario import prepared
     from cosim_maps.sumo_tools import binary
 
+    if settings.profile:
+        raise TrafficError("cosim itself makes SUMO follow traffic.profile, so no command gives that traffic.")
     plan = plan_run(prepared(settings, road_map), road_map, seed=seed, duration_s=steps * step_s)
     first_ms = plan.begin_ms + plan.warmup_ms
     if road_map.config_file:

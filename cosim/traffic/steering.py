@@ -10,7 +10,8 @@ STANDSTILL_MPS = 1e-6  # SUMO's routers divide by a vehicle's top speed.
 
 
 class Driver:
-    def __init__(self, api: Any, roster: Roster, sumo_step_s: float) -> None:
+    def __init__(self, api: Any, roster: Roster, at_kerb: set[str], sumo_step_s: float) -> None:
+        self._at_kerb = at_kerb
         self._api, self._roster, self._sumo_step_s = api, roster, sumo_step_s
         self._own_top_mps: dict[int, float] = {}
         self._braking_to_mps: dict[int, float] = {}
@@ -21,6 +22,8 @@ class Driver:
             if device not in self._roster.named:
                 continue
             kind, name = self._roster.named[device]
+            if name in self._at_kerb:
+                continue
             domain = self._api.vehicle
             if kind != VEHICLE:
                 domain, name = self._api.vehicletype, self._own_type(name)
@@ -85,4 +88,4 @@ class Driver:
         kind, name = self._roster.named.get(device, (VEHICLE, None))
         if kind != VEHICLE:
             raise TrafficError(f"device {device} is a pedestrian, and only vehicles take routes")
-        return name
+        return None if name in self._at_kerb else name

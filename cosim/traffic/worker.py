@@ -17,6 +17,7 @@ from cosim.traffic.connection import Libsumo, Traci
 from cosim.traffic.frame import PEDESTRIAN, VEHICLE, TrafficError, Trips
 from cosim.traffic.parking import Parking
 from cosim.traffic.roster import Roster
+from cosim.traffic.shaping import Shaper
 from cosim.traffic.steering import Driver
 from cosim.traffic.sumo_warnings import Listener
 
@@ -24,10 +25,11 @@ from cosim.traffic.sumo_warnings import Listener
 class Camera:
     """SUMO's steps, gathered into frames."""
 
-    def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int) -> None:
-        self._sumo, self._step_ms = sumo, step_ms
-        self._roster = Roster(lambda name: CLASS_INDEX[sumo.api.vehicle.getVehicleClass(name)])
-        self._parking, self._listener = Parking(sumo.api), Listener()
+    def __init__(self, sumo: Libsumo | Traci, warmup_ms: int, step_ms: int, shaper: Shaper) -> None:
+        self._sumo, self._step_ms, self._shaper = sumo, step_ms, shaper
+        self._at_kerb = set(shaper.parked[0])
+        self._roster = Roster(self._class_of)
+        self._parking, self._listener = Parking(sumo.api, self._at_kerb), Listener()
         clock = sumo.api.simulation
         self._sumo_step_ms = round(clock.getDeltaT() * 1000)
         # The time that SUMO will compute next. FCD output stamps a state with the time just computed.
@@ -36,7 +38,7 @@ class Camera:
         self._first_ms = self._frame_ms = self._next_ms + warmup_ms
         self._departed_ms: dict[str, int] = {}
         self._finished = self._travelled_ms = self._teleports = 0
-        self.driver = Driver(sumo.api, self._roster, self._sumo_step_ms / 1000)
+        self.driver = Driver(sumo.api, self._roster, self._at_kerb, self._sumo_step_ms / 1000)
 
     def next_frame(self) -> bytes:
         self._teleports = 0
@@ -44,8 +46,9 @@ class Camera:
             self._step()
         time_s = self._frame_ms / 1000
         if self._frame_ms < self._end_ms:
-            (vehicles, driving), (pedestrians, walking) = self._sumo.vehicles(), self._sumo.pedestrians()
-            state = np.concatenate([driving, walking], axis=1)
+            (moving, driving), (at_kerb, standing) = self._sumo.vehicles(), self._shaper.parked
+            pedestrians, walking = self._shaper.outdoors(time_s, self._sumo.pedestrians())
+            vehicles, state = [*moving, *at_kerb], np.concatenate([driving, standing, walking], axis=1)
             parked = self._parking.rows(vehicles, pedestrians, walking[2])
             ended = not state.size and not self._expects_more()
             frame = self._roster.frame(time_s, vehicles, pedestrians, state, parked, self._teleports, ended)
@@ -54,6 +57,9 @@ class Camera:
         self._frame_ms += self._step_ms
         mean_s = self._travelled_ms / self._finished / 1000 if self._finished else None
         return wire.encode(frame, Trips(self._finished, mean_s), self._listener.news())
+
+    def _class_of(self, vehicle: str) -> int:
+        return CLASS_INDEX["passenger" if vehicle in self._at_kerb else self._sumo.api.vehicle.getVehicleClass(vehicle)]
 
     def _expects_more(self) -> bool:
         api = self._sumo.api
@@ -66,9 +72,13 @@ class Camera:
         now_ms, events = self._next_ms, self._sumo.api.simulation
         self._next_ms += self._sumo_step_ms
         counted = now_ms > self._first_ms
-        self._departed_ms.update(dict.fromkeys(events.getDepartedIDList(), now_ms))
+        departed, arrived = events.getDepartedIDList(), events.getArrivedIDList()
+        self._departed_ms.update(dict.fromkeys(departed, now_ms))
         self._parking.follow_step()
-        for name in events.getArrivedIDList():
+        removed = self._shaper.remove_surplus(now_ms / 1000, departed)
+        for name in removed:
+            self._departed_ms.pop(name, None)  # Its trip was cut short.
+        for name in (*arrived, *removed):
             self._parking.forget(name)
             self.driver.forget(self._roster.forget(VEHICLE, name))
             departed_ms = self._departed_ms.pop(name, None)  # Unknown if it came with a saved state.
@@ -87,7 +97,7 @@ def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
         pipe.flush()
 
     sumo = (Traci if job["socket"] else Libsumo)(job["arguments"])
-    camera = Camera(sumo, job["warmup_ms"], job["step_ms"])
+    camera = Camera(sumo, job["warmup_ms"], job["step_ms"], Shaper(sumo, job["shaping_file"]))
     send(wire.FRAME, camera.next_frame())
     while not job["lockstep"]:
         send(wire.FRAME, camera.next_frame())  # Blocks when the pipe is full.

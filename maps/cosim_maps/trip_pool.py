@@ -63,6 +63,8 @@ class Drives(NamedTuple):
     """Length of the lanes in the study area that these routes use."""
     mean_time_s: float
     """On empty roads."""
+    through: bool = False
+    """Whether the network has no turns, so that vehicles drive its roads from end to end."""
 
 
 class Walks(NamedTuple):
@@ -77,19 +79,19 @@ class Walks(NamedTuple):
     """The part of that where they are apart from cars."""
 
 
-def read_network(net_file: Path) -> Network:
-    """Stream a .net.xml[.gz]; sumolib's objects would take gigabytes for a large city."""
+def read_network(net_file: Path, vehicle_class: str = "passenger") -> Network:
+    """Stream a .net.xml[.gz]; sumolib's objects would take gigabytes for a large city. Cars are of this class."""
     edges: list[Edge] = []
     position: dict[str, int] = {}
     walkable: set[str] = set()
     turns, footpaths = set(), []
     with understanding_net(net_file):
-        for tag, attributes, lanes in _edges_and_connections(net_file):
+        for tag, attributes, lanes in edges_and_connections(net_file):
             if tag == "edge":
                 name, function = attributes["id"], attributes.get("function", "normal")
                 if function == "normal":
                     position[name] = len(edges)
-                    edges.append(_edge(attributes, lanes))
+                    edges.append(_edge(attributes, lanes, vehicle_class))
                 if function != "internal" and any(allows(lane, "pedestrian") for lane in lanes):
                     walkable.add(name)
                 continue
@@ -99,7 +101,7 @@ def read_network(net_file: Path) -> Network:
                 if (
                     attributes["fromLane"] in edges[pair[0]].car_lanes
                     and attributes["toLane"] in edges[pair[1]].car_lanes
-                    and allows(attributes, "passenger")
+                    and allows(attributes, vehicle_class)
                 ):
                     turns.add(pair)
             elif start in walkable and end in walkable:
@@ -107,7 +109,7 @@ def read_network(net_file: Path) -> Network:
     return Network(edges, list(turns), footpaths)
 
 
-def _edges_and_connections(net_file: Path) -> Iterator[tuple[str, Attributes, list[Attributes]]]:
+def edges_and_connections(net_file: Path) -> Iterator[tuple[str, Attributes, list[Attributes]]]:
     """The tag, attributes and lanes of each, once all of its lanes are read."""
     last: list[tuple[str, Attributes, list[Attributes]]] = []
     lanes: list[Attributes] = []
@@ -120,8 +122,8 @@ def _edges_and_connections(net_file: Path) -> Iterator[tuple[str, Attributes, li
     yield from last
 
 
-def _edge(attributes: Attributes, lanes: list[Attributes]) -> Edge:
-    car_lanes = [lane for lane in lanes if allows(lane, "passenger")]
+def _edge(attributes: Attributes, lanes: list[Attributes], vehicle_class: str) -> Edge:
+    car_lanes = [lane for lane in lanes if allows(lane, vehicle_class)]
     walk_lanes = [lane for lane in lanes if allows(lane, "pedestrian")]
     lane = (car_lanes or lanes)[0]
     shape = lane["shape"].split() or ["0,0"]
@@ -164,12 +166,14 @@ def draw_drives(network: Network, bounds_m: Box) -> Drives:
     # An origin that leads almost nowhere, such as an exit from the map, would only flicker with vehicles.
     shortest_reach_s = np.median(reach_s) / 2
     routes = [route for route, reach in zip(routes, reach_s, strict=True) if reach >= shortest_reach_s]
-    # Vehicles drive only a part of their first and last edges.
-    times_s = [time_s[route].sum() - (time_s[route[0]] + time_s[route[-1]]) / 3 for route in routes]
+    # Vehicles drive only a part of their first and last edges, unless they pass through.
+    unused = 1 if network.turns else 0
+    times_s = [time_s[route].sum() - unused * (time_s[route[0]] + time_s[route[-1]]) / 3 for route in routes]
     return Drives(
         routes=[" ".join(edges[i].id for i in route) for route in routes],
         lane_m=float(lane_m[np.unique(np.concatenate(routes))].sum()),
         mean_time_s=float(np.mean(times_s)),
+        through=not network.turns,
     )
 
 

@@ -267,6 +267,7 @@ class TestSampling:
         "\ufeffExport\n\n ID , Time (s) , X (m) , Y (m) \r\n a , 0 , 1000.5 , 2\r\n\r\n,,,\r\na,2,1020.5,2\r\n",
         "id;time;x;y;note\na;0;1000,5;2\nid;time;x;y;note\na;2,0;1020,5;2;\n",
         'id,time,x,y\na,00:00:00,"1,000.5",2,\na,00:00:02,"1,020.5",2,\n',
+        "id;time;x;y\n\uff41;43904,33333333;1.000,5;2\na;43904,33335648;1.020,5;2",
         "time_ms id x y\n0 a 1000.5 2\n2000 a 1020.5 2",
     ],
 )
@@ -277,7 +278,9 @@ def test_tables_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "a header such as"),
+        ("", "is empty"),
+        ("id,time,x,y\na,5 s,1,2", "'5 s' is not a number"),
+        ("id,time,x,y\na,,1,2", "no row with a value"),
         ("a,0,1,2\na,1,2,2", "a header such as"),
         ("id,time,x,y\n", "no rows"),
         ("id,time,x,y\na,0,1,north", "column y: 'north' is not a number"),

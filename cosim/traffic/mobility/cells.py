@@ -17,7 +17,9 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_POINTS_THEN_COMMA = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*$"
 _CLOCK = r"^(?:(?P<days>\d+):)??(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d*)?))?$"
+_DATE = r"\d+([-/.])\d\d?\1\d+(?![\d,])|\d:\d\d|\d{8}T\d|[A-Za-z]{3}\W+\d"
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
 
 
@@ -33,7 +35,8 @@ def numbers(column: Column, where: str, may_be_large: bool = True) -> Floats:
         if not is_text(column):
             raise TrafficError(f"{where} holds values of type {column.type}, not numbers.") from None
     text = pc.replace_substring(_tidy(column), "\N{MINUS SIGN}", "-")
-    text = pc.replace_substring_regex(text, r"°$|[\x{a0}\x{202f} '](\d{3})", r"\1")
+    text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"°$|[ '](\d{3})", r"\1")
+    text = pc.if_else(pc.match_substring_regex(text, _POINTS_THEN_COMMA), pc.replace_substring(text, ".", ""), text)
     if may_be_large and pc.any(grouped := pc.match_substring_regex(text, _GROUPED)).as_py():
         if pc.any(pc.match_substring(text, ".")).as_py():
             text = pc.if_else(grouped, pc.replace_substring(text, ",", ""), text)
@@ -61,13 +64,22 @@ def seconds(column: Column, where: str) -> Floats:
         example = _first(_tidy(column[:1000]), None) or _first(_tidy(column), None)
         if re.match(_CLOCK, example):
             return _clock_s(_tidy(column), where)
-        if not re.fullmatch(r"[-+]?[\d\s,']*\.?\d*([eE][-+]?\d+)?", example):
+        if re.search(_DATE, example):
             return _dates_s(column, where)
     values = numbers(column, where)
     typical = np.nanmax(values, initial=0)
     if 1.9e13 < typical < 2.2e13:  # 20200301080000
         return _dates_s(pa.array(values, from_pandas=True).cast(pa.int64(), safe=False).cast(pa.string()), where)
+    if _are_spreadsheet_days(values[:1000]):
+        return np.round(values * 86_400) - 25_569 * 86_400
     return values / next(unit for unit in (1e9, 1e6, 1e3, 1) if unit == 1 or typical > 1e8 * unit)
+
+
+def _are_spreadsheet_days(values: Floats) -> bool:
+    """Whether these are days since 1900, which no clock in seconds would give such odd fractions."""
+    odd = np.abs(values - values.round(4)) > 1e-6
+    whole_seconds = np.abs(values * 86_400 - np.round(values * 86_400)) < 0.05
+    return bool(odd.any() and whole_seconds.all() and ((values > 30_000) & (values < 60_000)).all())
 
 
 def _floats(column: Column) -> Floats:
@@ -129,6 +141,7 @@ def _other_dates_s(texts: list[str], where: str) -> Floats:
             for form in sorted(forms)
             for day_first in (orders if form == "mixed" else orders[:1])
         ]
+    readings = [dates.where(dates.year >= 1900) for dates in readings]
     whole = [np.asarray((dates - pd.Timestamp(0, tz="UTC")).total_seconds()) for dates in readings if not dates.hasnans]
     if not whole:
         bad = texts[int(min(readings, key=lambda dates: dates.isna().sum()).isna().argmax())]

@@ -100,8 +100,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _no_header(path: Path, line: str) -> TrafficError:
     return TrafficError(
-        f"{path} is not FCD output, an ns-2 file, or a table with a header such as id,time,lon,lat or id,time,x,y. "
-        f"It begins with {line[:100]!r}."
+        f"{path} needs a header such as id,time,lon,lat or id,time,x,y, but begins with {line[:100]!r}. "
+        "Nor is it FCD output or an ns-2 file."
     )
 
 

@@ -56,6 +56,8 @@ def _read_samples(path: Path) -> Samples:
     with unpacked(path) as stream:
         head = stream.read(1 << 16)
     text = head.decode("utf-8-sig", "replace")
+    if not text.strip():
+        raise TrafficError(f"{path} is empty.")
     try:
         if head.startswith(b"PAR1"):
             return read_table(path, open_parquet(path))

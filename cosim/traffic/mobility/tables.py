@@ -1,8 +1,10 @@
 """Tables of id, time and position: SUMO's CSV and Parquet output, GPS logs, and lists of fixed users."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -52,8 +54,11 @@ def read_table(path: Path, table: Table) -> Samples:
         is_container = np.array([name == "DEFAULT_CONTAINERTYPE" for name in types])[type_of]
         return _of_sumo(samples, columns, table.header, is_container)
 
+    samples = _with_plain_ids(samples)
     present = np.column_stack([np.isfinite(x), np.isfinite(y), np.isfinite(samples.time_s)])
-    whole = np.asarray(present.all(axis=1)) & (device != (ids.index("") if "" in ids else -1))
+    whole = np.asarray(present.all(axis=1)) & np.array([bool(name) for name in samples.ids])[samples.device]
+    if not whole.any():
+        raise TrafficError(f"{path} has no row with a value in each of {', '.join(table.header)[:200]}.")
     if left_out := np.count_nonzero(~whole & (present[:, :2].any(axis=1) | (present[:, 2] & (time_s is not None)))):
         samples.notes.append(f"has {left_out:,} rows without an id, a time or a position, which are left out.")
     samples = samples.where(whole)
@@ -100,6 +105,17 @@ def _unnamed(rows: int, fixed: bool) -> tuple[list[str], NDArray[np.int32]]:
     if fixed:
         return [f"device.{row}" for row in range(rows)], np.arange(rows, dtype=np.int32)
     return ["device.0"], np.zeros(rows, np.int32)
+
+
+def _with_plain_ids(samples: Samples) -> Samples:
+    """One id, however its letters are encoded, and 7 for the 7.0 that pandas writes in a column with a gap."""
+    ids = [normalize("NFKC", name) for name in samples.ids]
+    if all(re.fullmatch(r"(\d+\.0)?", name) for name in ids):
+        ids = [name.removesuffix(".0") for name in ids]
+    if ids == samples.ids:
+        return samples
+    distinct, index = np.unique(ids, return_inverse=True)
+    return replace(samples, ids=distinct.tolist(), device=index.astype(np.int32)[samples.device])
 
 
 def _times_s(columns: Columns, where: dict[str, str]) -> Floats | None:
