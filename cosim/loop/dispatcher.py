@@ -77,7 +77,7 @@ class Dispatcher:
             yield from self._offload(label, own, fill_batch(self._own, own.records))
             choices = self._own.choices[: own.rows]
             choices["group"] = np.floor(choices["group"]) * len(self._offloading) + index  # no two agents' groups meet
-            as_bytes(batch.choices)[rows] = as_bytes(choices)
+            as_bytes(batch.choices[: batch.count])[rows] = as_bytes(choices)
         if self._system.radio.channels and tasks.rows:
             choices = batch.choices[: tasks.rows]
             priority = priority if self._admitting else np.full(tasks.rows, np.nan)
