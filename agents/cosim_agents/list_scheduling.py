@@ -28,7 +28,7 @@ class Greedy(Agent):
         return None if self.settings.merge or type(self).act is not Greedy.act else EARLIEST_FINISH
 
     def act(self, observation: Observation) -> Offloading:
-        return Offloading(EARLIEST_FINISH.action(observation), group=0 if self.settings.merge else None)
+        return EARLIEST_FINISH.action(observation)._replace(group=0 if self.settings.merge else None)
 
 
 class Heft(Agent):
@@ -52,8 +52,8 @@ class Heft(Agent):
 def _place(state: State, batch: Batch, row: int) -> None:
     device, ready_s = batch.tasks[row].device, parents_done_s(state, batch, row)
     best = foresee(state, batch, row, LOCAL)
-    for column in range(1, options(state)):
-        target = option(state, device, column % (options(state) - 1) + 1)  # the cloud last, as it is seldom best
+    for column in range(2, options(state) + 1):
+        target = option(state, device, column if column < options(state) else 1)  # the cloud last: it is seldom best
         if target != NOWHERE and earliest_s(state, batch, row, target, ready_s) < best.finish_s:
             forecast = foresee(state, batch, row, target)
             if forecast.finish_s < best.finish_s:

@@ -49,11 +49,11 @@ class Cloud(RuleAgent):
 
 
 class Random(RuleAgent):
-    """Pick evenly among the device, the cloud and each candidate server that can be reached."""
+    """Pick evenly among the device, the cloud and each candidate server and peer that can be reached."""
 
     def compiled(self) -> Rule:
         key = self.rng.integers(2**64, dtype=np.uint64)
-        return by_shares(np.ones(2 + self.system.candidates), key, whole_applications=False)
+        return by_shares(np.ones(2 + self.system.candidates + self.system.peers), key, whole_applications=False)
 
 
 @entry

@@ -11,6 +11,7 @@ from cosim.loop.team import Asking, Outside, Team
 from cosim_network.actions import LOCAL, Admission, Offloading, OffloadingLike, column, write_choices
 from cosim_network.admission import refused
 from cosim_network.estimating import Rule
+from cosim_network.infrastructure import Cpu, each
 from cosim_network.kernel.driver import fill_batch
 from cosim_network.kernel.state import NO_CHANNEL, Batch
 from cosim_network.memory import Flags, Floats, as_bytes, joined
@@ -31,7 +32,7 @@ class Dispatcher:
         # One agent's answer is then all there is to a decision.
         self._plain = len(self._offloading) == 1 and not self._admitting and not self._system.radio.channels
         self._idle_parts = _idle_parts(self._system)
-        self._opening, self.may_wait = False, True
+        self._opening, self.may_wait, self._sets_speed = False, True, ""
 
     @property
     def held_tasks(self) -> int:
@@ -58,6 +59,13 @@ class Dispatcher:
         while self._network.advance(time_s):
             yield from self._decide()
 
+    def notes(self, ran_on_devices: bool) -> list[str]:
+        """What the user should know about the agents' actions, once the run has ended."""
+        if ran_on_devices or not self._sets_speed:
+            return []
+        return [f"The cpu_hz of the agent {self._sets_speed} had no effect, as no task ran on its own device. "
+                "target_cpu_hz sets the speed at the target."]  # fmt: skip
+
     def _decide(self) -> Asking[None]:
         """Fill in the choices of the kernel's batch."""
         batch = self._network.state.batch
@@ -82,6 +90,7 @@ class Dispatcher:
             choices = batch.choices[: tasks.rows]
             priority = priority if self._admitting else np.full(tasks.rows, np.nan)
             loses = refused(self._network.observe("offloading", tasks), choices["target"], priority)
+            loses &= choices["target"] < self._system.servers  # a peer needs none
             choices["target"][loses], choices["kept_home"][loses] = LOCAL, NO_CHANNEL
         merge(batch, self._system)
 
@@ -105,12 +114,14 @@ class Dispatcher:
             self._rules[label] = action
             self._network.follow_rule(action if self._plain else None)
             return
-        write_choices(action, batch, self._system.servers)
+        write_choices(action, batch, self._network.state)
         if isinstance(action, Offloading):
             self._note_idle_parts(label, action, batch)
 
     def _note_idle_parts(self, label: str, action: Offloading, batch: Batch) -> None:
         """Say once for each part that it does not do what the agent must think."""
+        if action.cpu_hz is not None:
+            self._sets_speed = label
         for name, reason in list(self._idle_parts.items()):
             if getattr(action, name) is None:
                 continue
@@ -144,9 +155,9 @@ def _idle_parts(system: System) -> dict[str, str]:
     """The parts of an action that cannot act in this system, and why."""
     compute, cap_w = system.compute, system.radio.max_device_power_w or system.radio.device_power_w
     parts = {"power_w": f"is capped at {cap_w:g} W. To allow more, set radio.max_device_power_w"}
-    cpus = compute.edge, compute.vehicle, compute.pedestrian, compute.field
-    if not any(cpu.discipline in ("processor_sharing", "equal_split") for cpu in cpus):
-        parts["cpu_weight"] = "has no effect, as no CPU is shared. Set compute.edge.discipline to processor_sharing"
-    if system.radio.sharing == "dedicated":
+    cpus: list[Cpu] = [compute.edge, *compute.device_cpus]
+    if not any({"processor_sharing", "equal_split"} & {*each(cpu.discipline)} and 1 in each(cpu.cores) for cpu in cpus):
+        parts["cpu_weight"] = "has no effect: it needs a CPU with one core and the discipline processor_sharing"
+    if system.radio.sharing == "dedicated" and not system.sidelink:
         parts["bandwidth_weight"] = "has no effect, as no band is shared. Set radio.sharing to shared"
     return parts

@@ -10,7 +10,7 @@ from cosim.errors import CosimError
 from cosim.plugins import OwnFunctions
 from cosim.scenario.schema import Scenario
 from cosim_network.accrual import accrue, no_debts
-from cosim_network.kernel.state import EVENT_KINDS, HANDED_OVER, MOVED
+from cosim_network.kernel.state import EMPTIED, EVENT_KINDS, HANDED_OVER, MOVED
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
 from cosim_network.tdma.interface import slot_figures, summed
@@ -43,8 +43,10 @@ class Scorer:
         """The vehicles' mean speed over the last minute."""
         return ratio(*np.sum(self._recent, axis=0))
 
-    def score(self, result: StepResult, teleports: int, in_flight: int) -> None:
-        """Count a step."""
+    def score(
+        self, result: StepResult, teleports: int, in_flight: int, idle_j: float, age_area: float, aged_s: float
+    ) -> None:
+        """Count a step, in which the devices' ages summed to `age_area` over `aged_s` of their time."""
         devices, servers, sums = result.devices, result.servers, self._sums
         about = ~devices.parked
         vehicles, pedestrians, fields = np.bincount(devices.kind[about], minlength=3).tolist()
@@ -67,6 +69,9 @@ class Scorer:
             tasks_created=result.created.rows,
             **self.tally.add(result.outcomes),
             accrued_cost_s=accrue(self._debts, result.step, self._start_s, created, result.outcomes),
+            idle_energy_j=idle_j,
+            mean_age_s=ratio(age_area, aged_s),
+            batteries_emptied=events[EMPTIED],
             tasks_in_flight=in_flight,
             offered_cycles=float(created["cycles"].sum()),
             offered_bits=float(created["size_bits"].sum()),
@@ -82,10 +87,12 @@ class Scorer:
         sums.update({name: totals[name] for name in _SUMMED})
         sums.update(
             steps=1,
+            age_area=age_area,
+            aged_s=aged_s,
             devices=vehicles + pedestrians + fields,
             speed_mps=speed_sum_mps,
-            edge_hz=float(servers.cpu_hz.sum()),
-            device_hz=float(result.access.cpu_hz @ about),
+            edge_hz=float(servers.cpu_hz @ servers.cores),
+            device_hz=float(result.access.cpu_hz * result.access.cores @ about),
         )
         self._server_busy = self._server_busy + servers.cpu_use
         self._recent.append((speed_sum_mps, vehicles))
@@ -122,6 +129,9 @@ class Scorer:
             "coverage": ratio(sums["covered_devices"], sums["devices"]),
             **{name: sums[name] for name in ("handovers", "server_moves", "moving_cost", "teleports")},
             **(slot_figures(self._slot_sums, self._delay_weight) if self._slot_sums else {}),
+            **{name: sums[name] for name in ("idle_energy_j", "batteries_emptied")},
+            "mean_age_s": ratio(sums["age_area"], sums["aged_s"]),
+            "start_s": self._start_s,
             "total_reward": sums["reward"],
             "mean_vehicles": ratio(sums["vehicles"], steps),
             "mean_pedestrians": ratio(sums["pedestrians"], steps),
@@ -132,12 +142,15 @@ class Scorer:
     def _minus_cost(self, result: StepResult) -> float:
         """Scaled by the tasks created in an average step so far, which no offloading policy can change."""
         tasks_per_step = max(self._sums["tasks_created"] / self._sums["steps"], 1)
-        return -(result.totals["accrued_cost_s"] + result.moving_cost) / tasks_per_step - result.totals.get("ltt", 0)
+        totals, delay_weight = result.totals, result.system.objective.delay_weight
+        # Delay is charged as it passes, and energy when a task ends.
+        accrued = totals["objective"] + delay_weight * (totals["accrued_cost_s"] - totals["cost_s"])
+        return -(accrued + result.moving_cost) / tasks_per_step - totals.get("ltt", 0)
 
 
 _SUMMED = (
     "vehicles", "pedestrians", "teleports", "covered_devices", "handovers", "tasks_created", "offered_cycles",
-    "offered_bits", "mean_load", "load_imbalance", "server_moves", "moving_cost",
+    "offered_bits", "mean_load", "load_imbalance", "server_moves", "moving_cost", "idle_energy_j", "batteries_emptied",
 )  # fmt: skip
 
 

@@ -50,8 +50,7 @@ class Simulation:
         self.population = Population(world.field_xy_m, world.workload.trace_device_ids)
         self._stream = TaskStream(world.workload, world.functions, self.population, seed)
         self.scorer = Scorer(scenario, world.functions)
-        radio = world.radio_plan.radio(seed)
-        self.network = Network(world.system, scenario.observation, radio, sites.links, sites.cpu_hz, seed)
+        self.network = Network(world.system, scenario.observation, world.radio_plan, sites.links, sites.cpu_hz, seed)
         self._dispatcher = Dispatcher(team, self.network)
         if team.at("slots") and not scenario.slots:
             raise CosimError("An agent gives out slots, but the scenario has no `slots` section. See rb-dqn-city.")
@@ -109,7 +108,7 @@ class Simulation:
             if self._now_ns == (self.step + 1) * self._step_ns:
                 break
             self._look_ahead(NO_TASKS, None)
-        servers = network.watch.step_load()
+        servers, time_sums = network.watch.step_load(), network.time_sums()
         if last := self.step + 1 == self.world.system.steps or self._traffic_has_ended():
             yield from self._drain()
         outcomes, events = network.kernel.harvest()
@@ -131,7 +130,7 @@ class Simulation:
             slots=slot_result,
         )
         self.step, self.finished = self.step + 1, last
-        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks)
+        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks, *time_sums)
         return result
 
     def conclude(self, result: StepResult) -> None:
@@ -203,7 +202,7 @@ class Simulation:
         self._frames, self._teleports = self._frames + 1, self._teleports + frame.teleports
         self._frame_has_ended = frame.ended
         population.welcome(frame)
-        self.network.kernel.know_devices(population.kind, population.key)
+        self.network.kernel.equipment.hand_out(population.kind, population.vehicle_class, population.key)
         self._next_frame = frame if frame.ended else self.traffic.next_frame()
         self._next_devices = population.devices_in(self._next_frame)
         self.network.move(devices, self._next_devices, self.world.frame_s)
@@ -250,5 +249,6 @@ class Simulation:
                 f"{len(strangers)} device ids in {scenario.workload.trace} match nobody in the traffic, such as "
                 f"{strangers[0]!r}, so their tasks were dropped. Leave the id empty to give a task to any device."
             )
+        notes += self._dispatcher.notes(self.scorer.tally.ran_on_devices)
         for note in notes:
             warnings.warn(note, CosimWarning, stacklevel=1)

@@ -51,7 +51,7 @@ class World:
         self.system = System(
             step_s=float(scenario.step_s),
             steps=scenario.steps,
-            decision_interval_s=float(scenario.decision_interval_s),
+            decision_interval_s=float(scenario.decision_interval_s) * scenario.workload.arrives_within_steps,
             update_interval_s=float(scenario.radio.update_interval_s or scenario.step_s),
             servers=servers,
             candidates=scenario.observation.candidates,
@@ -66,6 +66,8 @@ class World:
             backhaul=scenario.backhaul,
             placement=scenario.placement,
             slotted=scenario.workload.timing == "slotted",
+            objective=scenario.objective,
+            sidelink=scenario.sidelink,
             slots=scenario.slots,
         )
 
@@ -74,13 +76,15 @@ class World:
         terrain = Terrain(sites.xy_m, sites.is_base_station, sites.range_m, sites.height_m)
         if self.road_map:
             terrain = Terrain(*terrain[:4], *self.road_map.buildings, self.road_map.building_height_m)
-        rsu_loss, station_loss = (
-            self.functions.load(name) if name and split_code(name) else None
-            for name in (radio.path_loss, radio.base_station_path_loss)
+        names = (
+            radio.path_loss,
+            radio.base_station_path_loss,
+            scenario.sidelink.path_loss if scenario.sidelink else None,
         )
+        own = [self.functions.load(name) if name and split_code(name) else None for name in names]
         block_s = radio.fading_block_s or scenario.step_s * (scenario.workload.timing == "slotted")
         try:
-            return RadioPlan(radio, terrain, block_s, (rsu_loss, station_loss))
+            return RadioPlan(radio, terrain, block_s, own, scenario.sidelink)
         except ValueError as error:
             raise CosimError(f"The radio cannot be set up: {error}.") from None
 

@@ -137,6 +137,14 @@ CONDITIONS = [
               lambda s: not s.sites.grid or s.sites.grid.columns * s.sites.grid.rows > 1,
               "it needs a second site in sites.grid to hand over to"),
 
+    Condition("decision_interval_s", lambda s: s.workload.arrives_within_steps,
+              "slotted tasks are decided as their step begins. It needs `workload.timing: continuous`"),
+    *(Condition(f"compute.{cpu}.{{charge,restart_charge,harvest_w}}", has_battery, "it needs a battery_j")
+      for cpu, has_battery in (("vehicle", lambda s: s.compute.vehicle.battery_j),
+                               ("pedestrian", lambda s: s.compute.pedestrian.battery_j),
+                               ("field", lambda s: s.compute.field.battery_j),
+                               ("classes.*", lambda s, cpu: cpu.battery_j))),
+    Condition("objective.energy_of", lambda s: s.objective.energy_weight, "it needs objective.energy_weight above 0"),
     Condition("compute.vehicle", lambda s: _may_have(s, "vehicle"), _NO_DEVICES),
     Condition("compute.pedestrian", lambda s: _may_have(s, "pedestrian"), _NO_DEVICES),
     Condition("compute.field", _has_field_devices, _NO_DEVICES),

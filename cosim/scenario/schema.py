@@ -7,10 +7,16 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_v
 
 from cosim.scenario.sites import Count, SiteSettings
 from cosim.traffic.settings import TrafficSettings
-from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, ObservationSettings, PlacementSettings
+from cosim_network.infrastructure import (
+    BackhaulSettings,
+    ComputeSettings,
+    ObjectiveSettings,
+    ObservationSettings,
+    PlacementSettings,
+)
 from cosim_network.observations import Point
 from cosim_network.outages import OutageSettings
-from cosim_network.radio.settings import RadioSettings
+from cosim_network.radio.settings import RadioSettings, SidelinkSettings
 from cosim_network.settings import Settings
 from cosim_network.tdma.settings import SlotSettings
 from cosim_network.workload.settings import DeviceKind, TaskType, WorkloadSettings
@@ -52,7 +58,7 @@ class Scenario(Settings):
     description: str = ""
     """One line on what it is for."""
     map: str | None = "helsinki"
-    """helsinki, adlershof, an OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg."""
+    """helsinki, adlershof, highway, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a .sumocfg."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds traffic, tasks, fading, outages and each agent, in separate streams."""
     steps: int = Field(120, ge=1, le=100_000_000)
@@ -68,7 +74,7 @@ class Scenario(Settings):
     shipped_weights: Literal["city", "paper"] = "city"
     """A shipped learner without `weights` uses those trained on its city scenario, or on its paper scenario."""
     reward: str | None = None
-    """Your own file.py:function of a step's result; null is minus the cost that tasks run up, and minus LTT."""
+    """Your own file.py:function of a step's result; null is minus the objective that tasks run up, and minus LTT."""
     metrics: dict[str, str] = {}
     """Your own columns of the steps table, as name: file.py:function of a step's result."""
     tables: list[Table] = [table for table in TABLES if table != "packets"]
@@ -85,10 +91,14 @@ class Scenario(Settings):
     """Edge servers on the RSUs."""
     radio: RadioSettings = RadioSettings()
     """The links between devices and sites."""
+    sidelink: SidelinkSettings | None = None
+    """The links between devices, for offloading to peers; {} for the defaults, null for none."""
     backhaul: BackhaulSettings = BackhaulSettings()
     """The links between sites."""
     compute: ComputeSettings = ComputeSettings()
     """Processors, queues and energy."""
+    objective: ObjectiveSettings = ObjectiveSettings()
+    """What a task costs."""
     workload: WorkloadSettings = Field(WorkloadSettings(), validate_default=True)
     """The tasks."""
     outages: OutageSettings = OutageSettings()
@@ -117,8 +127,6 @@ class Scenario(Settings):
                 raise ValueError("random_direction traffic has no roads, so it needs `sites.grid`")
         elif self.map is None and self.traffic.fcd_file is None:
             raise ValueError("SUMO traffic needs a map")
-        elif any(getattr(self.traffic, key) != getattr(TrafficSettings(), key) for key in ("speed_mps", "area_m")):
-            raise ValueError("traffic.speed_mps and traffic.area_m are for random_direction; SUMO's follow the map")
         if self.sites.grid and (self.sites.rsus or self.sites.base_stations):
             raise ValueError("sites.grid takes the place of sites.rsus and sites.base_stations; set one to null")
         return self

@@ -14,7 +14,6 @@ from cosim.loop.simulation import Simulation
 from cosim.plugins import blaming
 from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
 from cosim.traffic.frame import KINDS
-from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.state import CAUSES, EVENT_KINDS, STAGES, STATUSES
 from cosim_network.observations import StepResult
 from cosim_network.tally import TARGETS
@@ -26,9 +25,12 @@ _SERVER_COLUMNS = (
     "site", "up", "backlog_cycles", "waiting_tasks", "cpu_use", "queue_use", "memory_use", "bandwidth_use", "load",
 )  # fmt: skip
 _DEVICE_COLUMNS = ("kind", "vehicle_class", "parked", "x_m", "y_m", "speed_mps", "heading_deg")
-_ACCESS_COLUMNS = ("site", "snr_db", "sinr_db", "rate_bps", "downlink_bps")
+_ACCESS_COLUMNS = ("site", "snr_db", "sinr_db", "rate_bps", "downlink_bps", "age_s")
+_TARGET_CODES = np.array(
+    [TARGETS.index(name) for name in ("edge", "peer", "cloud", "local")], np.int8
+)  # by 0, -3, -2, -1
 _CLOCK_COLUMNS = ("created_s", "decided_s", "arrived_s", "started_s", "finished_s", "deadline_s")
-_AMOUNT_COLUMNS = (*(f"{stage}_s" for stage in STAGES), "cost_s", "energy_j", "device_energy_j")
+_AMOUNT_COLUMNS = (*(f"{stage}_s" for stage in STAGES), "cost_s", "objective", "energy_j", "device_energy_j")
 
 
 class Recorder:
@@ -82,6 +84,7 @@ class Recorder:
             "device_id": devices.device,
             **{name: getattr(devices, name) for name in _DEVICE_COLUMNS},
             **{name: getattr(access, name) for name in _ACCESS_COLUMNS},
+            "battery_j": np.where(access.battery_j < np.inf, access.battery_j, np.nan),
         }
 
     def _named_devices(self, columns: Columns) -> Columns:
@@ -147,7 +150,7 @@ class Recorder:
     def _named_tasks(self, columns: Columns) -> Columns:
         system, server = self._world.system, columns["server"]
         app_id, offsets, parents = family(system.graph, columns["node"], columns["task_id"])
-        target = np.int8(1) + (server == CLOUD) - (server == LOCAL)
+        target = _TARGET_CODES.take(np.minimum(server, 0))
         return {
             "task_id": columns["task_id"],
             "app_id": app_id,
@@ -159,6 +162,8 @@ class Recorder:
             "cycles": columns["cycles"],
             "target": _labels(target, TARGETS),
             "server": np.maximum(server, -1),
+            "peer_id": self._named(columns["peer"]),
+            "share": columns["share"],
             **{name: columns[name] for name in (*_CLOCK_COLUMNS, *_AMOUNT_COLUMNS)},
             "status": _labels(columns["status"], STATUSES),
             "cause": _labels(columns["cause"] + np.int8(1), ("", *CAUSES)),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim_network.compiling import entry
-from cosim_network.kernel.state import CLOUD, LOCAL, Batch
+from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
 from cosim_network.memory import Floats
 
 __all__ = ["CLOUD", "LOCAL", "ActionError", "Admission", "Migration", "Offloading", "Placement"]
@@ -21,7 +21,7 @@ class Offloading(NamedTuple):
     """An entry per task, or one value for all. A bare array stands for `Offloading(target)`."""
 
     target: ArrayLike
-    """`LOCAL`, `CLOUD`, or the number of any edge server."""
+    """`LOCAL`, `CLOUD`, the number of any edge server, or one of `observation.peers.target`."""
     group: ArrayLike | None = None
     """Tasks with one group number (0 or more), type and server are dispatched together; -1 stays alone."""
     priority: ArrayLike | None = None
@@ -36,6 +36,12 @@ class Offloading(NamedTuple):
     """Its weight in a shared or split band."""
     cpu_weight: ArrayLike | None = None
     """Its weight on a CPU under processor sharing or equal split."""
+    share: ArrayLike | None = None
+    """The part, from 0 to 1, that goes to the target. The rest runs on the device at the same time."""
+    cpu_hz: ArrayLike | None = None
+    """The speed at which its own device runs it, or its part there. It is kept within that CPU's range."""
+    target_cpu_hz: ArrayLike | None = None
+    """The same for the part that is offloaded."""
 
 
 class Placement(NamedTuple):
@@ -66,7 +72,7 @@ class Migration(NamedTuple):
 LARGEST = 1e18
 """No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
 
-_POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight")
+_POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight", "cpu_hz", "target_cpu_hz")
 OffloadingLike = Offloading | ArrayLike
 
 
@@ -95,6 +101,8 @@ def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool) 
         raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
     if name in _POSITIVE and lowest < 1 / LARGEST:
         raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
+    if name == "share" and (lowest < 0 or highest > 1):
+        raise ActionError("`share` must lie between 0 and 1")
     if whole and fractions:
         raise ActionError(f"`{name}` must hold whole numbers")
     if name == "wait" and (lowest < 0 or highest > 1):
@@ -113,18 +121,23 @@ def _extent(values: Floats) -> tuple[float, float, bool]:
     return lowest, highest, fractions
 
 
-def write_choices(action: OffloadingLike, batch: Batch, servers: int) -> None:
+def write_choices(action: OffloadingLike, batch: Batch, state: State) -> None:
     """Check an offloading action, and make it the choices of a batch."""
     choices, shape = batch.choices[: batch.count], (batch.count,)
     target, *parts = action if isinstance(action, Offloading) else (action,)
     target, lowest, highest = _checked("target", target, shape, whole=True)
-    if lowest < CLOUD or highest >= servers:
-        wrong = lowest if lowest < CLOUD else highest
-        raise ActionError(f"target {wrong:.0f} is not LOCAL (-1), CLOUD (-2) or a server from 0 to {servers - 1}")
+    if lowest < CLOUD or highest >= state.cloud:
+        peers = len(state.sidelink.asks)
+        wrong = target[(target < CLOUD) | (target == state.cloud) | (target > state.cloud + peers)]
+        if wrong.size:
+            known = f"LOCAL (-1), CLOUD (-2){', a peer' * bool(peers)} or a server from 0 to {state.cloud - 1}"
+            raise ActionError(f"target {wrong[0]:.0f} is not {known}")
     choices["target"] = target
     for name, part in zip(Offloading._fields[1:], parts, strict=False):
         if part is not None:
             choices[name] = _checked(name, part, shape, whole=False)[0]
+            if name == "share":
+                choices["target"][choices["share"] == 0] = LOCAL
 
 
 def checked_shares(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:

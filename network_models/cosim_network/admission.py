@@ -61,7 +61,9 @@ def refused(observation: Observation, target: Ints, priority: Floats) -> Flags:
     tasks, system = observation.tasks, observation.system
     first, app = applications(tasks, system.graph)
     rows = tasks.device_row[first]
-    asks = (np.bincount(app, target != LOCAL) > 0) & competes(observation.devices.kind[rows], system.radio)
+    asks = (np.bincount(app, (target != LOCAL) & (target < system.servers)) > 0) & competes(
+        observation.devices.kind[rows], system.radio
+    )
     if not asks.any():
         return asks[app]
     site = observation.access.site[rows]

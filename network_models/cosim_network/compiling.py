@@ -9,11 +9,14 @@ import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import njit, typeof, types
 from numba.core import cgutils, config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
@@ -33,7 +36,29 @@ class _Widening(CPUDispatcher):
         return super().get_call_template([wide.get(kind, kind) for kind in map(types.unliteral, args)], kws)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+class _Draft(JITCodeLibrary):
+    """Code that is only ever linked into an entry. Numba would also optimise and assemble it by itself, in vain."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # which would write into the machine code
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _Drafting(Compiler):
+    def compile_extra(self, func: Callable[..., object]) -> object:
+        self.state.library = _Draft(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+def _compile(function: Function, **options: object) -> Function:
     compiler: Any = njit
     compiled = compiler(function, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
     compiled.__class__ = _Widening
@@ -42,12 +67,12 @@ def _compile(function: Function, **options: bool) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return _compile(function, no_cpython_wrapper=True, forceinline=True)
+    return _compile(function, no_cpython_wrapper=True, pipeline_class=_Drafting, forceinline=True)
 
 
 def rare(function: Function) -> Function:
     """As `inner`, for a function that is large or seldom runs, so that its callers hold no copy of it."""
-    return _compile(function, no_cpython_wrapper=True)
+    return _compile(function, no_cpython_wrapper=True, pipeline_class=_Drafting)
 
 
 def entry(function: Function) -> Function:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosim_network.actions import OffloadingLike, write_choices
+from cosim_network.actions import LARGEST, Offloading, OffloadingLike, write_choices
 from cosim_network.compiling import entry
-from cosim_network.kernel.foresight import NOWHERE, begin, commit, foresee, option
+from cosim_network.kernel.foresight import NOWHERE, begin, commit, foresee, option, weighed
 from cosim_network.kernel.state import LOCAL, Batch, State
 from cosim_network.memory import Flags, FloatGrid, Floats, Longs
 from cosim_network.merging import merge
@@ -19,7 +19,7 @@ from cosim_network.tables import Table
 class Estimate(Table):
     """A row per task. For all of a task's options, each column has one value per option.
 
-    The options are its device, the cloud, and then its device's `access.candidates`.
+    The options are its device, the cloud, its device's `access.candidates`, and then its `peers`.
     """
 
     target: Longs
@@ -32,6 +32,8 @@ class Estimate(Table):
     """Wherever it is spent."""
     device_energy_j: Floats
     """The part that the task's own device spends."""
+    objective: Floats
+    """The two as the scenario's `objective` weighs them, counting the delay from the task's creation, with no cap."""
     airtime_s: Floats
     """Its upload, with the whole band."""
     run_s: Floats
@@ -53,9 +55,9 @@ def estimate(observation: Observation, action: OffloadingLike | None = None) -> 
             the tasks before it and after its parents.
     """
     state, batch = observation.moment.batch_of(observation.tasks)
-    batch.alone, shape = action is None, (batch.count, 2 + observation.system.candidates)
+    batch.alone, shape = action is None, (batch.count, 2 + observation.system.candidates + observation.system.peers)
     if action is not None:
-        write_choices(action, batch, observation.system.servers)
+        write_choices(action, batch, state)
         merge(batch, observation.system)
         shape = shape[:1]  # type: ignore[assignment]
     figures = np.empty((1 + len(_FIGURES), math.prod(shape)))
@@ -77,7 +79,8 @@ def _fill(state: State, batch: Batch, columns: int, figures: FloatGrid) -> None:
             never = math.inf if target == NOWHERE or forecast.finish_s == math.inf else 0.0
             own = figures[:, row * columns + column]
             own[0], own[1], own[2] = forecast.target, forecast.finish_s + never, forecast.energy_j + never
-            own[3], own[4], own[5] = forecast.device_energy_j + never, forecast.airtime_s, forecast.run_s
+            own[3], own[4] = forecast.device_energy_j + never, weighed(state, batch, row, forecast) + never
+            own[5], own[6] = forecast.airtime_s, forecast.run_s
 
 
 class Rule(NamedTuple):
@@ -86,6 +89,8 @@ class Rule(NamedTuple):
     decide: Callable[[State, Batch], int]
     """An `entry` that fills in the batch's choices. It finds `parameters` in `state.rule_parameters`."""
     parameters: Floats = np.empty(0)
+    tunes: bool = False
+    """Whether it also chooses shares and speeds."""
 
     def apply(self, state: State, batch: Batch) -> None:
         """Decide one batch."""
@@ -93,8 +98,12 @@ class Rule(NamedTuple):
             state.rule_parameters = self.parameters
         self.decide(state, batch)
 
-    def action(self, observation: Observation) -> Longs:
-        """The targets that it would choose for an observation's tasks."""
+    def action(self, observation: Observation) -> Offloading:
+        """What it would answer to an observation."""
         state, batch = observation.moment.batch_of(observation.tasks)
         self.apply(state, batch)
-        return batch.choices["target"][: batch.count].astype(int)
+        choices = batch.choices[: batch.count]
+        action = Offloading(choices["target"].astype(int))
+        if self.tunes:
+            return action._replace(share=choices["share"].copy(), cpu_hz=np.fmin(choices["cpu_hz"], LARGEST))
+        return action

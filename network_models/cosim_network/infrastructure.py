@@ -1,42 +1,73 @@
 """Settings of the CPUs and of the wires between them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
 from cosim_network.settings import Settings
+from cosim_network.vehicle_classes import VehicleClass
+from cosim_network.workload.settings import Range
 
 Discipline = Literal["fifo", "priority", "earliest_deadline", "equal_split", "processor_sharing", "parallel"]
+DeviceDiscipline = Literal["fifo", "priority", "earliest_deadline", "processor_sharing"]
+Cores = Annotated[int, Field(ge=1, le=100_000)]
+Value = TypeVar("Value")
+Several = Annotated[list[Value], Field(min_length=1, max_length=10_000)]
+
+
+def each(values: Value | list[Value]) -> list[Value]:
+    """The values of a setting that takes one or a list."""
+    return values if isinstance(values, list) else [values]
 
 
 class DeviceCpu(Settings):
-    """The processor of one class of devices."""
+    """The processor and battery of one class of devices. A list of values is dealt out to the devices in turn."""
 
-    cpu_hz: PositiveFloat = 1e9
-    """Cycles a second."""
-    kappa: NonNegativeFloat = 1e-27
-    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
-    discipline: Literal["fifo", "priority", "earliest_deadline", "processor_sharing"] = "fifo"
+    cpu_hz: PositiveFloat | Several[PositiveFloat] = 1e9
+    """Cycles a second of one core, at its full speed."""
+    min_speed: float = Field(0.1, ge=1e-3, le=1)
+    """The share of that speed to which an action can slow a task down."""
+    cores: Cores | Several[Cores] = 1
+    """Tasks that run at once at full speed. One task never uses more than one core."""
+    kappa: NonNegativeFloat | Several[NonNegativeFloat] = 1e-27
+    """Switched capacitance: a cycle at the speed f takes kappa * f^2 joules."""
+    discipline: DeviceDiscipline | Several[DeviceDiscipline] = "fifo"
     """The order of service."""
     buffer_tasks: NonNegativeInt | None = None
-    """Tasks held besides the one that runs; more are dropped. null is no limit."""
+    """Tasks held besides those that run; more are dropped. null is no limit."""
+    idle_power_w: NonNegativeFloat = 0
+    """Power that the device draws all the time, besides that for its tasks."""
+    battery_j: PositiveFloat | None = None
+    """Its battery's capacity; null is no limit. A device whose battery is empty stops."""
+    charge: float = Field(1, ge=0, le=1)
+    """The share of the capacity that the battery holds at first."""
+    restart_charge: float = Field(0.1, gt=0, lt=1)
+    """The share at which a device that has stopped starts again."""
+    harvest_w: Range = 0.0
+    """Power that charges the battery: a number, or a range [a, b] from which it is drawn for each second."""
 
 
 class EdgeCpu(Settings):
-    """The edge servers' processors."""
+    """The edge servers' processors. A list of values is dealt out to the servers in turn."""
 
-    cpu_hz: PositiveFloat | Annotated[list[PositiveFloat], Field(min_length=1)] = 10e9
-    """Cycles a second; a list is dealt out to the servers in turn."""
-    kappa: NonNegativeFloat = 1e-29
-    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
-    discipline: Discipline = "fifo"
-    """fifo, priority and earliest_deadline run one task at a time, without preemption. equal_split divides
+    cpu_hz: PositiveFloat | Several[PositiveFloat] = 10e9
+    """Cycles a second of one core, at its full speed."""
+    min_speed: float = Field(0.1, ge=1e-3, le=1)
+    """The share of that speed to which an action can slow a task down."""
+    cores: Cores | Several[Cores] = 1
+    """Tasks that run at once at full speed. One task never uses more than one core."""
+    kappa: NonNegativeFloat | Several[NonNegativeFloat] = 1e-29
+    """Switched capacitance: a cycle at the speed f takes kappa * f^2 joules."""
+    discipline: Discipline | Several[Discipline] = "fifo"
+    """fifo, priority and earliest_deadline run one task on each core, without preemption. equal_split divides
     the CPU among a step's tasks for the whole step, processor_sharing among those present at each instant,
     and parallel gives every task the full speed."""
     buffer_tasks: NonNegativeInt | None = 1000
-    """Tasks held besides the one that runs; more are dropped. null is no limit."""
+    """Tasks held besides those that run; more are dropped. null is no limit."""
     memory_bits: PositiveFloat | None = 64e9
     """Room for the input of waiting and running tasks; more are dropped. null is no limit."""
+    idle_power_w: NonNegativeFloat = 0
+    """Power that a server draws while its RSU is up, besides that for its tasks."""
 
 
 Cpu = DeviceCpu | EdgeCpu
@@ -68,6 +99,8 @@ class ComputeSettings(Settings):
     """A pedestrian's processor."""
     field: DeviceCpu = DeviceCpu()
     """A field device's processor."""
+    classes: dict[VehicleClass, DeviceCpu] = {}
+    """Processors for some of SUMO's classes, in place of the three above: {bus: {cpu_hz: 5e9, cores: 4}}."""
     edge: EdgeCpu = EdgeCpu()
     """The edge servers."""
     cloud: Cloud = Cloud()
@@ -83,6 +116,29 @@ class ComputeSettings(Settings):
     """Drop a task that is past its deadline when its turn to be sent or run comes."""
     failure_factor: float = Field(2, gt=1)
     """A dropped or unfinished task costs this many times its deadline, and no late task costs more."""
+
+    @property
+    def device_cpus(self) -> list[DeviceCpu]:
+        """Those of the three kinds of devices, and then those of `classes`."""
+        return [self.vehicle, self.pedestrian, self.field, *self.classes.values()]
+
+
+class ObjectiveSettings(Settings):
+    """How a task's delay is weighed against its energy, for rewards and for ranking."""
+
+    delay_weight: NonNegativeFloat = 1
+    """Weight of each second of the task's cost."""
+    energy_weight: NonNegativeFloat = 0
+    """Weight of each joule. A task that misses is charged at least failure_factor times the energy that it would
+    take on its device, so that giving up saves nothing."""
+    energy_of: Literal["device", "all"] = "device"
+    """Whether the energy is that of the task's own device, or all that is spent on the task anywhere."""
+
+    @model_validator(mode="after")
+    def _weighs_something(self) -> Self:
+        if not (self.delay_weight or self.energy_weight):
+            raise ValueError("delay_weight and energy_weight cannot both be 0")
+        return self
 
 
 class BackhaulSettings(Settings):

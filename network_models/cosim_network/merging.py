@@ -28,6 +28,6 @@ def _merge(
         if 0 <= choice.target < servers and choice.group >= 0:
             group = int(choice.group), int(np.int64(choice.target)), int(np.int64(task.type))
             alike, pays = (*group, int(np.int64(vertices[task.node].subtype))), (*group, -1) not in seen
-            choice.work_cycles = task.cycles * (1 - common * (alike in seen)) + dispatch * pays
+            choice.work_cycles = choice.share * task.cycles * (1 - common * (alike in seen)) + dispatch * pays
             seen.add(alike)
             seen.add((*group, -1))

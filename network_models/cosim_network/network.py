@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 from cosim_network.actions import ActionError, Migration, checked_shares, column
 from cosim_network.compiling import address_of
 from cosim_network.estimating import Rule
-from cosim_network.infrastructure import ObservationSettings
+from cosim_network.infrastructure import ObservationSettings, each
 from cosim_network.kernel import changes
+from cosim_network.kernel.batteries import count_all_time
 from cosim_network.kernel.driver import Kernel
 from cosim_network.kernel.state import LINK_DOWN, LINK_UP, MOVED, SITE_DOWN, SITE_UP
 from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
 from cosim_network.observations import Devices, Observation, Point, System
+from cosim_network.radio.building import RadioPlan
 from cosim_network.radio.nearest import nearest_points
-from cosim_network.radio.state import Radio
 from cosim_network.randomness import key_of
 from cosim_network.routing import routes
 from cosim_network.watching import Instant, Watch
@@ -35,7 +36,7 @@ class Network:
         self,
         system: System,
         settings: ObservationSettings,
-        radio: Radio,
+        radio: RadioPlan,
         backhaul: IntGrid,
         site_cpu_hz: Floats,
         seed: int,
@@ -43,11 +44,12 @@ class Network:
         self.system, self._backhaul = system, backhaul
         self._rsus = int((~system.is_base_station).sum())
         self._down = np.zeros(len(system.site_xy_m) + len(backhaul), bool)
+        self._idle_servers = 0.0, 0
         self._lent: list[weakref.ref[Instant]] = []
         self.watch = Watch(system, settings)
-        self.kernel = Kernel(system, radio, self.watch.remembered_updates)
+        self.kernel = Kernel(system, radio.radio(seed), radio.sidelink(system.bounds_m), self.watch.remembered_updates)
         self.state = self.kernel.state
-        self.state.migration_key = key_of(seed, "migration")
+        self.state.migration_key, self.state.harvest_key = key_of(seed, "migration"), key_of(seed, "harvest")
         self.watch.attach(self.state)
         sites = spread(system.site_xy_m[: self._rsus], system.servers)
         self.kernel.set_server_speeds(site_cpu_hz[sites])
@@ -117,7 +119,7 @@ class Network:
 
     def begin_step(self) -> None:
         """Once the decisions at a step's start are taken."""
-        if self.system.radio.sharing == "split" or self.system.compute.edge.discipline == "equal_split":
+        if self.system.radio.sharing == "split" or "equal_split" in each(self.system.compute.edge.discipline):
             self._settle_observations()
             changes.divide_anew(self.state)
 
@@ -126,6 +128,17 @@ class Network:
         if self._lent:
             self._settle_observations()
         return self.kernel.advance(until_s, deciding)
+
+    def time_sums(self) -> tuple[float, float, float]:
+        """Since the last call: the idle energy of devices and servers, and the devices' summed age and its time."""
+        state = self.state
+        count_all_time(state)
+        self._count_idle_servers()
+        sums, (state.idle_energy_j, state.age_area, state.aged_s) = (
+            (state.idle_energy_j, state.age_area, state.aged_s),
+            (0, 0, 0),
+        )
+        return sums
 
     def freeze(self) -> None:
         """Update the links once more, and then never again. What waits for a decision gets it at once."""
@@ -137,6 +150,13 @@ class Network:
             if instant := reference():
                 instant.settle()
         self._lent.clear()
+
+    def _count_idle_servers(self) -> None:
+        state, (since_s, servers_up) = self.state, self._idle_servers
+        state.idle_energy_j += (
+            self.system.compute.edge.idle_power_w * servers_up * (state.now_s - max(since_s, state.start_s))
+        )
+        self._idle_servers = state.now_s, servers_up
 
     def _route(self) -> None:
         sites = len(self.system.site_xy_m)
@@ -150,7 +170,8 @@ class Network:
         if server_site is not self.watch.server_site:
             state.cell_servers = nearest_points(system.site_xy_m[server_site], system.site_xy_m, system.candidates)
             state.cell_servers[server_site] = _itself_first(state.cell_servers[server_site])
-        servers = state.nodes[: system.servers]
+        self._count_idle_servers()
+        self._idle_servers, servers = (state.now_s, int(site_up[server_site].sum())), state.nodes[: system.servers]
         servers["site"], servers["down"] = server_site, ~site_up[server_site]
         for server in np.flatnonzero(servers["down"]).tolist():
             changes.fail_server(state, server)

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, PlacementSettings
+from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, ObjectiveSettings, PlacementSettings
 from cosim_network.kernel.state import Batch, Event, Outcome, State
-from cosim_network.memory import Flags, Floats, Ints, Rows, joined
-from cosim_network.radio.settings import RadioSettings
+from cosim_network.memory import Flags, Floats, Ints, Longs, Rows, joined
+from cosim_network.radio.settings import RadioSettings, SidelinkSettings
 from cosim_network.tables import Table
 from cosim_network.tdma.interface import SlotChoice, SlotResult
 from cosim_network.tdma.settings import SlotSettings
@@ -42,9 +42,16 @@ class Access(Table):
     """What each device can reach; a row per device, and a column per candidate server."""
 
     cpu_hz: Floats
+    """The full speed of one of its cores."""
+    cores: Ints
     backlog_cycles: Floats
     """Work assigned to its own CPU and not yet done."""
     upload_backlog_bits: Floats
+    battery_j: Floats
+    """What its battery holds; infinite if it has none."""
+    age_s: Floats
+    """The age of its information: the time since the newest of its finished applications was created, or else its
+    first. NaN until one has been decided."""
     site: Ints
     """The serving site, or -1 without coverage."""
     cell: Ints
@@ -72,6 +79,23 @@ class Access(Table):
     """Whether the candidate is up and can be reached."""
 
 
+class Peers(Table):
+    """The nearest devices that would compute for a task's own; a row per task, and a column per peer."""
+
+    target: Longs
+    """What to answer in order to send the task there; `LOCAL` where there are too few peers."""
+    mask: Flags
+    """Whether there is a peer, and the sidelink reaches it."""
+    device: Longs
+    """Its number, or -1."""
+    rate_bps: Floats
+    """With the zone's whole band."""
+    contact_s: Floats
+    """Until the two are out of range, at their present speeds and headings; at most an hour."""
+    cpu_hz: Floats
+    backlog_cycles: Floats
+
+
 class Servers(Table):
     """A row per edge server. Each `use` is a mean between 0 and 1.
 
@@ -80,6 +104,8 @@ class Servers(Table):
 
     site: Ints
     cpu_hz: Floats
+    """Of one core."""
+    cores: Ints
     up: Flags
     offline_s: Floats
     """Time until a server that was moved works again."""
@@ -135,7 +161,14 @@ class System(NamedTuple):
     placement: PlacementSettings
     slotted: bool
     """Whether a step's tasks are all created at its start."""
+    objective: ObjectiveSettings
+    sidelink: SidelinkSettings | None = None
     slots: SlotSettings | None = None
+
+    @property
+    def peers(self) -> int:
+        """How many peers are offered for each task."""
+        return self.sidelink.peers if self.sidelink else 0
 
 
 class Moment(Protocol):
@@ -162,6 +195,8 @@ class Observation(NamedTuple):
     """Empty at placement, which comes before the step's links are known."""
     servers: Servers
     cells: Cells
+    peers: Peers
+    """It has no columns without a sidelink, and at placement."""
     cloud_backlog_s: float
     """Time that a shared link to the cloud needs for the uploads now waiting for it."""
     hops: Ints

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cosim_network.compiling import entry
-from cosim_network.kernel.state import CAUSES, CLOUD, DONE, LATE, LOCAL, STAGES, STATUSES, Outcome
+from cosim_network.kernel.state import CAUSES, DONE, LATE, LOCAL, STAGES, STATUSES, Outcome
 from cosim_network.memory import Rows
 
-TARGETS = ("local", "edge", "cloud")
+TARGETS = ("local", "edge", "cloud", "peer")
 
 # Percentiles come from a histogram of a float's leading bits: 1024 bins an octave, so within 0.05%.
 _SHIFT = 42
@@ -23,7 +23,8 @@ SUMS = np.dtype(
         ("target", "f8", (len(TARGETS),)),
         ("cause", "f8", (len(CAUSES),)),
         ("stage_s", "f8", (len(STAGES),)),
-        *[(name, "f8") for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j", "migrated")],
+        *[(name, "f8") for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j")],
+        *[(name, "f8") for name in ("objective", "migrated", "split")],
     ]
 )
 
@@ -40,6 +41,11 @@ class Tally:
         self._total = np.zeros(1, SUMS)
         self._histogram = np.zeros(_BINS, np.int64)
 
+    @property
+    def ran_on_devices(self) -> bool:
+        """Whether any task has stayed on its own device, or a part of it has."""
+        return bool(self._total["target"][0, 0] or self._total["split"][0])
+
     def add(self, outcomes: Rows[Outcome]) -> dict[str, float]:
         """Count these outcomes, and return their own totals."""
         sums = np.zeros(1, SUMS)
@@ -55,6 +61,7 @@ class Tally:
             "mean_response_s": ratio(step["response_s"], done + late),
             "cost_s": float(step["cost_s"]),
             "energy_j": float(step["energy_j"]),
+            "objective": float(step["objective"]),
         }
 
     def summary(self) -> dict[str, Any]:
@@ -69,12 +76,14 @@ class Tally:
             "mean_response_s": ratio(total["response_s"], finished),
             **{f"p{percent}_response_s": self._percentile_s(percent) for percent in (50, 95, 99)},
             "mean_cost_s": ratio(total["cost_s"], tasks),
+            "mean_objective": ratio(total["objective"], tasks),
             "mean_energy_j": ratio(total["energy_j"], tasks),
             "mean_device_energy_j": ratio(total["device_energy_j"], tasks),
             "apps_created": int(apps),
             "app_success_rate": ratio(total["app_status"][DONE], apps),
             "mean_makespan_s": ratio(total["makespan_s"], total["app_status"][: LATE + 1].sum()),
             **{f"{name}_share": ratio(count, tasks) for name, count in zip(TARGETS, total["target"], strict=True)},
+            "split_share": ratio(total["split"], tasks),
             "tasks_migrated": int(total["migrated"]),
             "mean_stage_s": {name: ratio(s, finished) for name, s in zip(STAGES, total["stage_s"], strict=True)},
             "causes": {name: int(count) for name, count in zip(CAUSES, total["cause"], strict=True) if count},
@@ -93,10 +102,12 @@ def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
     sums = into[0]
     for task in outcomes:
         sums.status[task.status] += 1
-        sums.target[0 if task.server == LOCAL else 2 if task.server == CLOUD else 1] += 1
+        sums.target[0 if task.server == LOCAL else 1 - min(task.server + 1, 0)] += 1
         sums.cost_s += task.cost_s
         sums.energy_j += task.energy_j
         sums.device_energy_j += task.device_energy_j
+        sums.objective += task.objective
+        sums.split += 0 < task.share < 1
         sums.migrated += task.migrated
         if task.status != DONE:
             sums.cause[task.cause] += 1

@@ -9,10 +9,10 @@ from cosim_network.admission import competes
 from cosim_network.infrastructure import ObservationSettings
 from cosim_network.kernel import survey
 from cosim_network.kernel.driver import fill_batch
-from cosim_network.kernel.state import MANY, Batch, Gauge, State
+from cosim_network.kernel.state import LOCAL, MANY, Batch, Gauge, State
 from cosim_network.kernel.stations import read_gauges
-from cosim_network.memory import Flags, FloatGrid, Ints, Rows, rows_of
-from cosim_network.observations import Access, Cells, Devices, Observation, Point, Servers, System
+from cosim_network.memory import NONE, Flags, FloatGrid, Floats, Ints, Rows, rows_of
+from cosim_network.observations import Access, Cells, Devices, Observation, Peers, Point, Servers, System
 from cosim_network.tables import Column, no_rows
 from cosim_network.workload.tasks import Tasks
 
@@ -44,8 +44,15 @@ class Watch:
     def stand(self, server_site: Ints, site_up: Flags) -> None:
         """Note where the servers are, and which sites work."""
         self.server_site, self.site_up, self._uses = server_site, site_up, (-1, {}, np.empty(0))
-        cpu_hz, neighbours = self.state.nodes["rate"][: len(server_site)], self.state.cell_servers[server_site]
-        self._standing = {"site": server_site, "cpu_hz": cpu_hz, "up": site_up[server_site], "neighbours": neighbours}
+        nodes, neighbours = self.state.nodes[: len(server_site)], self.state.cell_servers[server_site]
+        self._cores = np.where(nodes["cores"] < MANY, nodes["cores"], 1)
+        self._standing = {
+            "site": server_site,
+            "cpu_hz": nodes["rate"],
+            "cores": self._cores,
+            "up": site_up[server_site],
+            "neighbours": neighbours,
+        }
 
     def reach(self) -> Columns:
         """The columns of `Access` that hold until the links' next update."""
@@ -95,7 +102,7 @@ class Watch:
             served[: self._sites].clip(0, 1),
         )
         use = np.empty((4, len(nodes)))
-        use[0] = served[sites:] / (nodes["rate"] * np.where(nodes["cores"] < MANY, nodes["cores"], 1))
+        use[0] = served[sites:] / (nodes["rate"] * self._cores)
         use[1] = waiting[sites:] / np.where(nodes["buffer_tasks"], nodes["buffer_tasks"], np.inf)
         use[2], use[3] = held[sites:] / nodes["memory_bits"], bandwidth_use[self.server_site]
         use = use.clip(0, 1)
@@ -114,9 +121,9 @@ class Instant:
 
     def observation(self, point: Point, tasks: Tasks) -> Observation:
         """The tables over these columns."""
-        state, self._linked = self._watch.state, point != "placement"
+        state, self._linked, self._tasks = self._watch.state, point != "placement", tasks.records
         access = Access(self._access if self._linked else no_rows)
-        tables = Devices(self._device), access, Servers(self._server), Cells(self._cell)
+        tables = Devices(self._device), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
         cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
         return Observation(
             point, state.step, self._now_s, tasks, *tables, cloud_backlog_s, state.hop_count, self._watch.system, self
@@ -124,7 +131,12 @@ class Instant:
 
     def settle(self) -> None:
         """Read all that is about to change, because someone still holds the observation."""
-        _ = self._loads, self._free_channels, self._linked and (self._reach, self._queues)
+        _ = (
+            self._loads,
+            self._free_channels,
+            self._watch.system.sidelink and self._peers,
+            self._linked and (self._reach, self._queues),
+        )
         self._current = False
 
     @property
@@ -155,6 +167,20 @@ class Instant:
 
     def _cell(self, name: str) -> Column:
         return self._free_channels if name == "free_channels" else self._loads[1][name]
+
+    def _peer(self, name: str) -> Column:
+        if name == "mask":
+            return self._peer("rate_bps") > 0
+        column = self._peers[survey.PEER_COLUMNS.index(name)]
+        return column.astype(int) if name in ("target", "device") else column
+
+    @cached_property
+    def _peers(self) -> Floats:
+        columns = np.zeros((len(survey.PEER_COLUMNS), len(self._tasks), self._watch.system.peers * self._linked))
+        columns[0], columns[1] = LOCAL, NONE
+        if columns.size:
+            survey.fill_peers(self._watch.state, self._tasks, columns)
+        return columns
 
     @cached_property
     def _reach(self) -> Columns:

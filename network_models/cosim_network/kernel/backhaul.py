@@ -4,11 +4,13 @@ import math
 
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.cpus import book
-from cosim_network.kernel.state import CLOUD, State, Task
+from cosim_network.kernel.state import CLOUD, MANY, State, Task
 from cosim_network.kernel.stations import backlog
+from cosim_network.kernel.uplink import sender_of
 from cosim_network.memory import NONE, FloatGrid
 from cosim_network.radio.rates import downlink_bps
 from cosim_network.randomness import uniform
+from cosim_network.workload.tasks import Arrival
 
 
 @inner
@@ -52,6 +54,15 @@ def travels(state: State, bits: float) -> bool:
 
 
 @inner
+def output_bits(state: State, task: Arrival) -> float:
+    """A task's result, or all that it passes to its children."""
+    vertex, bits = state.vertices[task.node], task.result_bits
+    for index in range(vertex.first_child, vertex.first_child + vertex.children):
+        bits += state.edges[index].bits
+    return bits
+
+
+@inner
 def output_s(state: State, origin: int, destination: int, device: int, bits: float) -> float:
     """As `wire_s`, for the output of a task, where a destination of NONE is the device itself."""
     if not travels(state, bits):
@@ -65,7 +76,7 @@ def output_s(state: State, origin: int, destination: int, device: int, bits: flo
 @inner
 def delivered(state: State, task: Task) -> bool:
     """Whether a result has reached its device. One sent by a site that no longer serves it is sent again."""
-    return task.downlinked and state.radio.terminals[task.device].site == task.site
+    return task.site == NONE or (task.downlinked and state.radio.terminals[task.device].site == task.site)
 
 
 @inner
@@ -79,7 +90,7 @@ def return_hop(state: State, task: Task) -> float:
         return hop(state, task, site, task.result_bits)
     router, airtime_s = state.routers[site], task.result_bits / downlink_bps(state.radio, task.device)
     router.downlink_free_s = max(state.now_s, router.downlink_free_s) + airtime_s
-    return max(router.downlink_free_s, state.senders[task.device].resume_s + airtime_s)
+    return max(router.downlink_free_s, state.senders[sender_of(state, task.device, False)].resume_s + airtime_s)
 
 
 @rare
@@ -96,7 +107,9 @@ def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
     if server == NONE or column == 0:
         return False
     target = state.nodes[server]
-    room_cycles = target.rate * state.migration_horizon_s - backlog(target, state.now_s)
+    room_cycles = target.rate * (1 if target.cores == MANY else target.cores) * state.migration_horizon_s - backlog(
+        target, state.now_s
+    )
     if target.down or task.work_cycles > room_cycles or state.hop_count[target.site, site] < 0:
         return False
     book(state, task, -1)

@@ -11,6 +11,7 @@ from cosim_network.kernel.state import CLOUD, MANY, Agenda, Batch, Gauge, Router
 from cosim_network.memory import NONE, Rows, rows_of
 from cosim_network.observations import System
 from cosim_network.radio.association import update_links
+from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
 
 _BUCKETS = 2**18
@@ -30,26 +31,33 @@ def nanoseconds(time_s: float) -> int:
     return round(time_s * 1e9)
 
 
-def first_state(system: System, radio: Radio, remembered_updates: int) -> State:
+def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_updates: int) -> State:
     """Idle cells, servers and cloud, with no devices, tasks or links yet."""
     compute, cloud, backhaul, sites = system.compute, system.compute.cloud, system.backhaul, len(system.site_xy_m)
-    sharing = _BAND_SHARING[system.radio.sharing]
     unlimited = EdgeCpu(
         cpu_hz=cloud.cpu_hz, kappa=cloud.kappa, discipline="parallel", buffer_tasks=None, memory_bits=None
     )
     nodes = np.concatenate([stations(system.servers, compute.edge), stations(1, unlimited)], dtype=Station.dtype)
     nodes["site"][-1] = CLOUD
+    cells = rows_of(Station, sites + len(sidelink.zones), rate=1, cores=1, sharing=layout.SHARED, due_s=math.inf)
+    cells["sharing"][:sites] = _BAND_SHARING[system.radio.sharing]
     return State(
         update_interval_ns=nanoseconds(system.update_interval_s),
         decision_interval_ns=nanoseconds(system.decision_interval_s),
         agenda=Agenda(first=np.full(_BUCKETS + 1, NONE), filled=np.zeros(_BUCKETS // 64), end_s=-math.inf, free=NONE),
         radio=radio,
+        sidelink=sidelink,
+        senders_per_device=2 if system.sidelink else 1,
+        relays=bool(system.sidelink and system.sidelink.after_parting == "relay"),
+        delay_weight=system.objective.delay_weight,
+        energy_weight=system.objective.energy_weight,
+        weighs_all_energy=system.objective.energy_of == "all",
         batch=Batch(),
         ready_first=NONE,
         parked=NONE,
         nodes=nodes,
         cloud=system.servers,
-        cells=rows_of(Station, sites, rate=1, cores=1, sharing=sharing, due_s=math.inf),
+        cells=cells,
         routers=rows_of(Router, sites),
         vertices=system.graph.nodes,
         edges=system.graph.edges,
@@ -75,16 +83,18 @@ def first_state(system: System, radio: Radio, remembered_updates: int) -> State:
 
 
 def stations(count: int, cpu: Cpu) -> Rows[Station]:
-    """So many idle processors."""
-    sharing, order = _DISCIPLINES[cpu.discipline]
-    rate, cores = np.resize(cpu.cpu_hz, count), MANY if cpu.discipline == "parallel" else 1
+    """So many idle processors, to which each list of values is dealt out in turn."""
+    discipline = np.resize(cpu.discipline, count)
+    sharing, order = np.array([_DISCIPLINES[name] for name in discipline]).reshape(count, 2).T
+    rate, cores = np.resize(cpu.cpu_hz, count), np.where(discipline == "parallel", MANY, np.resize(cpu.cores, count))
     return rows_of(
         Station,
         count,
         rate=rate,
-        energy_per_cycle_j=cpu.kappa * rate**2,
+        min_speed=cpu.min_speed,
+        energy_per_cycle_j=np.resize(cpu.kappa, count) * rate.astype(float) ** 2,
         cores=cores,
-        seats=cores if sharing == layout.EACH else MANY,
+        seats=np.where(sharing == layout.EACH, cores, MANY),
         sharing=sharing,
         order=order,
         site=NONE,

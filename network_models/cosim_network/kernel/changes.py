@@ -5,7 +5,8 @@ import math
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import log, make_ready, schedule
 from cosim_network.kernel.backhaul import migrate
-from cosim_network.kernel.cpus import drop_all, own_node, rank
+from cosim_network.kernel.batteries import check_battery, count_time, set_stopped
+from cosim_network.kernel.cpus import drop_all, rank
 from cosim_network.kernel.lines import join, take_all
 from cosim_network.kernel.state import (
     FILL_SEATS,
@@ -21,7 +22,7 @@ from cosim_network.kernel.state import (
     State,
 )
 from cosim_network.kernel.stations import plan_next_end, settle
-from cosim_network.kernel.uplink import clear_air, drop_first, expect_airtime, start_sending
+from cosim_network.kernel.uplink import clear_air, expect_airtime, sender_of, start_sending
 from cosim_network.memory import NONE, FloatGrid, Floats, Ints
 
 FASTEST_MPS = 1001.0
@@ -31,8 +32,8 @@ FASTEST_MPS = 1001.0
 @inner
 def silence(state: State) -> None:
     """Take every upload off the air, so that each is paid for and heard up to now. `reconnect` must follow."""
-    for cell in range(len(state.cells)):
-        clear_air(state, cell)
+    for band in state.cells:
+        clear_air(state, band)
 
 
 @rare
@@ -40,14 +41,18 @@ def reconnect(state: State) -> None:
     """Carry on over links that have just been updated."""
     radio, now_s, state.links_changed = state.radio, state.now_s, False
     for device in radio.present:
-        terminal, sender = radio.terminals[device], state.senders[device]
+        terminal, first = radio.terminals[device], sender_of(state, device, False)
         if terminal.previous_site != NONE and terminal.site != terminal.previous_site:
             kind = LOST_COVERAGE if terminal.site == NONE else HANDED_OVER
             log(state, kind, now_s, device, NONE, terminal.previous_site, terminal.site)
-            sender.resume_s = now_s + state.interruption_s
-        if sender.sending != NONE:
-            expect_airtime(state, state.tasks[sender.sending], sender.queued_bits)
-            start_sending(state, device)
+            state.senders[first].resume_s = now_s + state.interruption_s
+        if len(state.batteries):
+            check_battery(state, device)
+        for index in range(first, first + state.senders_per_device):
+            sender = state.senders[index]
+            if sender.sending != NONE:
+                expect_airtime(state, sender, state.tasks[sender.sending], sender.queued_bits)
+                start_sending(state, index)
     while state.parked != NONE:
         slot = state.parked
         state.parked = state.tasks[slot].right
@@ -69,7 +74,7 @@ def review_queues(state: State, waiting_shares: FloatGrid) -> None:
             slot, task = following, state.tasks[following]
             following = task.right
             if len(waiting_shares) and migrate(state, task, waiting_shares):
-                node.held_bits -= task.size_bits
+                node.held_bits -= task.part * task.size_bits
                 make_ready(state, slot)
             else:
                 join(state, node, WAITING, slot, rank(state, node, task))
@@ -81,30 +86,27 @@ def meet(state: State, before: Ints, x_m: Floats, y_m: Floats, speed_mps: Floats
     radio, state.links_changed = state.radio, True
     radio.frame_s = state.now_s
     for number in before:
+        count_time(state, state.devices[number])
+        if len(state.batteries):
+            check_battery(state, number)
         state.devices[number].row = NONE
     for row, number in enumerate(radio.present):
         device, terminal = state.devices[number], radio.terminals[number]
+        if device.stopped == LEFT_MAP:  # it is new, or back
+            device.counted_s = state.now_s
+            set_stopped(state, number, NONE)
+            if len(state.batteries):
+                state.batteries[number].checked_s = state.now_s
         device.row, device.speed_mps, heading = row, speed_mps[row], math.radians(heading_deg[row])
         device.east, device.north = math.sin(heading), math.cos(heading)
         terminal.x_m, terminal.y_m, terminal.east_mps, terminal.north_mps = x_m[row], y_m[row], 0.0, 0.0
     for number in before:
         if state.devices[number].row == NONE:
             log(state, LEFT, state.now_s, number, NONE, NONE, NONE)
-            stop_device(state, number, LEFT_MAP)
+            set_stopped(state, number, LEFT_MAP)
             terminal = radio.terminals[number]
             terminal.site, terminal.serving, terminal.searched_x_m = NONE, NONE, math.inf
             terminal.radiated_j = terminal.uplink_bps = terminal.downlink_bps = 0.0
-
-
-@rare
-def stop_device(state: State, number: int, cause: int) -> None:
-    """Drop what a device runs and sends. The others in its cell go on at the links' update, which must follow."""
-    sender = state.senders[number]
-    drop_all(state, state.nodes[own_node(state, number)], cause)
-    if sender.cell != NONE:
-        clear_air(state, sender.cell)
-    while sender.sending != NONE:
-        drop_first(state, sender, cause)
 
 
 @entry
@@ -123,7 +125,7 @@ def aim(state: State, numbers: Ints, x_m: Floats, y_m: Floats, after_s: float, v
 @entry
 def fail_server(state: State, server: int) -> None:
     """Lose the tasks of a server whose RSU has failed."""
-    drop_all(state, state.nodes[server], OUTAGE)
+    drop_all(state, state.nodes[server], OUTAGE, NONE)
 
 
 @entry

@@ -4,7 +4,7 @@ import math
 
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.agenda import drop, enter_stage, schedule
-from cosim_network.kernel.lines import join, take_first
+from cosim_network.kernel.lines import join, take_all, take_first
 from cosim_network.kernel.state import (
     BUFFER_FULL,
     BY_ARRIVAL,
@@ -15,6 +15,8 @@ from cosim_network.kernel.state import (
     FILL_SEATS,
     LOCAL,
     OUTAGE,
+    PEER,
+    PEER_LOST,
     QUEUE,
     RUN,
     RUN_ENDS,
@@ -25,8 +27,9 @@ from cosim_network.kernel.state import (
     Station,
     Task,
 )
-from cosim_network.kernel.stations import begin_service, end_service, plan_next_end, settle
-from cosim_network.kernel.uplink import expiry_cause
+from cosim_network.kernel.stations import begin_service, end_service, plan_next_end, settle, work_left
+from cosim_network.kernel.uplink import expiry_cause, loss_cause
+from cosim_network.memory import NONE
 
 URGENCY_EPSILON_S = 0.01
 
@@ -43,6 +46,18 @@ def host_of(state: State, target: int, device: int) -> int:
     if target == LOCAL:
         return own_node(state, device)
     return state.cloud if target == CLOUD else target
+
+
+@inner
+def speed_of(node: Station, cpu_hz: float) -> float:
+    """A speed that an action asks for, within the node's range, as a share of its full speed. NaN asks for that."""
+    return 1.0 if math.isnan(cpu_hz) else min(max(cpu_hz / node.rate, node.min_speed), 1.0)
+
+
+@inner
+def cycle_energy_j(node: Station, speed: float) -> float:
+    """What each of a task's `work_cycles` takes at this speed: it holds fewer real ones, and each is cheaper."""
+    return node.energy_per_cycle_j * speed**3
 
 
 @inner
@@ -73,14 +88,15 @@ def arrive(state: State, slot: int) -> bool:
     task = state.tasks[slot]
     node = state.nodes[task.host]
     held_tasks = node.count[WAITING] + node.count[SERVED] + 1 - node.cores
-    if node.down or held_tasks > node.buffer_tasks or node.held_bits + task.size_bits > node.memory_bits:
-        drop(state, slot, OUTAGE if node.down else BUFFER_FULL)
+    if node.down or held_tasks > node.buffer_tasks or node.held_bits + task.part * task.size_bits > node.memory_bits:
+        down = OUTAGE if task.server >= 0 else PEER_LOST if task.server == PEER else state.devices[task.device].stopped
+        drop(state, slot, down if node.down else BUFFER_FULL)
         return False
 
     settle(node, state.now_s)
     enter_stage(task, QUEUE, state.now_s)
     task.arrived_s = state.now_s
-    node.held_bits += task.size_bits
+    node.held_bits += task.part * task.size_bits
     join(state, node, WAITING, slot, rank(state, node, task))
     if node.filling or node.count[SERVED] >= node.seats:
         return False
@@ -100,7 +116,7 @@ def fill_seats(state: State, index: int) -> None:
         slot = take_first(state, node, WAITING)
         task = state.tasks[slot]
         if task.expires_s < state.now_s:
-            node.held_bits -= task.size_bits
+            node.held_bits -= task.part * task.size_bits
             drop(state, slot, expiry_cause(task))
             continue
         enter_stage(task, RUN, state.now_s)
@@ -117,21 +133,39 @@ def stop_running(state: State, node: Station, complete: bool) -> int:
     slot = node.root[SERVED]
     task = state.tasks[slot]
     cycles_left = end_service(state, node) * (not complete)
-    energy_j = (task.work_cycles - cycles_left) * node.energy_per_cycle_j
+    energy_j = (task.work_cycles - cycles_left) * cycle_energy_j(node, task.speed)
+    node.spent_j += energy_j
     task.work_cycles = cycles_left
     task.energy_j += energy_j
     if task.server == LOCAL:
         task.device_energy_j += energy_j
-    node.held_bits -= task.size_bits
+    node.held_bits -= task.part * task.size_bits
     return slot
 
 
 @rare
-def drop_all(state: State, node: Station, cause: int) -> None:
-    """Drop everything that runs or waits on a node."""
+def running_energy_j(state: State, node: Station) -> float:
+    """What the tasks in service have taken so far, and will pay when they stop."""
+    count, energy_j = node.count[SERVED], 0.0
+    following = take_all(state, node, SERVED)
+    node.count[SERVED] = count  # which sets the pace
+    slot = following
+    while slot != NONE:
+        task = state.tasks[slot]
+        energy_j += (task.work_cycles - work_left(node, task, state.now_s)) * cycle_energy_j(node, task.speed)
+        slot = task.right
+    node.count[SERVED] = 0
+    while following != NONE:
+        slot, following = following, state.tasks[following].right
+        join(state, node, SERVED, slot, state.tasks[slot].key)
+    return energy_j
+
+
+@rare
+def drop_all(state: State, node: Station, cause: int, device: int) -> None:
+    """Drop everything that runs or waits on a node, which is this device's or, for NONE, a server."""
     settle(node, state.now_s)
-    while node.count[SERVED]:
-        drop(state, stop_running(state, node, False), cause)
-    while node.count[WAITING]:
-        drop(state, take_first(state, node, WAITING), cause)
+    while node.count[SERVED] or node.count[WAITING]:
+        slot = stop_running(state, node, False) if node.count[SERVED] else take_first(state, node, WAITING)
+        drop(state, slot, loss_cause(state.tasks[slot], cause, device))
     node.held_bits, node.due_s = 0.0, math.inf

@@ -4,13 +4,17 @@ import math
 
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import log, make_ready
-from cosim_network.kernel.cpus import book, host_of
+from cosim_network.kernel.backhaul import output_bits
+from cosim_network.kernel.batteries import count_time
+from cosim_network.kernel.cpus import book, host_of, own_node, speed_of
 from cosim_network.kernel.state import (
     DECISION,
     DONE,
     LOCAL,
     NO_CHANNEL,
     NO_COVERAGE,
+    PEER,
+    PEER_LOST,
     REFUSED,
     STAGE_COUNT,
     Batch,
@@ -44,7 +48,8 @@ def plan_decision(state: State) -> None:
 @inner
 def _undecided(choice: Choice) -> None:
     choice.target, choice.kept_home, choice.group = LOCAL, NONE, NONE
-    choice.work_cycles = choice.priority = choice.power_w = math.nan
+    choice.work_cycles = choice.priority = choice.power_w = choice.cpu_hz = choice.target_cpu_hz = math.nan
+    choice.share = 1.0
     choice.urgency, choice.timeout_s, choice.bandwidth_weight, choice.cpu_weight = 0.0, math.inf, 1.0, 1.0
 
 
@@ -59,7 +64,7 @@ def clear_choices(batch: Batch) -> None:
 def gather(state: State) -> None:
     """Move the tasks that exist by now from the inbox into the batch.
 
-    Some leave no choice, and start at once: their device has gone, or their input is at a site already.
+    Some leave no choice, and start at once: their device has stopped, or their input is at a site already.
     """
     batch, first = state.batch, NONE
     while state.inbox_next < len(state.inbox) and state.inbox[state.inbox_next].created_s <= state.now_s:
@@ -68,7 +73,7 @@ def gather(state: State) -> None:
         state.inbox_next += 1
         task.device_row = state.devices[task.device].row
         _undecided(choice)
-        if task.site == NONE and task.device_row != NONE:
+        if task.site == NONE and state.devices[task.device].stopped == NONE:
             batch.count += 1
         else:
             choice.target = LOCAL if task.site == NONE else state.cell_servers[task.site, 0]
@@ -85,11 +90,23 @@ def admit(state: State) -> None:
 
 
 @inner
-def work_cycles(state: State, task: Arrival, choice: Choice) -> float:
-    """The cycles that a task really takes at its target."""
+def share_of(state: State, device: int, choice: Choice) -> float:
+    """The part of a task that really leaves its device."""
+    return 0.0 if choice.target == LOCAL or choice.target == own_node(state, device) else choice.share
+
+
+@inner
+def offloaded_cycles(state: State, task: Arrival, choice: Choice) -> float:
+    """The cycles that the offloaded part of a task really takes."""
     if math.isnan(choice.work_cycles):
-        return task.cycles + state.dispatch_cycles * (0 <= choice.target < state.cloud)
+        return choice.share * task.cycles + state.dispatch_cycles * (0 <= choice.target < state.cloud)
     return choice.work_cycles
+
+
+@inner
+def may_ask(state: State, device: int, peer: int) -> bool:
+    """Whether the scenario lets one device send tasks to another."""
+    return state.sidelink.asks[device] and state.sidelink.helps[peer]
 
 
 @inner
@@ -110,6 +127,8 @@ def _allocate(state: State, size: int) -> int:
             first = slot
     state.next_slot = first + size
     state.slots = max(state.slots, state.next_slot)
+    for slot in range(first, first + size):
+        state.taken[slot] = True
     return first
 
 
@@ -122,26 +141,25 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
         if choice.kept_home == NO_CHANNEL:
             log(state, REFUSED, now_s, new.device, new.task_id, state.radio.terminals[new.device].site, NONE)
     slot = first + vertex.position
-    task, state.taken[slot] = state.tasks[slot], True
+    task = state.tasks[slot]
     task.first, task.open_tasks, task.unsent_tasks, task.pending_parents = first, vertex.app_size, 0, vertex.parents
     task.stage, task.worst_status = DECISION, DONE
     task.status = task.app_status = task.cause = NONE
-    task.migrated = task.parked = task.downlinked = False
+    task.migrated = task.parked = task.downlinked = task.begun = task.unsent = False
+    task.part_ended = task.ended_at_home = task.parted = False
+    task.twin = task.sender = NONE
     task.arrived_s = task.started_s = math.nan
     task.energy_j = task.device_energy_j = task.input_bits = 0.0
 
     task.task_id, task.step, task.node = new.task_id, state.step, new.node
     task.device, task.type, task.site = new.device, new.type, new.site
-    task.size_bits = task.unsent_bits = new.size_bits
-    task.cycles, task.result_bits = new.cycles, new.result_bits
+    task.size_bits, task.cycles, task.result_bits = new.size_bits, new.cycles, new.result_bits
     task.created_s, task.deadline_s = new.created_s, new.deadline_s
     task.decided_s = task.since_s = now_s
     for stage in range(STAGE_COUNT):
         task.spent_s[stage] = 0.0
     task.spent_s[DECISION] = now_s - new.created_s
 
-    task.server = task.first_server = choice.target
-    task.host, task.work_cycles = host_of(state, choice.target, new.device), work_cycles(state, new, choice)
     task.kept_home = NO_COVERAGE if state.radio.terminals[new.device].site == NONE else choice.kept_home
     task.ranked = not math.isnan(choice.priority)
     task.priority = choice.priority if task.ranked else new.priority
@@ -149,14 +167,45 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
     task.bandwidth_weight, task.cpu_weight = choice.bandwidth_weight, choice.cpu_weight
     task.expires_s = min(now_s + choice.timeout_s, new.deadline_s if state.drop_late else math.inf)
     state.any_urgency |= task.ranked and choice.urgency != 0
+    device = state.devices[new.device]
+    if math.isnan(device.fresh_s):
+        count_time(state, device)
+        device.fresh_s = new.created_s
 
-    task.unsent = choice.target != LOCAL and new.site == NONE
+    share = share_of(state, new.device, choice)
+    task.share, task.comes_home = share, share > 0 and (share < 1 or choice.target > state.cloud)
+    if share == 0:
+        _assign(state, slot, LOCAL, 1.0, new.cycles, choice.cpu_hz)
+        return first
+    if share < 1:
+        task.twin = _allocate(state, 1)
+        state.tasks[task.twin] = task
+        state.tasks[task.twin].twin = slot
+        state.twins += 1
+        _assign(state, task.twin, LOCAL, 1 - share, (1 - share) * new.cycles, choice.cpu_hz)
+    if task.comes_home:
+        task.result_bits = share * output_bits(state, new)
+    _assign(state, slot, choice.target, share, offloaded_cycles(state, new, choice), choice.target_cpu_hz)
+    if task.server == PEER and not may_ask(state, new.device, task.peer):
+        task.cause = PEER_LOST
+    task.unsent = task.server != PEER and new.site == NONE
     if task.unsent:
-        state.devices[new.device].unsent_apps += state.tasks[first].unsent_tasks == 0
+        device.unsent_apps += state.tasks[first].unsent_tasks == 0
         state.tasks[first].unsent_tasks += 1
+    return first
+
+
+@rare
+def _assign(state: State, slot: int, target: int, part: float, cycles: float, cpu_hz: float) -> None:
+    """Bring a task, or one part of it, to life at a target."""
+    task = state.tasks[slot]
+    task.host, task.part, task.unsent_bits = host_of(state, target, task.device), part, part * task.size_bits
+    task.server = task.first_server = PEER if target > state.cloud else target
+    task.peer = target - own_node(state, 0) if target > state.cloud else NONE
+    task.speed = speed_of(state.nodes[task.host], cpu_hz)
+    task.work_cycles = cycles / task.speed
     book(state, task, +1)
     state.nodes[task.host].offered += task.work_cycles
     state.live += 1
-    if vertex.parents == 0:
+    if task.pending_parents == 0:
         make_ready(state, slot)
-    return first

@@ -3,15 +3,16 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cosim_network.kernel import changes, endings, loop
-from cosim_network.kernel.building import first_state, stations
+from cosim_network.kernel.building import first_state
 from cosim_network.kernel.deciding import clear_choices
+from cosim_network.kernel.equipment import Equipment
 from cosim_network.kernel.state import Batch, Event, Outcome
 from cosim_network.memory import NONE, FloatGrid, Floats, Rows, as_bytes, grown, joined, rows_of
 from cosim_network.observations import Devices, System
-from cosim_network.radio.building import add_terminals
+from cosim_network.radio.building import fit_grid
+from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
 from cosim_network.workload.tasks import NO_TASKS, Arrival, Tasks
 
@@ -19,17 +20,15 @@ from cosim_network.workload.tasks import NO_TASKS, Arrival, Tasks
 class Kernel:
     """Tasks are posted ahead of their time. No agent sees one before the tick that is due for it."""
 
-    def __init__(self, system: System, radio: Radio, remembered_updates: int) -> None:
-        self.state = first_state(system, radio, remembered_updates)
-        compute = system.compute
-        self._cpu_by_kind = joined([stations(1, cpu) for cpu in (compute.vehicle, compute.pedestrian, compute.field)])
-        self._known_devices = 0
+    def __init__(self, system: System, radio: Radio, sidelink: Sidelink, remembered_updates: int) -> None:
+        self.state = first_state(system, radio, sidelink, remembered_updates)
+        self.equipment = Equipment(system, self.state)
 
     @property
     def tasks_in_flight(self) -> int:
         """Tasks that have been posted and have not ended."""
         state = self.state
-        return state.live + state.batch.count + len(state.inbox) - state.inbox_next
+        return state.live - state.twins + state.batch.count + len(state.inbox) - state.inbox_next
 
     def start_at(self, time_s: float) -> None:
         """Set the clocks, before anything else."""
@@ -43,26 +42,13 @@ class Kernel:
         servers["rate"] = np.where(np.isnan(cpu_hz), servers["rate"], cpu_hz)
         servers["energy_per_cycle_j"] *= factor**2
 
-    def know_devices(self, kinds: NDArray[np.int8], keys: NDArray[np.uint64]) -> None:
-        """Make room for the devices that are new in these lists of every device's class and key."""
-        state, start, stop = self.state, self._known_devices, len(kinds)
-        if start == stop:
-            return
-        self._known_devices, first_node = stop, state.cloud + 1
-        add_terminals(state.radio, start, keys[start:])
-        if stop > len(state.devices):
-            state.devices, state.senders = grown(state.devices, stop), grown(state.senders, stop)
-            state.nodes = grown(state.nodes, first_node + len(state.devices))
-            spare = state.senders[start:]
-            state.devices["row"][start:] = spare["sending"] = spare["cell"] = NONE
-            spare["stalled_since_s"] = math.inf
-        as_bytes(state.nodes)[first_node + start : first_node + stop] = as_bytes(self._cpu_by_kind)[kinds[start:]]
-
     def move(self, now: Devices, then: Devices, after_s: float) -> FloatGrid:
         """Put these devices on the map, bound for where they are `then`. Returns their velocities east and north."""
         state, velocity_mps = self.state, np.zeros((2, now.rows))
         before, state.radio.present = state.radio.present, now.device
-        self.make_room(len(before))
+        if len(state.sidelink.zones):
+            fit_grid(state.sidelink, now.device)
+        self.make_room(6 * len(before))
         changes.meet(state, before, now.x_m, now.y_m, now.speed_mps, now.heading_deg)
         changes.aim(state, then.device, then.x_m, then.y_m, after_s, velocity_mps)
         return velocity_mps
@@ -74,8 +60,8 @@ class Kernel:
         state.inbox_next, count = 0, len(state.inbox)
         if count > len(state.batch.tasks):
             state.batch.tasks, state.batch.choices = grown(state.batch.tasks, count), grown(state.batch.choices, count)
-        if state.slots + count > len(state.tasks):
-            state.tasks, state.taken = grown(state.tasks, state.slots + count), grown(state.taken, state.slots + count)
+        if (slots := state.slots + 2 * count) > len(state.tasks):  # each may be split
+            state.tasks, state.taken = grown(state.tasks, slots), grown(state.taken, slots)
         if state.ended + state.live + count > len(state.outcomes):
             state.outcomes = grown(state.outcomes, state.ended + state.live + count)
 

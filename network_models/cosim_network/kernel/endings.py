@@ -4,7 +4,8 @@ import math
 
 from cosim_network.compiling import copy_start, entry, inner, rare
 from cosim_network.kernel.agenda import enter_stage
-from cosim_network.kernel.cpus import stop_running
+from cosim_network.kernel.batteries import count_time
+from cosim_network.kernel.cpus import own_node, stop_running
 from cosim_network.kernel.state import (
     BACKHAUL,
     CLOUD,
@@ -18,18 +19,20 @@ from cosim_network.kernel.state import (
     LOCAL,
     OFFLINE,
     PARENTS,
+    PEER,
+    PEER_CPU,
+    PEER_QUEUE,
     QUEUE,
     RETURN,
     RUN,
     SERVED,
     STAGE_COUNT,
     UNFINISHED,
-    UPLOAD,
     State,
     Task,
 )
 from cosim_network.kernel.stations import settle
-from cosim_network.kernel.uplink import clear_air, leave_sender, release_channel
+from cosim_network.kernel.uplink import leave_sender, release_channel, withdraw
 from cosim_network.memory import NONE
 
 
@@ -49,11 +52,43 @@ def _delayed_by(state: State, task: Task) -> int:
         if last.task_id == task.task_id or last.finished_s - task.decided_s < task.spent_s[PARENTS] / 2:
             break
         task = last
-    if task.server == LOCAL and QUEUE <= longest <= RUN:
+    if task.server == PEER and QUEUE <= longest <= RUN and not task.ended_at_home:
+        return PEER_QUEUE if longest == QUEUE else PEER_CPU
+    if (task.server == LOCAL or task.ended_at_home) and QUEUE <= longest <= RUN:
         return task.kept_home if task.kept_home != NONE else DEVICE_QUEUE if longest == QUEUE else DEVICE_CPU
     if task.server == CLOUD and BACKHAUL <= longest <= RETURN:
         return CLOUD_CPU if longest == RUN else CLOUD_LINK
     return longest
+
+
+@inner
+def objective(state: State, device: int, cycles: float, cost_s: float, energy_j: float, missed: bool) -> float:
+    """A task's cost and energy, weighed. One that misses is charged more energy than its device would have taken."""
+    if missed and state.energy_weight:
+        energy_j = max(
+            energy_j, state.failure_factor * cycles * state.nodes[own_node(state, device)].energy_per_cycle_j
+        )
+    return state.delay_weight * cost_s + state.energy_weight * energy_j
+
+
+@rare
+def join_parts(state: State, slot: int) -> int:
+    """Join a split task whose part in this slot ended last, and return its slot. It has that part's stages."""
+    last = state.tasks[slot]
+    whole_slot, home_slot = (last.twin, slot) if last.server == LOCAL else (slot, last.twin)
+    whole, home = state.tasks[whole_slot], state.tasks[home_slot]
+    if last.server == LOCAL:
+        for stage in range(STAGE_COUNT):
+            whole.spent_s[stage] = home.spent_s[stage]
+        whole.stage, whole.since_s, whole.parked, whole.ended_at_home = home.stage, home.since_s, home.parked, True
+        whole.arrived_s, whole.started_s = home.arrived_s, home.started_s
+    whole.energy_j += home.energy_j
+    whole.device_energy_j += home.device_energy_j
+    whole.cause, whole.twin = home.cause if whole.cause == NONE else whole.cause, NONE
+    home.status, state.taken[home_slot] = DONE, False
+    state.live -= 1
+    state.twins -= 1
+    return whole_slot
 
 
 @inner
@@ -71,12 +106,17 @@ def end_task(state: State, slot: int) -> None:
     # A late task never costs more than a failed one, so nothing is gained by giving up on it.
     failure_cost_s = state.failure_factor * (task.deadline_s - task.created_s)
     task.cost_s = min(now_s - task.created_s if task.status <= LATE else math.inf, failure_cost_s)
+    energy_j = task.energy_j if state.weighs_all_energy else task.device_energy_j
+    task.objective = objective(state, task.device, task.cycles, task.cost_s, energy_j, task.status != DONE)
 
     first = state.tasks[task.first]
     first.worst_status = max(first.worst_status, task.status)
     first.open_tasks -= 1
     if first.open_tasks == 0:
-        task.app_status = first.worst_status
+        task.app_status, device = first.worst_status, state.devices[task.device]
+        if task.app_status <= LATE and task.created_s > device.fresh_s and state.update_s < math.inf:
+            count_time(state, device)
+            device.fresh_s = task.created_s
         for member in range(task.first, task.first + state.vertices[task.node].app_size):
             state.taken[member] = False
     copy_start(state.outcomes[state.ended], task)
@@ -87,21 +127,19 @@ def end_task(state: State, slot: int) -> None:
 @entry
 def end_unfinished(state: State) -> None:
     """End every task that still lives, and pay for its bits and cycles so far. The kernel cannot go on after this."""
-    for slot in range(state.slots):
-        task = state.tasks[slot]
-        if task.status != NONE:
-            continue
-        if task.stage == UPLOAD:
-            sender = state.senders[task.device]
-            if sender.cell != NONE:
-                clear_air(state, sender.cell)
-            leave_sender(sender, task, state.now_s)
-        if task.stage == RUN:
+    for task in state.tasks[: state.slots]:
+        if task.status == NONE and task.sender != NONE:
+            withdraw(state, task.sender)
+            leave_sender(state.senders[task.sender], task, state.now_s)
+        if task.status == NONE and task.stage == RUN:
             node = state.nodes[task.host]
             settle(node, state.now_s)
             while node.count[SERVED]:
                 stop_running(state, node, False)
-        if task.parked:
-            task.stage = OFFLINE
-        task.status = UNFINISHED
-        end_task(state, slot)
+    for slot in range(state.slots):
+        task = state.tasks[slot]
+        if task.status == NONE and (task.twin == NONE or task.server != LOCAL):
+            if task.twin != NONE:
+                join_parts(state, task.twin if task.part_ended else slot)
+            task.stage, task.status = OFFLINE if task.parked else task.stage, UNFINISHED
+            end_task(state, slot)

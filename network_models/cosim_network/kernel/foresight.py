@@ -12,16 +12,19 @@ import math
 from typing import NamedTuple
 
 from cosim_network.compiling import inner, rare
-from cosim_network.kernel.backhaul import output_s, wire_s
-from cosim_network.kernel.cpus import host_of
-from cosim_network.kernel.deciding import power_of, work_cycles
-from cosim_network.kernel.state import CLOUD, EACH, LOCAL, Batch, State
+from cosim_network.kernel.backhaul import output_bits, output_s, travels, wire_s
+from cosim_network.kernel.cpus import cycle_energy_j, host_of, own_node, speed_of
+from cosim_network.kernel.deciding import may_ask, offloaded_cycles, power_of, share_of
+from cosim_network.kernel.endings import objective
+from cosim_network.kernel.state import CLOUD, EACH, LOCAL, Batch, State, Station
 from cosim_network.kernel.stations import backlog
-from cosim_network.kernel.survey import candidate
-from cosim_network.kernel.uplink import queued_bits, way_up
+from cosim_network.kernel.survey import candidate, contact_s
+from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
 from cosim_network.memory import NONE
+from cosim_network.radio.rates import serving_bps
+from cosim_network.radio.sidelink import peer_of
 
-NOWHERE = -3
+NOWHERE = -4
 """The target of an option that does not exist."""
 
 
@@ -37,8 +40,11 @@ class Forecast(NamedTuple):
     link_s: float
     """On the link to the cloud."""
     run_s: float
+    """On the target."""
     energy_j: float
     device_energy_j: float
+    home_s: float = 0.0
+    """The run of the part of a split task that stays on its device."""
 
 
 @inner
@@ -51,14 +57,18 @@ def begin(state: State) -> None:
 @inner
 def options(state: State) -> int:
     """How many targets a task is offered."""
-    return 2 + state.cell_servers.shape[1]
+    return 2 + state.cell_servers.shape[1] + state.sidelink.peers.shape[1]
 
 
 @inner
 def option(state: State, device: int, column: int) -> int:
-    """One of a device's targets: itself, the cloud, and then its candidate servers; or NOWHERE."""
+    """One of a device's targets: itself, the cloud, its candidate servers and then its peers; or NOWHERE."""
     if column < 2:
         return CLOUD if column else LOCAL
+    rank = column - 2 - state.cell_servers.shape[1]
+    if rank >= 0:
+        peer = peer_of(state.sidelink, state.radio, device, rank)
+        return NOWHERE if peer == NONE else own_node(state, peer)
     server = candidate(state, device, column - 2)
     return NOWHERE if server == NONE else server
 
@@ -87,15 +97,16 @@ def cell_wait_s(state: State, cell: int) -> float:
     """Until a cell has carried what waits in it; 0 if each device has a band of its own."""
     band = state.cells[cell]
     if band.plan != state.plan:
-        seen_s = state.history[_stale_row(state), cell].backlog if state.stale_updates else backlog(band, state.now_s)
+        stale = state.stale_updates > 0 and cell < len(state.routers)
+        seen_s = state.history[_stale_row(state), cell].backlog if stale else backlog(band, state.now_s)
         band.plan, band.planned_s = state.plan, seen_s
     return 0.0 if band.sharing == EACH else band.planned_s
 
 
 @inner
-def sender_wait_s(state: State, device: int, rate_bps: float) -> float:
-    """Until a device has sent what it holds."""
-    sender = state.senders[device]
+def sender_wait_s(state: State, index: int, rate_bps: float) -> float:
+    """Until a sender has sent what it holds."""
+    sender = state.senders[index]
     if sender.plan != state.plan:
         waiting_s = 0.0 if sender.sending == NONE else queued_bits(state, sender) / rate_bps
         sender.plan, sender.planned_s = state.plan, max(sender.resume_s - state.now_s, 0.0) + waiting_s
@@ -112,30 +123,58 @@ def parents_done_s(state: State, batch: Batch, row: int) -> float:
 
 
 @inner
-def _inputs(state: State, batch: Batch, row: int, target: int, site: int) -> tuple[float, float]:
-    """When the outputs of a task's parents can be at a target, and the bits of those that its device must upload."""
+def _inputs(state: State, batch: Batch, row: int, host: int, part: float) -> tuple[float, float]:
+    """When this part of the outputs of a task's parents can be at a node, and the bits that its device must upload."""
     task = batch.tasks[row]
     vertex, ready_s, bits = state.vertices[task.node], 0.0, 0.0
     for index in range(vertex.first_parent, vertex.first_parent + vertex.parents * (not batch.alone)):
         edge = state.edges[index]
         parent = batch.choices[row - vertex.position + edge.other]
-        there_s = parent.finish_s
-        if parent.target == LOCAL:
-            bits += edge.bits
-        elif parent.target != target:
+        there_s, at_home = parent.finish_s, parent.target == LOCAL or parent.target > state.cloud or parent.share < 1
+        if at_home or host > state.cloud:
+            bits += part * edge.bits
+        if not at_home:
             origin = state.nodes[host_of(state, parent.target, task.device)].site
-            there_s += output_s(state, origin, site, task.device, edge.bits)
+            there_s += output_s(state, origin, state.nodes[host].site, task.device, part * edge.bits)
         ready_s = max(ready_s, there_s)
     return ready_s, bits
 
 
 @inner
 def earliest_s(state: State, batch: Batch, row: int, target: int, ready_s: float) -> float:
-    """A time before which a task that is ready at `ready_s` cannot finish at a target. It is quick to work out."""
+    """A time before which a whole task that is ready at `ready_s` cannot finish at a target. It is a quick bound."""
     task = batch.tasks[row]
     host = host_of(state, target, task.device)
     way_s = state.cloud_latency_s * (target == CLOUD and task.size_bits > 0)
     return max(ready_s + way_s, node_wait_s(state, host)) + task.cycles / state.nodes[host].rate
+
+
+@inner
+def _at_home(state: State, batch: Batch, row: int, part: float) -> tuple[float, float, float]:
+    """The end, the run and the energy of this part of a task on its own device."""
+    task = batch.tasks[row]
+    host = own_node(state, task.device)
+    node, speed = state.nodes[host], speed_of(state.nodes[host], batch.choices[row].cpu_hz)
+    cycles, start_s = (
+        part * task.cycles / speed,
+        max(_inputs(state, batch, row, host, part)[0], node_wait_s(state, host)),
+    )
+    return start_s + cycles / node.rate, cycles / node.rate, cycles * cycle_energy_j(node, speed)
+
+
+@rare
+def _back_from_peer(state: State, device: int, peer: int, bits: float, ready_s: float) -> tuple[float, float]:
+    """The time that a result takes if it is ready then, and the peer's energy for it."""
+    if not travels(state, bits):
+        return 0.0, 0.0
+    together = ready_s < contact_s(state, device, peer)
+    rate_bps = way_across(state, peer, device, state.power_w)[1] if together else 0.0
+    if rate_bps:
+        return bits / rate_bps, state.power_w * bits / rate_bps
+    site, rate_bps = state.radio.terminals[peer].site, serving_bps(state.radio, peer)
+    if site == NONE or not state.relays:
+        return math.inf, 0.0
+    return bits / rate_bps + output_s(state, site, NONE, device, bits), state.power_w * bits / rate_bps
 
 
 @rare
@@ -143,41 +182,69 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     """What would become of a task at a target, with the other parts of its choice as they stand."""
     task, choice = batch.tasks[row], batch.choices[row]
     choice.target, device = target, task.device
-    host, vertex = host_of(state, target, device), state.vertices[task.node]
-    node, cycles = state.nodes[host], work_cycles(state, task, choice)
-    run_s, run_j = cycles / node.rate, cycles * node.energy_per_cycle_j
-    there_s, input_bits = _inputs(state, batch, row, target, node.site)
-    if target == LOCAL:
-        return Forecast(max(there_s, node_wait_s(state, host)) + run_s, target, NONE, 0.0, 0.0, run_s, run_j, run_j)
+    share, home_end_s, home_s, home_j = share_of(state, device, choice), 0.0, 0.0, 0.0
+    if share < 1:
+        home_end_s, home_s, home_j = _at_home(state, batch, row, 1 - share)
+    if share == 0:
+        return Forecast(home_end_s, LOCAL, NONE, 0.0, 0.0, home_s, home_j, home_j, 0.0)
 
-    bits, power_w = task.size_bits + input_bits, power_of(state, choice)
-    cell, rate_bps = way_up(state, device, host, power_w)
-    if rate_bps == 0 or node.down:
-        return Forecast(math.inf, target, NONE, 0.0, 0.0, run_s, math.inf, math.inf)
-    airtime_s, link_s = bits / rate_bps, bits / state.cloud_bps if target == CLOUD else 0.0
-    if bits or vertex.parents == 0:
-        there_s = max(there_s, sender_wait_s(state, device, rate_bps), cell_wait_s(state, cell)) + airtime_s
+    host, vertex, power_w = host_of(state, target, device), state.vertices[task.node], power_of(state, choice)
+    node, peer = state.nodes[host], max(host - own_node(state, 0), NONE)
+    speed = speed_of(node, choice.target_cpu_hz)
+    cycles, (there_s, bits) = offloaded_cycles(state, task, choice) / speed, _inputs(state, batch, row, host, share)
+    cell, rate_bps = way_up(state, device, host, power_w) if peer == NONE else way_across(state, device, peer, power_w)
+    if rate_bps == 0 or node.down or not (peer == NONE or may_ask(state, device, peer)):
+        return Forecast(math.inf, target, NONE, 0.0, 0.0, cycles / node.rate, math.inf, math.inf, 0.0)
+
+    bits += share * task.size_bits
+    airtime_s, link_s, run_s = bits / rate_bps, bits / state.cloud_bps if target == CLOUD else 0.0, cycles / node.rate
+    if bits or vertex.parents == 0 or peer != NONE:
+        sender_s = sender_wait_s(state, sender_of(state, device, peer != NONE), rate_bps)
+        there_s = max(there_s, sender_s, cell_wait_s(state, cell)) + airtime_s
         if target == CLOUD and state.cloud_link_shared:
             there_s = max(there_s, state.cloud_planned_s)
-        there_s += wire_s(state, cell, node.site, bits)
-    finish_s = max(there_s, node_wait_s(state, host)) + run_s
-    if vertex.children == 0:
-        finish_s += output_s(state, node.site, NONE, device, task.result_bits)
-    sending_j = power_w * airtime_s
-    energy_j = sending_j + state.cloud_power_w * link_s + run_j
-    return Forecast(finish_s, target, cell, airtime_s, link_s, run_s, energy_j, sending_j)
+        if peer == NONE:
+            there_s += wire_s(state, cell, node.site, bits)
+        elif there_s > contact_s(state, device, peer):
+            there_s = math.inf
+    finish_s, back_s, back_j = max(there_s, node_wait_s(state, host)) + run_s, 0.0, 0.0
+    if peer != NONE:
+        back_s, back_j = _back_from_peer(state, device, peer, share * output_bits(state, task), finish_s)
+    elif vertex.children == 0 or share < 1:
+        back_s = output_s(state, node.site, NONE, device, share * output_bits(state, task))
+    device_j = home_j + power_w * airtime_s
+    energy_j = device_j + state.cloud_power_w * link_s + cycles * cycle_energy_j(node, speed) + back_j
+    return Forecast(
+        max(finish_s + back_s, home_end_s), target, cell, airtime_s, link_s, run_s, energy_j, device_j, home_s
+    )
+
+
+@inner
+def weighed(state: State, batch: Batch, row: int, forecast: Forecast) -> float:
+    """The scenario's objective for a forecast, but with no cap on the delay, so that of two misses the sooner wins."""
+    task, end_s = batch.tasks[row], state.now_s + forecast.finish_s
+    if forecast.finish_s == math.inf:
+        return math.inf
+    energy_j = forecast.energy_j if state.weighs_all_energy else forecast.device_energy_j
+    return objective(state, task.device, task.cycles, end_s - task.created_s, energy_j, end_s > task.deadline_s)
+
+
+@inner
+def _lengthen(node: Station, run_s: float) -> None:
+    node.planned_s += run_s / node.cores
+    node.planned_tasks += 1
 
 
 @inner
 def commit(state: State, batch: Batch, row: int, forecast: Forecast) -> None:
-    """Make a forecast the task's choice, and lengthen the lines that it joins."""
+    """Make a forecast's target the task's choice, and lengthen the lines that it joins."""
     device, choice = batch.tasks[row].device, batch.choices[row]
     choice.target, choice.finish_s = forecast.target, forecast.finish_s
     if forecast.finish_s < math.inf:
-        node = state.nodes[host_of(state, forecast.target, device)]
-        node.planned_s += forecast.run_s / node.cores
-        node.planned_tasks += 1
+        _lengthen(state.nodes[host_of(state, forecast.target, device)], forecast.run_s)
+        if forecast.home_s:
+            _lengthen(state.nodes[own_node(state, device)], forecast.home_s)
         state.cloud_planned_s += forecast.link_s
         if forecast.cell != NONE:
-            state.senders[device].planned_s += forecast.airtime_s
+            state.senders[sender_of(state, device, forecast.target > state.cloud)].planned_s += forecast.airtime_s
             state.cells[forecast.cell].planned_s += forecast.airtime_s

@@ -4,14 +4,16 @@ import math
 
 from cosim_network.compiling import call, entry, inner, rare, stopwatch_ns
 from cosim_network.kernel.agenda import make_ready, open_agenda, take_next
+from cosim_network.kernel.batteries import check_battery
 from cosim_network.kernel.changes import reconnect, silence
 from cosim_network.kernel.cpus import fill_seats, stop_running
 from cosim_network.kernel.deciding import admit, gather, plan_decision, time_of
 from cosim_network.kernel.life import proceed
-from cosim_network.kernel.state import FILL_SEATS, PROCEED, RUN_ENDS, SENDER_WAKES, UPLOAD_ENDS, State
+from cosim_network.kernel.state import BATTERY_CHECK, FILL_SEATS, PROCEED, RUN_ENDS, SENDER_WAKES, UPLOAD_ENDS, State
 from cosim_network.kernel.stations import plan_next_end, read_gauges, settle
 from cosim_network.kernel.uplink import finish_upload, start_sending
 from cosim_network.memory import NONE
+from cosim_network.radio.sidelink import update_sidelink
 
 ARRIVED, DECIDE, CROWDED = range(3)
 
@@ -50,7 +52,10 @@ def _do_what_is_due(state: State, deciding: bool) -> int:
         state.update_s, state.links_changed = time_of(state, state.updates * state.update_interval_ns), True
     if state.links_changed:
         silence(state)
+        elapsed_s = state.now_s - state.radio.now_s
         call(state.connect, (state.radio, state.now_s))
+        if len(state.sidelink.zones):
+            update_sidelink(state.sidelink, state.radio, elapsed_s)
         reconnect(state)
     while True:
         admit(state)
@@ -69,7 +74,7 @@ def _do_what_is_due(state: State, deciding: bool) -> int:
 @entry
 def room_needed(state: State) -> int:
     """The most appointments and events that an update of the links and a decision can add."""
-    return 4 * (len(state.radio.present) + len(state.cells)) + len(state.inbox) + 16
+    return 6 * (len(state.radio.present) + len(state.cells)) + len(state.inbox) + 16
 
 
 @inner
@@ -95,6 +100,8 @@ def _run_until(state: State, stop_s: float) -> bool:
             sender, node = proceed(state, index)
         elif action == SENDER_WAKES:
             sender = index
+        elif action == BATTERY_CHECK and state.batteries[index].due_s == state.now_s:
+            check_battery(state, index)
         elif action == UPLOAD_ENDS and state.cells[index].due_s == state.now_s:
             state.cells[index].due_s = math.inf
             settle(state.cells[index], state.now_s)

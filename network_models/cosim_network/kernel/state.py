@@ -21,12 +21,14 @@ from cosim_network.memory import (
     Rows,
     Shared,
 )
+from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
 from cosim_network.workload.dags import Edge, Vertex
 from cosim_network.workload.tasks import Arrival
 
-# The targets that are not edge servers (0, 1, ...). CLOUD is also the cloud's place among the sites.
-LOCAL, CLOUD = -1, -2
+# Where a task runs, if not on an edge server (0, 1, ...). An action names a peer by its number among the nodes.
+# CLOUD and PEER also say where data is, in place of a site.
+LOCAL, CLOUD, PEER = -1, -2, -3
 
 # Where a task's time goes. OFFLINE is time that its device had no usable link.
 STAGES = ("decision", "parents", "upload", "backhaul", "queue", "run", "return", "offline")
@@ -36,20 +38,22 @@ STAGE_COUNT = len(STAGES)
 STATUSES = ("done", "late", "dropped", "unfinished")
 DONE, LATE, DROPPED, UNFINISHED = range(4)
 
-# Why a task missed. The first eight follow the stages, and the last seven are reasons for a drop.
+# Why a task missed. The first eight follow the stages, and the last nine are reasons for a drop.
 CAUSES = (
     "decision", "parents", "upload", "backhaul", "server_queue", "server_cpu", "return", "offline",
-    "device_queue", "device_cpu", "cloud_link", "cloud_cpu", "no_coverage", "no_channel",
-    "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed",
+    "device_queue", "device_cpu", "cloud_link", "cloud_cpu", "no_coverage", "no_channel", "peer_queue", "peer_cpu",
+    "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed", "peer_lost",
+    "battery_empty",
 )  # fmt: skip
-DEVICE_QUEUE, DEVICE_CPU, CLOUD_LINK, CLOUD_CPU, NO_COVERAGE, NO_CHANNEL = range(8, 14)
-BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED = range(14, 21)
+DEVICE_QUEUE, DEVICE_CPU, CLOUD_LINK, CLOUD_CPU, NO_COVERAGE, NO_CHANNEL, PEER_QUEUE, PEER_CPU = range(8, 16)
+BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED, PEER_LOST, BATTERY_EMPTY = range(16, 25)
 
 EVENT_KINDS = (
     "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
-    "no_channel",
+    "no_channel", "relay", "battery_empty", "battery_recharged",
 )  # fmt: skip
 HANDED_OVER, LOST_COVERAGE, LEFT, MIGRATED, MOVED, SITE_DOWN, SITE_UP, LINK_DOWN, LINK_UP, REFUSED = range(10)
+RELAYED, EMPTIED, RECHARGED = range(10, 13)
 
 # How a station divides its rate among the tasks in service.
 EACH, SHARED, SPLIT = range(3)
@@ -60,8 +64,8 @@ BY_ARRIVAL, BY_PRIORITY, BY_DEADLINE = range(3)
 # A station's two lines. A sender has only the first.
 WAITING, SERVED = 0, 1
 
-# What an appointment does to the task, node, cell or sender that it names.
-PROCEED, RUN_ENDS, UPLOAD_ENDS, FILL_SEATS, SENDER_WAKES = range(5)
+# What an appointment does to the task, node, cell, sender or device that it names.
+PROCEED, RUN_ENDS, UPLOAD_ENDS, FILL_SEATS, SENDER_WAKES, BATTERY_CHECK = range(6)
 
 PerLine = Annotated[list[int], ("i4", (2,))]
 
@@ -84,8 +88,11 @@ class Known(Record):
     started_s: float
     energy_j: Float32
     device_energy_j: Float32
+    objective: Float32
+    share: Float32  # the part that is offloaded
     device: Int32
     server: Int32
+    peer: Int32  # a device, or NONE
     node: Int32  # of the graph
     status: Int8  # NONE while it lives
     cause: Int8
@@ -107,7 +114,7 @@ class Outcome(Known):
 
 
 class Task(Known):
-    """A task that has been decided."""
+    """A task that has been decided. A split task has a second record for the part that stays on its device."""
 
     spent_s: Annotated[list[float], ("f4", (STAGE_COUNT,))]
     key: float  # its place in the line it is in; `ticket` breaks ties by arrival
@@ -115,7 +122,9 @@ class Task(Known):
     left: Int32
     right: Int32  # also links the ready and parked lists
     host: Int32  # the node that runs it
-    site: Int32  # where its data is: a site, CLOUD, or NONE while on the device
+    site: Int32  # where its data is: a site, CLOUD, PEER, or NONE while on the device
+    sender: Int32  # in whose line it is, or NONE
+    twin: Int32  # the slot of its other part, or NONE
     first: Int32  # the slot of its application's first task; the others follow it
     pending_parents: Int32
     open_tasks: Int32  # this and the next two are kept in the application's first task
@@ -124,11 +133,18 @@ class Task(Known):
     stage: Int8
     kept_home: Int8  # the cause that left it no choice but its device, or NONE
     ranked: bool
+    comes_home: bool  # its output goes to its device before its children start: it is split, or on a peer
+    part_ended: bool
+    ended_at_home: bool  # of a split task: the part on the device ended last
+    parted: bool  # its peer could not reach its device
     parked: bool
+    begun: bool  # its upload has been on the air
     unsent: bool  # it holds its application's channel
     downlinked: bool  # its result has been sent over the air from `site`
     since_s: float
-    work_cycles: float
+    part: float  # this record's share of the task
+    speed: float  # over its host's full speed
+    work_cycles: float  # that the host could do at full speed in the time that it takes
     expires_s: float
     result_bits: float
     unsent_bits: float
@@ -146,6 +162,9 @@ class Choice(Record):
 
     target: Int32
     kept_home: Int32
+    share: float
+    cpu_hz: float
+    target_cpu_hz: float
     group: float
     work_cycles: float
     priority: float
@@ -197,7 +216,9 @@ class Station(Lines):
     due_s: float
     backlog: float  # work assigned and not done
     assigned_weight: float
-    energy_per_cycle_j: float
+    energy_per_cycle_j: float  # at full speed
+    min_speed: float
+    spent_j: float
     held_bits: float
     buffer_tasks: float
     memory_bits: float
@@ -220,8 +241,10 @@ class Gauge(Record):
 
 
 class Sender(Lines):
-    """A device's transmitter, which sends its tasks one at a time."""
+    """A device's transmitter for the uplink or for the sidelink, which sends its tasks one at a time."""
 
+    device: Int32
+    sideways: bool
     sending: Int32
     cell: Int32  # in which `sending` is on the air, or NONE
     rate_bps: float
@@ -230,6 +253,7 @@ class Sender(Lines):
     stalled_since_s: float  # infinite unless it has something to send and no link
     offline_s: float
     queued_bits: float
+    spent_j: float
 
 
 class Device(Record):
@@ -240,6 +264,24 @@ class Device(Record):
     speed_mps: Float32
     east: Float32  # this and the next are its heading, as a vector of length 1
     north: Float32
+    stopped: Int32  # the cause for which its work is dropped, or NONE
+    idle_power_w: float
+    fresh_s: float  # when the newest application that has finished was created; NaN before its first is decided
+    counted_s: float
+
+
+class Battery(Record):
+    """A device's, whose capacity is infinite if it has none."""
+
+    capacity_j: float
+    level_j: float  # this and the next are as of `checked_s`
+    seen_j: float
+    checked_s: float
+    due_s: float
+    restart_j: float
+    harvest_w: float
+    harvest_spread_w: float
+    most_draw_w: float
 
 
 class Router(Record):
@@ -305,12 +347,14 @@ class State(Shared):
 
     agenda: Agenda
     radio: Radio
+    sidelink: Sidelink
     batch: Batch
     inbox: Rows[Arrival]  # in order of creation
     inbox_next: int
     tasks: Rows[Task]
     taken: Flags  # whether each slot belongs to an application that still lives
-    live: int
+    live: int  # records, including twins
+    twins: int
     slots: int  # ever used
     next_slot: int  # where the search for free ones goes on
     tickets: int
@@ -324,10 +368,16 @@ class State(Shared):
 
     nodes: Rows[Station]
     cloud: int
-    cells: Rows[Station]
+    cells: Rows[Station]  # the sites', and then the sidelink's zones
     routers: Rows[Router]
     senders: Rows[Sender]
+    senders_per_device: int
     devices: Rows[Device]
+    batteries: Rows[Battery]  # empty if no device has one
+    harvest_key: np.uint64
+    idle_energy_j: float  # this and the next two are sums over the devices and the run
+    age_area: float
+    aged_s: float
     vertices: Rows[Vertex]
     edges: Rows[Edge]
     next_site: IntGrid
@@ -347,6 +397,7 @@ class State(Shared):
     cloud_link_shared: bool
     drop_late: bool
     empty_results_return: bool
+    relays: bool
     any_urgency: bool
     ranked_s: float
     power_w: float
@@ -360,6 +411,9 @@ class State(Shared):
     cloud_latency_s: float
     cloud_free_s: float
     failure_factor: float
+    delay_weight: float
+    energy_weight: float
+    weighs_all_energy: bool
     migration_shares: FloatGrid  # empty unless tasks migrate in this step
     migration_horizon_s: float
     migration_key: np.uint64

@@ -9,7 +9,7 @@ import math
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import schedule
 from cosim_network.kernel.lines import join, take_all, take_first
-from cosim_network.kernel.state import EACH, SERVED, UPLOAD, WAITING, Gauge, State, Station, Task
+from cosim_network.kernel.state import EACH, RUN, SERVED, WAITING, Gauge, State, Station, Task
 from cosim_network.memory import NONE, Rows
 
 # A sum is worked out anew before it is this many times what is added to it or left of it, and so loses its digits.
@@ -61,7 +61,7 @@ def weight_of(station: Station, task: Task) -> float:
     """A task's weight, which counts only where one core or band is divided."""
     if station.sharing == EACH or station.cores > 1:
         return 1.0
-    return task.bandwidth_weight if task.stage == UPLOAD else task.cpu_weight
+    return task.cpu_weight if task.stage == RUN else task.bandwidth_weight
 
 
 @inner
@@ -71,14 +71,15 @@ def work_left(station: Station, task: Task, now_s: float) -> float:
 
 
 @rare
-def _start_afresh(state: State, station: Station) -> None:
-    """Count virtual time from 0 again, and add up the weights anew."""
+def start_afresh(state: State, station: Station, without: int) -> None:
+    """Count virtual time from 0 again, and add up the weights anew. The task `without`, if any, leaves the service."""
     following, station.weight = take_all(state, station, SERVED), 0.0
     while following != NONE:
         slot, task = following, state.tasks[following]
         following = task.right
-        station.weight += weight_of(station, task)
-        join(state, station, SERVED, slot, max(task.key - station.virtual, 0.0))
+        if slot != without:
+            station.weight += weight_of(station, task)
+            join(state, station, SERVED, slot, max(task.key - station.virtual, 0.0))
     station.virtual, station.peak_weight = 0.0, station.weight
 
 
@@ -87,7 +88,7 @@ def begin_service(state: State, station: Station, slot: int, work: float) -> Non
     """Put a task into service at a settled station. `plan_next_end` must follow."""
     weight = weight_of(station, state.tasks[slot])
     if 0 < work * _MOST_LOPSIDED < station.virtual * weight:
-        _start_afresh(state, station)
+        start_afresh(state, station, NONE)
     station.weight += weight
     station.peak_weight = max(station.peak_weight, station.weight)
     join(state, station, SERVED, slot, station.virtual + work / weight)
@@ -103,7 +104,7 @@ def end_service(state: State, station: Station) -> float:
     if station.count[SERVED] == 0:
         station.weight = station.peak_weight = station.virtual = 0.0
     elif station.weight * _MOST_LOPSIDED < station.peak_weight:
-        _start_afresh(state, station)
+        start_afresh(state, station, NONE)
     return left
 
 

@@ -5,21 +5,25 @@ import math
 import numpy as np
 
 from cosim_network.compiling import entry, inner
+from cosim_network.kernel.batteries import level_j
 from cosim_network.kernel.cpus import own_node
 from cosim_network.kernel.state import State
 from cosim_network.kernel.stations import backlog
-from cosim_network.kernel.uplink import queued_bits, way_up
-from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints
+from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
+from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints, Rows
 from cosim_network.radio.association import position
 from cosim_network.radio.rates import downlink_bps, faded_db, serving_bps
+from cosim_network.radio.sidelink import peer_of
 from cosim_network.radio.state import HELD, STATION
 from cosim_network.tables import Column
+from cosim_network.workload.tasks import Arrival
 
 MAX_TIME_IN_CELL_S = 3600.0
 _REACH_FLOATS = ("rate_bps", "downlink_bps", "time_in_cell_s", "cloud_rate_bps", "snr_db", "sinr_db", "cpu_hz")
-_REACH_INTS = ("site", "cell", "cloud_site")
+_REACH_INTS = ("site", "cell", "cloud_site", "cores")
 _CANDIDATE_INTS = ("candidates", "candidate_site", "candidate_hops", "mask")
-QUEUES = ("backlog_cycles", "upload_backlog_bits")
+QUEUES = ("backlog_cycles", "upload_backlog_bits", "battery_j", "age_s")
+PEER_COLUMNS = ("target", "device", "rate_bps", "contact_s", "cpu_hz", "backlog_cycles")
 
 
 def reach(state: State) -> dict[str, Column]:
@@ -53,20 +57,57 @@ def candidate(state: State, device: int, column: int) -> int:
 
 @inner
 def reachable(state: State, device: int, host: int) -> bool:
-    """Whether a server or the cloud is up, and a device has a way to it."""
+    """Whether a node other than its own is up, and a device has a way to it."""
+    if host > state.cloud:
+        return way_across(state, device, host - own_node(state, 0), state.power_w)[1] > 0
     cell, rate_bps = way_up(state, device, host, state.power_w)
     node = state.nodes[host]
     return rate_bps > 0 and not node.down and (host == state.cloud or state.hop_count[node.site, cell] >= 0)
 
 
 @inner
+def _time_within_s(
+    east_m: float, north_m: float, heading: tuple[float, float], speed_mps: float, radius_m2: float
+) -> float:
+    """Until a point that lies so far from a circle's centre leaves it. `heading` is a vector of length 1."""
+    past_m = east_m * heading[0] + north_m * heading[1]
+    half_chord_m = math.sqrt(max(radius_m2 - east_m**2 - north_m**2 + past_m**2, 0.0))
+    return min(max(half_chord_m - past_m, 0.0) / max(speed_mps, 1e-9), MAX_TIME_IN_CELL_S)
+
+
+@inner
 def _time_in_cell_s(state: State, number: int) -> float:
     radio, device = state.radio, state.devices[number]
     site, (x_m, y_m) = radio.sites[radio.terminals[number].site], position(radio, radio.terminals[number], radio.now_s)
-    east_m, north_m = x_m - site.x_m, y_m - site.y_m
-    past_m = east_m * device.east + north_m * device.north
-    half_chord_m = math.sqrt(max(site.range_m2 - east_m**2 - north_m**2 + past_m**2, 0.0))
-    return min(max(half_chord_m - past_m, 0.0) / max(device.speed_mps, 1e-9), MAX_TIME_IN_CELL_S)
+    return _time_within_s(x_m - site.x_m, y_m - site.y_m, (device.east, device.north), device.speed_mps, site.range_m2)
+
+
+@inner
+def contact_s(state: State, one: int, other: int) -> float:
+    """Until two devices are out of each other's range, at their present speeds and headings; at most an hour."""
+    radio, a, b = state.radio, state.devices[one], state.devices[other]
+    x_m, y_m = position(radio, radio.terminals[one], state.now_s)
+    to_x_m, to_y_m = position(radio, radio.terminals[other], state.now_s)
+    east_mps, north_mps = b.east * b.speed_mps - a.east * a.speed_mps, b.north * b.speed_mps - a.north * a.speed_mps
+    speed_mps = max(math.sqrt(east_mps**2 + north_mps**2), 1e-9)
+    heading = east_mps / speed_mps, north_mps / speed_mps
+    return _time_within_s(to_x_m - x_m, to_y_m - y_m, heading, speed_mps, state.sidelink.range_m**2)
+
+
+@entry
+def fill_peers(state: State, tasks: Rows[Arrival], columns: Floats) -> None:
+    """For each of `PEER_COLUMNS`, a row per task and a column per peer. Where there is none, they stay as they are."""
+    for row, task in enumerate(tasks):
+        for rank in range(columns.shape[2]):
+            peer = peer_of(state.sidelink, state.radio, task.device, rank)
+            if peer != NONE:
+                own, node = columns[:, row, rank], state.nodes[own_node(state, peer)]
+                own[0], own[1], own[2] = (
+                    own_node(state, peer),
+                    peer,
+                    way_across(state, task.device, peer, state.power_w)[1],
+                )
+                own[3], own[4], own[5] = contact_s(state, task.device, peer), node.rate, backlog(node, state.now_s)
 
 
 @entry
@@ -77,7 +118,8 @@ def _fill_reach(state: State, floats: FloatGrid, ints: IntGrid, grids: IntGrid, 
         terminal = radio.terminals[device]
         cell, floats[3, row] = way_up(state, device, state.cloud, state.power_w)
         ints[0, row], ints[1, row], ints[2, row] = terminal.site, cell_of(state, device), cell
-        floats[4, row], floats[5, row], floats[6, row] = math.nan, math.nan, state.nodes[own_node(state, device)].rate
+        node = state.nodes[own_node(state, device)]
+        floats[4, row], floats[5, row], floats[6, row], ints[3, row] = math.nan, math.nan, node.rate, node.cores
         if terminal.site != NONE:
             site, loss_db = radio.sites[terminal.site], faded_db(radio, device, radio.links[device, terminal.serving])
             floats[0, row], floats[1, row] = serving_bps(radio, device), downlink_bps(radio, device)
@@ -99,7 +141,9 @@ def fill_queues(state: State, queues: FloatGrid) -> None:
     """A row for each of `QUEUES`, and a column for each device on the map."""
     for row, device in enumerate(state.radio.present):
         queues[0, row] = backlog(state.nodes[own_node(state, device)], state.now_s)
-        queues[1, row] = queued_bits(state, state.senders[device])
+        queues[1, row] = queued_bits(state, state.senders[sender_of(state, device, False)])
+        queues[2, row] = level_j(state, device)[0] if len(state.batteries) else math.inf
+        queues[3, row] = state.now_s - state.devices[device].fresh_s
 
 
 @entry

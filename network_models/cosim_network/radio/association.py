@@ -19,7 +19,7 @@ def update_links(radio: Radio, now_s: float) -> int:
     """Bring the links of all present devices to this time. Returns how many changed their site."""
     elapsed_s, radio.now_s, changes = now_s - radio.now_s, now_s, 0
     radio.updates += 1
-    if radio.interference_window_s and elapsed_s > 0:
+    if len(radio.victims) and elapsed_s > 0:
         hear(radio, elapsed_s)
     for index, site in enumerate(radio.sites):
         site.max_loss_db = site.lossless_sinr_db - radio.min_sinr_db if radio.site_on[index] else -math.inf

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cosim_network.compiling import rare
+from cosim_network.compiling import inner, rare
 from cosim_network.memory import NONE, FloatGrid, IntGrid, Ints
 from cosim_network.radio.propagation import formula_db, place_loss
 from cosim_network.radio.state import Radio
@@ -50,6 +50,16 @@ def victims(site_xy_m: FloatGrid, tiers: list[Ints], channels: int) -> IntGrid:
     return found
 
 
+@inner
+def window_weight(radio: Radio, elapsed_s: float) -> float:
+    """The weight in a mean of the interval that has just ended.
+
+    At first the mean is over the time so far, so that a run does not begin quieter than it goes on.
+    """
+    window_s = radio.interference_window_s
+    return math.expm1(-elapsed_s / window_s) / math.expm1((radio.start_s - radio.now_s) / window_s)
+
+
 @rare
 def _disturb(radio: Radio, device: int, first: int, stop: int, energy_j: float) -> None:
     """Let the victims of a device's cell from rank `first` to `stop` hear this energy from where the device was."""
@@ -84,9 +94,7 @@ def hear(radio: Radio, elapsed_s: float) -> None:
     for cell in radio.sites:
         if cell.radiated_j > 0:
             _disturb(radio, cell.stand_in, NEAR_CELLS, NEAR_CELLS + FAR_CELLS, cell.radiated_j)
-    # At first the mean is over the time so far, so that a run does not begin quieter than it goes on.
-    window_s = radio.interference_window_s
-    weight = math.expm1(-elapsed_s / window_s) / math.expm1((radio.start_s - radio.now_s) / window_s)
+    weight = window_weight(radio, elapsed_s)
     for site in radio.sites:
         site.interference_w += weight * (radio.antenna_gain * site.heard_j / elapsed_s - site.interference_w)
         noise_w = radio.noise_w_per_hz * site.bandwidth_hz

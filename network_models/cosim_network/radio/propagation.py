@@ -89,7 +89,8 @@ def place_loss(radio: Radio, index: int, tile_x: int, tile_y: int) -> tuple[int,
     site, x_m, y_m = radio.sites[index], tile_x * radio.tile_m, tile_y * radio.tile_m
     blocked, loss_db = 0, 0.0
     if site.sight == BY_CHANCE:
-        blocked = _blocked_by_chance(site, radio.site_key[index], x_m, y_m)
+        ground_m = math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+        blocked = blocked_by_chance(site, radio.site_key[index], x_m, y_m, ground_m)
     elif site.sight != ALWAYS_CLEAR:
         key = fold(fold(np.uint64(index), tile_x), tile_y)
         memory, tag = radio.sights[key & np.uint64(len(radio.sights) - 1)], np.int32(key >> np.uint64(33)) | 1
@@ -123,10 +124,9 @@ def walls_db(radio: Radio, site: Site, x_m: float, y_m: float) -> float:
 
 
 @inner
-def _blocked_by_chance(site: Site, key: np.uint64, x_m: float, y_m: float) -> int:
+def blocked_by_chance(site: Site, key: np.uint64, x_m: float, y_m: float, ground_m: float) -> int:
     """TR 38.901, Table 7.4.2-1. Each site has one draw per tile of ground, so a place keeps its state."""
     # Each site's tiles are shifted, or all of a device's links would change at once.
     column, row = math.floor(x_m / CHANCE_TILE_M + site.shift_x), math.floor(y_m / CHANCE_TILE_M + site.shift_y)
-    ground_m = math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
     near, draw = ALWAYS_CLEAR_M / max(ground_m, ALWAYS_CLEAR_M), uniform(fold(key, column), row)
     return int(draw >= near and draw >= near + (1 - near) * math.exp(-ground_m / site.sight_decay_m))

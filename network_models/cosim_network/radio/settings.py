@@ -1,12 +1,49 @@
 """The `radio` section of a scenario."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from cosim_network.radio.path_loss import MODELS
 from cosim_network.settings import Settings
+from cosim_network.vehicle_classes import VehicleClass
 from cosim_network.workload.settings import DeviceKind
+
+
+def _names_a_model(name: str) -> str:
+    if name not in MODELS and ".py:" not in name:
+        raise ValueError(f"unknown path loss {name!r}; choose {', '.join(MODELS)} or file.py:function")
+    return name
+
+
+PathLossName = Annotated[str, AfterValidator(_names_a_model)]
+
+
+class SidelinkSettings(Settings):
+    """Links between devices, over which they compute for each other. Power, antennas, noise, the least SINR, line of
+    sight, shadowing and fading are as in `radio`."""
+
+    devices: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
+    """The devices that may send tasks to a peer, named as in a task type."""
+    helpers: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
+    """The devices that take tasks from others, whether they move or are parked."""
+    peers: int = Field(4, ge=1, le=64)
+    """How many of the nearest helpers are offered for each task."""
+    range_m: float = Field(150.0, ge=10, le=100_000)
+    """Distance beyond which two devices are apart. It is also the side of a zone, whose senders share one channel."""
+    frequency_hz: float = Field(5.9e9, ge=1e6)
+    """Carrier frequency."""
+    bandwidth_hz: float = Field(10e6, gt=0)
+    """Width of each of the four channels. The default fills one 40 MHz carrier of 5G NR's band n47."""
+    efficiency: float = Field(0.4, gt=0, le=1)
+    """The share of the Shannon rate that a transfer gets."""
+    path_loss: PathLossName = "tr37885_urban"
+    """A model that `cosim list` names, or your own file.py:function."""
+    interference: bool = True
+    """Zones on one channel disturb each other."""
+    after_parting: Literal["relay", "fail"] = "relay"
+    """When a result is ready and its device is out of reach, the peer sends it back through the sites, or the task
+    is dropped."""
 
 
 class RadioSettings(Settings):
@@ -69,9 +106,9 @@ class RadioSettings(Settings):
     downlink_efficiency: float = Field(1.0, gt=0, le=1)
     """The share of the Shannon rate that a result gets. 3GPP TR 36.942 has 0.6."""
 
-    path_loss: str = "friis"
+    path_loss: PathLossName = "friis"
     """A model that `cosim list` names, such as log_distance or tr38901_umi, or your own file.py:function."""
-    base_station_path_loss: str | None = None
+    base_station_path_loss: PathLossName | None = None
     """The model for links to base stations; null for the same as path_loss."""
     reference_loss_db: float | None = Field(None, ge=0)
     """log_distance: the loss at 1 m; null for that of free space."""
@@ -117,13 +154,6 @@ class RadioSettings(Settings):
     """Time for which another RSU must stay stronger before the device changes to it."""
     handover_interruption_s: float = Field(0.0, ge=0)
     """Time after a change of site in which a device cannot transmit."""
-
-    @field_validator("path_loss", "base_station_path_loss")
-    @classmethod
-    def _names_a_model(cls, name: str | None) -> str | None:
-        if name is not None and name not in MODELS and ".py:" not in name:
-            raise ValueError(f"unknown path loss {name!r}; choose {', '.join(MODELS)} or file.py:function")
-        return name
 
     @model_validator(mode="after")
     def _models_fit_together(self) -> Self:

@@ -13,7 +13,7 @@ from cosim_network.radio.nearest import Grid
 ALWAYS_CLEAR, BY_CHANCE, BY_FIRST_WALL, BY_COUNTED_WALLS = range(4)
 # The last two columns of a device's links: a serving RSU that is no longer among the nearest, and a base station.
 HELD, STATION = -2, -1
-UPLINK, DOWNLINK = 0, 1
+UPLINK, DOWNLINK, SIDELINK = range(3)
 
 Pair = Annotated[list[float], ("f4", (2,))]
 """For a clear path and for a blocked one."""
@@ -121,7 +121,7 @@ class Radio(Shared):
     hysteresis_db: float
     filter_s: float
     trigger_s: float
-    interference_window_s: float  # 0 without interference
+    interference_window_s: float
     fading_block_s: float  # 0 unless fading is drawn
     rician_k: float
     fading_key: np.uint64

@@ -27,6 +27,7 @@ def _ordered(value: Any) -> Any:
 
 
 Amount = Annotated[NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat] | Exponential, AfterValidator(_ordered)]
+Range = Annotated[NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat], AfterValidator(_ordered)]
 Duration = Annotated[PositiveFloat | tuple[PositiveFloat, PositiveFloat], AfterValidator(_ordered)]
 TaskCount = Annotated[int, Field(ge=1, le=MAX_APP_TASKS)]
 
@@ -41,7 +42,7 @@ class DagSettings(Settings):
     edge_bits: NonNegativeFloat = 0
     """Data that a parent passes to each child. It travels only if they run apart."""
     file: Path | None = None
-    """A YAML or JSON file with your own DAG, in place of shape and tasks."""
+    """Your own DAG, in place of shape and tasks: a YAML, JSON, Pegasus DAX, WfCommons or daggen file."""
 
 
 class TaskType(Settings):
@@ -96,6 +97,11 @@ class WorkloadSettings(Settings):
     """A CSV file of your own tasks."""
     function: str | None = None
     """Your own file.py:function that returns each step's tasks."""
+
+    @property
+    def arrives_within_steps(self) -> bool:
+        """Whether a task can arrive at other times than a step's start, and so needs a decision clock."""
+        return self.timing == "continuous" or self.trace is not None
 
     @model_validator(mode="after")
     def _few_enough_types(self) -> Self:
