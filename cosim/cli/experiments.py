@@ -11,6 +11,7 @@ from cosim.errors import CosimError
 
 if TYPE_CHECKING:
     from cosim.experiments.analysis.experiment import Experiment
+    from cosim.experiments.publishing.tables import Table
 
 Out = Annotated[
     Path | None,
@@ -19,6 +20,10 @@ Out = Annotated[
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Local processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Quick = Annotated[bool, Option("--quick", help="A small version, which shows that it works and is no evidence.")]
+RankBy = Annotated[
+    str | None, Option("--rank-by", metavar="METRIC", help="Rank by this, such as success_rate; by default by cost.")
+]
+Against = Annotated[str | None, Option("--against", metavar="LABEL", help="Compare with this agent, not the best.")]
 
 _COLUMNS_AT_ONCE = 4
 _MOST_ROWS = 60
@@ -39,8 +44,10 @@ def compare(
     out: Out = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    rank_by: RankBy = None,
+    against: Against = None,
 ) -> None:
-    """Run several agents under the same seeds, with intervals and paired differences."""
+    """Run several agents under the same seeds, and rank them."""
     from cosim.experiments import sweeping
     from cosim.experiments.reading.sweep_file import MAX_SEEDS
     from cosim.scenario.loading import parse_assignments
@@ -59,7 +66,7 @@ def compare(
         scheduler=scheduler,
         progress=True,
     )
-    _show(experiment)
+    _show(experiment, rank_by, against)
 
 
 def sweep(
@@ -69,11 +76,16 @@ def sweep(
     map: options.Map = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    rank_by: RankBy = None,
+    against: Against = None,
 ) -> None:
     """Run agents over a grid of settings, with training where needed."""
     from cosim.experiments import sweeping
 
-    _show(sweeping.sweep(file, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True))
+    experiment = sweeping.sweep(
+        file, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True
+    )
+    _show(experiment, rank_by, against)
 
 
 def reproduce(
@@ -83,32 +95,41 @@ def reproduce(
     map: options.Map = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    rank_by: RankBy = None,
+    against: Against = None,
 ) -> None:
     """Redo a paper's figures, and test its claims."""
     from cosim.experiments import sweeping
 
-    _show(
-        sweeping.reproduce(method, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True)
+    experiment = sweeping.reproduce(
+        method, out=out, quick=quick, map=map, workers=workers, scheduler=scheduler, progress=True
     )
+    _show(experiment, rank_by, against)
 
 
-def _show(experiment: "Experiment") -> None:
+def _show(experiment: "Experiment", rank_by: str | None, against: str | None) -> None:
     """Print the studies that have one point in full, the others in brief, and then the claims."""
     from cosim.experiments.publishing import tables
 
-    claims = experiment.claims
-    for name, study in experiment.sweep.studies.items():
+    folder, has_claims = shlex.quote(str(experiment.folder)), len(experiment.claims) > 0
+    try:
+        ranked = experiment.studies_with(against)
+        if rank_by and experiment.metrics:
+            experiment.column(rank_by)
+    except CosimError as error:
+        raise CosimError(f"{error} The results are kept: with --out {folder}, nothing is run again.") from None
+    for name, study in experiment.sweep.studies.items() if experiment.metrics else ():
         if not study.grid:
-            _print_study(experiment, name, experiment.metrics, differences=claims.empty)
-        elif claims.empty and study.size * len(experiment.sweep.agents_in(name)) <= _MOST_ROWS:
-            _print_study(experiment, name, experiment.metrics[:_COLUMNS_AT_ONCE], differences=False)
-    print()
-    if len(claims):
-        table = tables.claims_table(claims).without_last_column()
-        options.print_table(table.rows, table.title, table.header)
-        print()
-    folder = shlex.quote(str(experiment.folder))
-    print(*experiment.caveats, f"Tables and figures are in {folder}", sep="\n")
+            _print_means(experiment, name, experiment.metrics)
+        elif not has_claims and study.size * len(experiment.sweep.agents_in(name)) <= _MOST_ROWS:
+            _print_means(experiment, name, experiment.metrics[:_COLUMNS_AT_ONCE])
+        if name in ranked and (rank_by or against or not has_claims or not study.grid):
+            _print_ranking(experiment, name, rank_by, against)
+    if has_claims:
+        _print(tables.claims_table(experiment).without("Why"))
+        print("  The reason for each verdict is in claims.md.")
+    print("", *experiment.caveats, f"Tables and figures are in {folder}", sep="\n")
+    print(f"See them on one page: cosim report {folder}")
     if failed := len(experiment.failures):
         raise CosimError(
             f"{failed} of {len(experiment.results)} runs failed, as listed above. "
@@ -116,11 +137,31 @@ def _show(experiment: "Experiment") -> None:
         )
 
 
-def _print_study(experiment: "Experiment", study: str, metrics: list[str], differences: bool) -> None:
+def _print_means(experiment: "Experiment", study: str, metrics: list[str]) -> None:
     from cosim.experiments.publishing import tables
 
-    for table_of in (tables.means_table, tables.differences_table)[: 1 + differences]:
-        for start in range(0, len(metrics), _COLUMNS_AT_ONCE):
-            if (table := table_of(experiment, study, metrics[start : start + _COLUMNS_AT_ONCE])).rows:
-                print()
-                options.print_table(table.rows, "" if start else table.title, table.header)
+    for start in range(0, len(metrics), _COLUMNS_AT_ONCE):
+        table = tables.means_table(experiment, study, metrics[start : start + _COLUMNS_AT_ONCE])
+        marked = any(isinstance(cell, tables.Best) for row in table.rows for cell in row)
+        if set(table.header[table.labels :]) - {"Weights"}:
+            _print(table._replace(title="" if start else table.title + " (* marks the best)" * marked))
+
+
+def _print_ranking(experiment: "Experiment", study: str, metric: str | None, against: str | None) -> None:
+    from cosim.experiments.analysis.ranking import Rankings
+    from cosim.experiments.publishing import tables
+
+    if len(experiment.sweep.agents_in(study)) > 1 and (measured := experiment.metrics_of(study)):
+        metric = metric or measured[0]
+        rankings = Rankings(experiment, study, [metric])
+        table = tables.ranking_table(experiment, rankings, rankings.points[0], metric, against)
+        _print(table._replace(title=f"{study}: {table.title}") if len(experiment.sweep.studies) > 1 else table)
+        print(" ", tables.ranking_sentence(experiment, rankings, rankings.points[0], metric))
+
+
+def _print(table: "Table") -> None:
+    from cosim.experiments.publishing.tables import Best
+
+    print()
+    rows = ([f"{cell} *" if isinstance(cell, Best) else cell for cell in row] for row in table.rows)
+    options.print_table(rows, table.title, table.header)

@@ -7,37 +7,46 @@ from cosim.errors import CosimError
 from cosim.experiments.analysis.experiment import load_experiment
 from cosim.experiments.running.store import MANIFEST
 from cosim.folders import write_atomically
+from cosim.report_file import PAGE, is_report
 from cosim.reporting.content import Report
 from cosim.reporting.of_experiment import experiment_report
 from cosim.reporting.of_run import run_report
 from cosim.reporting.of_training import training_report
-from cosim.reporting.page import SIGNATURE, page_html
+from cosim.reporting.page import page_html
 from cosim.traces.run_folder import SUMMARY, Run, load_run
 from cosim.training.curves import CURVES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PAGE = "report.html"
-
 
 def report(folder: str | Path | Run) -> Path:
-    """Write `report.html` into a folder of results, and return its path. It replaces only an earlier report."""
+    """Write `report.html` into a `folder` of results, and return its path. It replaces only an earlier report."""
     page = _path(folder) / PAGE
-    if page.exists() and not (page.is_file() and SIGNATURE.encode() in page.read_bytes()[:500]):
+    if page.exists() and not is_report(page):
         raise CosimError(f"{page} exists and is not a report of cosim's. Move it away first.")
     write_atomically(page, page_html(_read(page.parent)))
     return page
 
 
-def plots(folder: str | Path | Run) -> dict[str, "Figure"]:
-    """The report's plots as Matplotlib figures, by name."""
-    from cosim.reporting.drawing import figures_of
+def plots(folder: str | Path | Run, time_s: float | None = None) -> dict[str, "Figure"]:
+    """The plots of the results in `folder` as Matplotlib figures, by name.
 
-    if (_path(folder) / MANIFEST).exists():
-        experiment = load_experiment(_path(folder))
-        return {name: experiment.draw(name) for name in experiment.figures}
-    return figures_of(_read(_path(folder)))
+    A run's `map` shows the step at `time_s` on the run's clock, and by default its middle step.
+    """
+    from cosim.reporting.drawing import chart_figures
+    from cosim.reporting.of_run.map_figures import map_figures
+
+    folder = _path(folder)
+    content = None if (folder / MANIFEST).exists() else _read(folder)
+    if content and content.replay:
+        return chart_figures(content) | map_figures(load_run(folder), content.replay, time_s)
+    if time_s is not None:
+        raise CosimError(f"`time_s` chooses the moment of a run's map, and {folder} has no such map.")
+    if content:
+        return chart_figures(content)
+    experiment = load_experiment(folder)
+    return {name: experiment.draw(name) for name in experiment.figures}
 
 
 def _path(folder: str | Path | Run) -> Path:

@@ -10,16 +10,18 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from cosim.report_file import SIGNATURE
 from cosim.reporting.content import Report
-
-SIGNATURE = '<meta name="generator" content="cosim report">'
-"""Near the top of every page, so that a new report replaces nothing but an old one."""
 
 
 def page_html(report: Report) -> str:
     """Users' text reaches the page only escaped by the template, or inside JSON."""
     environment = Environment(
-        loader=PackageLoader("cosim.reporting", "web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("cosim.reporting", "web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     data = {

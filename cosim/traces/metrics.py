@@ -1,5 +1,6 @@
 """The numbers that an experiment takes from summaries and learning curves, and what they are called."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ TABLE = {
     "mean_response_s": "Mean response time (s)",
     "success_rate": "Success rate",
     "mean_cost_s": "Cost per task (s)",
+    "mean_objective": "Objective",
     "mean_energy_j": "Energy per task (J)",
     "p95_response_s": "p95 response time (s)",
     "p99_response_s": "p99 response time (s)",
@@ -17,11 +19,36 @@ TABLE = {
     "delay_slots": "Delay (slots)",
     "jitter_slots": "Jitter (slots)",
     "media_delivery_ratio": "Media delivery ratio",
+    "mean_age_s": "Mean age of information (s)",
     "load_imbalance": "Load imbalance",
     "decision_s_per_task": "Decision time per task (s)",
 }
 """The metrics of every table."""
 
+RANKED_BY = ("mean_objective", "mean_cost_s", "ltt")
+"""Agents are ranked by the first of these in which they differ."""
+
+_ONLY_FINISHED = "It counts only the tasks that finished, so dropping tasks lowers it."
+MEANINGS = {
+    "mean_cost_s": (
+        "A task's cost is its response time, up to a limit that is twice its deadline by default. "
+        "A dropped or unfinished task costs that limit, so giving up never pays."
+    ),
+    "mean_objective": "The objective weighs the cost per task against energy, with the scenario's weights.",
+    "success_rate": "It is the share of tasks that were done by their deadline.",
+    "mean_energy_j": "It includes devices, servers and the cloud.",
+    "ltt": "LTT weighs the delay of packets against its jitter.",
+    "load_imbalance": "It is the standard deviation of the servers' load.",
+    "decision_s_per_task": "It is wall time, so it depends on the machine.",
+    **dict.fromkeys(("mean_response_s", "p95_response_s", "p99_response_s"), _ONLY_FINISHED),
+}
+"""What a reader of a ranking must know about its metric."""
+
+_HIGHER_IS_BETTER = re.compile(r"(app_)?success_rate|media_delivery_ratio|total_reward|coverage|tasks_done")
+_LOWER_IS_BETTER = re.compile(
+    r"(mean|p\d+)_\w+_[sj]|mean_objective|ltt|\w+_slots|load_imbalance|decision_s_\w+|moving_cost"
+    r"|tasks_(late|dropped|unfinished)|(causes|mean_stage_s|convergence_episode|late_spread)\..+"
+)
 CURVE_METRICS = ("convergence_episode.", "late_spread.")
 _OTHERS = {"total_reward": "Reward per episode", "mean_load": "Mean server load"}
 _UNITS = {"s": "s", "j": "J", "m": "m", "w": "W", "hz": "Hz", "db": "dB", "bps": "bit/s", "mps": "m/s", "bits": "bit"}
@@ -36,6 +63,17 @@ def default_label(name: str) -> str:
     unit = next((word for word in reversed(words[1:]) if word in _UNITS), None)
     text = " ".join(word for word in words if word != unit)
     return text[:1].upper() + text[1:] + (f" ({_UNITS[unit]})" if unit else "")
+
+
+def name_and_unit(label: str) -> tuple[str, str]:
+    """The two parts of a label such as "Energy (J)". The unit may be empty."""
+    found = re.fullmatch(r"(.+) \(([^()]+)\)", label)
+    return (found[1], found[2]) if found else (label, "")
+
+
+def better_side(metric: str) -> int:
+    """1 if more of `metric` is better, -1 if less is, and 0 if only the user can know."""
+    return 1 if _HIGHER_IS_BETTER.fullmatch(metric) else -1 if _LOWER_IS_BETTER.fullmatch(metric) else 0
 
 
 def numbers_in(summary: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:

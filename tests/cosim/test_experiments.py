@@ -153,7 +153,7 @@ def test_compare_equals_single_runs_of_live_sumo_and_says_what_it_found(home):
     assert (cost.agent, cost.against) == ("random", "greedy")
     assert cost.difference == pytest.approx((runs.loc["random"].mean_cost_s - runs.loc["greedy"].mean_cost_s).mean())
     assert re.search(r"Mean response time \(s\) +Success rate +Cost per task \(s\)", printed)
-    assert "Differences from greedy" in printed
+    assert re.search(r"1\. greedy \*.*best\n +2\. random .* \+[\d.]+%", printed)
 
 
 def test_settings_reach_the_agents_that_they_name(home):
@@ -294,7 +294,7 @@ def test_a_full_disk_leaves_the_earlier_tables_and_a_rerun_leaves_nothing_stale(
 def test_a_mistyped_metric_is_an_error_that_costs_no_table(home, part):
     with pytest.raises(CosimError, match="Did you mean `mean_cost_s`"):
         sweep(agents={"local": None}, seeds=1, **part)
-    assert "Cost per task" in (home / "out" / "tables.tex").read_text()
+    assert "Success" in (home / "out" / "tables.tex").read_text()
     assert "Cost per task" in cosim.report("out").read_text(encoding="utf-8")
 
 

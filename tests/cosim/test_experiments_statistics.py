@@ -1,6 +1,7 @@
 """Intervals against SciPy and by simulated coverage, and verdicts on results whose truth is known."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from scipy import stats
 from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.analysis.intervals import Sample, percent_of
 from cosim.experiments.analysis.results import CURVE_COLUMNS
-from cosim.experiments.publishing.tables import Table, as_latex, with_interval
+from cosim.experiments.publishing import files, tables
+from cosim.experiments.publishing.latex import as_latex
+from cosim.experiments.publishing.tables import Table, with_interval
 from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running.store import Manifest
 from cosim.traces.metrics import curve_metrics
@@ -75,12 +78,25 @@ def test_percentages_cover_when_the_base_is_uncertain_too():
     assert 0.92 < np.mean(covered) < 0.98
 
 
-@given(st.integers(0, 10_000), st.floats(0, 2))
-def test_a_percentage_is_surely_positive_exactly_when_the_difference_is(seed, lead):
+@pytest.mark.parametrize("base_spread", [1, 30])
+@pytest.mark.parametrize("lead", [0, 2, -50])
+def test_a_percentage_is_surely_not_0_exactly_when_the_difference_is(lead, base_spread):
+    rng = np.random.default_rng(4)
+    base = untrained(rng.normal(10, base_spread, (4, 500)))
+    change = Sample({(0, 1, 2): rng.normal(lead, 1 + abs(lead), (3, 4, 500))})
+    percent, plain = percent_of(change, base), change.estimate()
+    assert list(percent.low > 0) == list(plain.low > 0)
+    assert list(percent.high < 0) == list(plain.high < 0)
+
+
+@given(st.integers(0, 10_000))
+def test_a_percentage_has_the_ends_of_fiellers_formula(seed):
     rng = np.random.default_rng(seed)
-    base = untrained(rng.normal(10, 1, 4))
-    change = Sample({(0, 1, 2): rng.normal(lead, 1, (3, 4))})
-    assert (percent_of(change, base).low > 0) == (change.estimate().low > 0)
+    base, change = rng.normal(10, 1, 6), rng.normal(3, 2, 6)
+    (vc, cov), (_, vb) = stats.t.ppf(0.975, 5) ** 2 * np.cov(change, base) / 6
+    c, b = change.mean(), base.mean()
+    ends = sorted(100 * np.roots([b**2 - vb, -2 * (b * c - cov), c**2 - vc]))
+    assert percent_of(untrained(change), untrained(base))[1:] == pytest.approx(ends, abs=1e-5)
 
 
 def test_equal_results_are_a_tie_despite_rounding():
@@ -102,6 +118,7 @@ def test_one_seed_gives_no_interval_and_a_missing_run_no_mean():
         (0.22301, 1e-6, "0.2230 ± 0.0000"),
         (6.32e-7, 8.8e-8, "(6.32 ± 0.88)e-7"),
         (1, 0, "1"),
+        (0.99997, 0.00002, "0.99997 ± 0.00002"),
         (2.5, math.nan, "2.5"),
         (math.nan, math.nan, "-"),
     ],
@@ -111,7 +128,7 @@ def test_numbers_are_rounded_to_their_interval(mean, half, text):
 
 
 def test_latex_spells_out_greek_and_keeps_long_tables_on_their_pages():
-    pages = as_latex(Table("", ["Δλ ≥ 1"], [[f"row {n}"] for n in range(90)]), "").split(r"\end{table*}")[:-1]
+    pages = as_latex(Table("", ["Δλ ≥ 1"], [[f"row {n}"] for n in range(90)]), "").split(r"\end{table}")[:-1]
     assert [page.count("row") for page in pages] == [40, 40, 10]
     assert all(r"$\Delta$$\lambda$ $\geq$ 1" in page for page in pages)
 
@@ -153,6 +170,17 @@ def made_up_results():
     return pd.DataFrame(runs)
 
 
+def experiment_of(results, **more):
+    data = {"scenario": "unused", "agents": dict.fromkeys(results.agent), "seeds": results.seed.nunique()}
+    sweep = checked_sweep(data | {"studies": {"main": {"grid": {"load": [3, 1, 2]}}}} | more, {}, quick=False)
+    manifest = Manifest(command="sweep", name="", quick=False, simulator="", sweep=sweep)
+    return Experiment(Path(), manifest, results, pd.DataFrame(columns=CURVE_COLUMNS))
+
+
+def claim_of(agent, relation, more):
+    return {"text": "", "metric": "mean_response_s", "agent": agent, "is": relation} | more
+
+
 @pytest.mark.parametrize(
     ("agent", "relation", "more", "verdict", "measured"),
     [
@@ -188,15 +216,71 @@ def made_up_results():
     ],
 )
 def test_verdicts(made_up_results, agent, relation, more, verdict, measured):
-    data = {
-        "scenario": "unused",
-        "agents": dict.fromkeys(TRUTH),
-        "studies": {"main": {"grid": {"load": [3, 1, 2]}}},
-        "claims": [{"text": "", "metric": "mean_response_s", "agent": agent, "is": relation} | more],
-    }
-    manifest = Manifest(command="sweep", name="", quick=False, simulator="", sweep=checked_sweep(data, {}, quick=False))
-    (claim,) = Experiment(Path(), manifest, made_up_results, pd.DataFrame(columns=CURVE_COLUMNS)).claims.itertuples()
+    (claim,) = experiment_of(made_up_results, claims=[claim_of(agent, relation, more)]).claims.itertuples()
+    assert claim.reason
     assert claim.verdict == verdict
     if measured is not None:
         assert claim.measured == pytest.approx(measured, abs=0.5)
         assert claim.low < claim.measured < claim.high
+
+
+def test_claims_name_their_metric_and_unit_and_are_explained_and_counted(made_up_results):
+    claims = [
+        claim_of("Good", "slower_growth", {"than": "Bad"}),
+        claim_of("Bad", "near", {"paper": 11, "tolerance": 5}),
+        claim_of("Dropper", "higher", {"than": "Good", "metric": "tasks_dropped"}),
+    ]
+    table = tables.claims_table(experiment_of(made_up_results, claims=claims))
+    growth, near, from_zero = (dict(zip(table.header, row, strict=True)) for row in table.rows)
+    assert table.title == "3 claims: 2 reproduced; 1 not reproduced"
+    assert growth["Metric"] == "Mean response time (s)"
+    assert re.fullmatch(r"3\.\d+ s less", growth["Measured"])
+    assert (near["Measured"], near["Why"]) == ("12 s", "The whole interval is outside 10.4 to 11.6 s")
+    assert (from_zero["Measured"], from_zero["95% interval"]) == ("higher, from a base of 0", "at least 0%")
+
+
+def test_a_ranking_compares_each_agent_with_the_best_even_if_the_first_has_failed(made_up_results):
+    results = made_up_results.sort_values("agent", key=lambda agent: agent != "Failed", kind="stable")
+    experiment = experiment_of(results.assign(mean_cost_s=results.mean_response_s + results.tasks_dropped))
+    ranking = experiment.ranking.query("point == 'mean over all points'").set_index("agent")
+    means = experiment.results.groupby("agent").mean_cost_s.agg(lambda costs: costs.mean(skipna=False)).sort_values()
+    assert list(ranking.index) == list(means.index)
+    np.testing.assert_allclose(ranking.percent, 100 * (means / means.min() - 1))
+    assert (ranking.verdict.iloc[0], ranking.verdict["Bad"], ranking.verdict["Failed"]) == ("best", "worse", "no value")
+
+    times_s = results.groupby(["point", "agent"]).mean_response_s.agg(list)
+    against = experiment.ranked("mean_response_s", against="Good").query("point != 'mean over all points'")
+    for row in against.query("agent not in ('Good', 'Failed')").itertuples():
+        test = stats.ttest_rel(times_s[row.point, row.agent], times_s[row.point, "Good"])
+        assert row.verdict == ("not told apart" if test.pvalue > 0.05 else "worse" if test.statistic > 0 else "better")
+    assert set(against.verdict) >= {"reference", "better", "worse", "not told apart"}
+    by_success = experiment.ranked("success_rate").query("point == 'load=1'")
+    assert list(by_success["rank"]) == [1] * 7 + [8]
+    assert list(by_success.verdict) == ["best", *["equal"] * 6, "worse"]
+
+
+def test_an_objective_of_its_own_decides_the_ranking(made_up_results):
+    same = experiment_of(made_up_results.assign(mean_objective=made_up_results.mean_cost_s))
+    other = experiment_of(made_up_results.assign(mean_objective=-made_up_results.mean_cost_s))
+    assert (same.ranking.agent[0], "mean_objective" in same.metrics) == ("Bound", False)
+    assert (other.ranking.agent[0], other.ranking.metric[0]) == ("Dropper", "mean_objective")
+
+
+def test_one_seed_settles_nothing_and_says_so(made_up_results):
+    experiment = experiment_of(made_up_results.query("seed == 0"), claims=[claim_of("Good", "lower", {"than": "Bad"})])
+    assert set(experiment.ranking.verdict) == {"best", "one seed cannot tell", "no value"}
+    assert experiment.claims.reason[0] == "One seed gives no interval"
+    assert "may be luck" in experiment.caveats[0]
+
+
+def test_latex_tables_fit_a_column_with_the_best_in_bold_and_no_exponents(made_up_results, tmp_path):
+    results = made_up_results.query("point == 'load=1' and agent in ('Good', 'Bad')").assign(point="")
+    more = dict.fromkeys(("mean_energy_j", "p95_response_s", "p99_response_s"), results.mean_response_s)
+    results = results.assign(**more, decision_s_per_task=1e-6 * results.mean_response_s)
+    files._write_tables(experiment_of(results, studies={"main": {}}), tmp_path)
+    text = (tmp_path / "tables.tex").read_text()
+    assert "table*" not in text
+    assert max(map(len, re.findall(r"\\begin{tabular}{(\w+)}", text))) <= 6
+    assert re.search(r"Good & \\textbf{8\.0\d+\\,\$\\pm\$\\,0\.0\d+}", text)
+    assert not re.search(r"Bad & \\textbf|\)e-|\\times", text)
+    assert r"($\mu$s)" in text

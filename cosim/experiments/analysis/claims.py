@@ -10,21 +10,36 @@ from cosim.experiments.analysis.intervals import Estimate, Sample, average, perc
 from cosim.experiments.analysis.results import Results
 from cosim.experiments.reading.grid import as_text, varied_axes
 from cosim.experiments.reading.sweep_file import Claim
-from cosim.traces.metrics import CURVE_METRICS
+from cosim.traces.metrics import CURVE_METRICS, name_and_unit
 
-COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail"]
+COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail", "reason"]
 REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
 SMALLER, LARGER = "same direction, smaller", "same direction, larger"
+VERDICTS = (REPRODUCED, SMALLER, LARGER, INCONCLUSIVE, REFUTED, NOT_MEASURED)
 TOLERANCE_PERCENT = {"lower": 25, "higher": 25, "near": 25, "flat": 5, "within": 5}
 _IMPROVED_BY_DROPPING = re.compile(r"response|delay(?!_slots)|makespan|stage|energy|load")
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
+class Verdict(NamedTuple):
+    """One of `VERDICTS`, and why it was given."""
+
+    name: str
+    reason: str
+
+
+_ONE_SEED = Verdict(INCONCLUSIVE, "One seed gives no interval")
+
+
 class _Finding(NamedTuple):
     estimate: Estimate
     unit: str
-    verdict: str
+    verdict: Verdict
     detail: str = ""
+
+
+def _not_measured(reason: str) -> _Finding:
+    return _Finding(_UNKNOWN, "", Verdict(NOT_MEASURED, reason))
 
 
 class _Side(NamedTuple):
@@ -39,37 +54,55 @@ def judge(claim: Claim, experiment: Results) -> tuple[Any, ...]:
     try:
         finding = _Trial(claim, experiment).finding()
     except CosimError as error:
-        finding = _Finding(_UNKNOWN, "", NOT_MEASURED, str(error))
-    if math.isnan(finding.estimate.value) and finding.verdict != NOT_MEASURED:
-        finding = _Finding(_UNKNOWN, "", NOT_MEASURED, "a run failed, or gave no value")
+        finding = _not_measured(str(error))
+    if math.isnan(finding.estimate.value) and finding.verdict.name != NOT_MEASURED:
+        finding = _not_measured("A run failed, or gave no value")
     percent = "%" if claim.relation in ("lower", "higher") else ""
     paper = "" if claim.paper is None else as_text(claim.paper) + percent
-    return claim.text, experiment.sweep.study_of(claim), claim.metric, paper, *finding.estimate, *finding[1:]
+    estimate, unit, (verdict, reason), detail = finding
+    if math.isfinite(estimate.value) and math.isinf(estimate.high - estimate.low):
+        reason += ". The mean that it is compared with may be 0, which leaves the percentage open"
+    return claim.text, experiment.sweep.study_of(claim), claim.metric, paper, *estimate, unit, verdict, detail, reason
 
 
-def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 0) -> str:
+def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 0) -> Verdict:
     """The verdict on a lead that should be above 0 and, if `paper` is given, within that share of it."""
     least, most = (0, math.inf) if paper is None else (paper * (1 - tolerance), paper * (1 + tolerance))
+    holds, band = "The whole interval is on the claimed side", f"{least:.3g}% to {most:.3g}%"
+    if lead.low > 0 and least <= lead.value <= most:
+        return Verdict(REPRODUCED, holds if paper is None else f"{holds}, and the lead is within {band}")
     if lead.low > 0:
-        return SMALLER if lead.value < least else LARGER if lead.value > most else REPRODUCED
-    return REFUTED if lead.high < least else INCONCLUSIVE
+        return Verdict(SMALLER if lead.value < least else LARGER, f"{holds}, but the lead is outside {band}")
+    if lead.high < 0:
+        return Verdict(REFUTED, "The whole interval is on the other side")
+    if lead.high < least:
+        return Verdict(REFUTED, f"The interval includes 0, and rules out a lead of {band}")
+    return (
+        _ONE_SEED
+        if math.isnan(lead.low)
+        else Verdict(INCONCLUSIVE, "The interval includes 0, so these seeds cannot tell")
+    )
 
 
-def band_verdict(estimate: Estimate, centre: float, radius: float) -> str:
-    """The verdict on a value that should lie within `radius` of `centre`."""
+def band_verdict(estimate: Estimate, centre: float, radius: float, unit: str) -> Verdict:
+    """The verdict on a value in `unit` that should lie within `radius` of `centre`."""
+    band = f"{centre - radius:.3g} to {centre + radius:.3g} {unit}".replace(" %", "%").strip()
     if centre - radius <= estimate.low and estimate.high <= centre + radius:
-        return REPRODUCED
-    return REFUTED if estimate.high < centre - radius or estimate.low > centre + radius else INCONCLUSIVE
+        return Verdict(REPRODUCED, f"The whole interval is within {band}")
+    if estimate.high < centre - radius or estimate.low > centre + radius:
+        return Verdict(REFUTED, f"The whole interval is outside {band}")
+    return _ONE_SEED if math.isnan(estimate.low) else Verdict(INCONCLUSIVE, f"The interval is only partly in {band}")
 
 
 class _Trial:
     def __init__(self, claim: Claim, experiment: Results) -> None:
         self._claim, self._experiment, self._study = claim, experiment, experiment.sweep.study_of(claim)
         self._tolerance = (claim.tolerance or TOLERANCE_PERCENT.get(claim.relation, 0)) / 100
+        self._unit = name_and_unit(experiment.label(claim.metric))[1]
 
     def finding(self) -> _Finding:
         claim, sweep = self._claim, self._experiment.sweep
-        relation, agent, left_out = claim.relation, claim.agent, _Finding(_UNKNOWN, "", NOT_MEASURED, "left out")
+        relation, agent, left_out = claim.relation, claim.agent, _not_measured("Its runs were left out")
         if self._study not in sweep.studies:
             return left_out
         study, present = sweep.studies[self._study], sweep.agents_in(self._study)
@@ -86,7 +119,8 @@ class _Trial:
             return _worst([self._lead(*pair) for pair in pairs]) if pairs else left_out
         if relation == "near":
             mean = self._sample(agent, points).estimate()
-            return _Finding(mean, "", band_verdict(mean, claim.paper, abs(claim.paper) * self._tolerance))
+            verdict = band_verdict(mean, claim.paper, abs(claim.paper) * self._tolerance, self._unit)
+            return _Finding(mean, self._unit, verdict)
         if relation == "within":
             return self._gap(self._sample(agent, points), self._sample(rivals[0], points), f"from {rivals[0]}")
         if len(varied) != 1:
@@ -111,6 +145,9 @@ class _Trial:
         metric = metric or self._claim.metric
         return average([self._experiment.sample(self._study, point, agent, metric) for point in points])
 
+    def _amount(self, sample: Sample) -> str:
+        return f"{sample.estimate().value:.4g} {self._unit}".strip()
+
     def _lead(self, own: _Side, rival: _Side, paper: float | None = None) -> _Finding:
         sign = -1 if self._claim.relation.startswith("low") else 1
         ours, theirs = self._sample(*own), self._sample(*rival)
@@ -118,7 +155,7 @@ class _Trial:
         lead = percent_of(change, theirs)
         verdict = lead_verdict(change.estimate() if paper is None else lead, paper, self._tolerance)
         where = f" at {rival.points[0]}" if len(rival.points) == 1 and rival.points[0] else ""
-        detail = f"{ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival.agent}{where}"
+        detail = f"{self._amount(ours)} against {self._amount(theirs)} for {rival.agent}{where}"
         finding = _Finding(lead, "% lower" if sign < 0 else "% higher", verdict, detail)
         return self._unless_by_dropping(finding, own, rival, is_lower=sign < 0)
 
@@ -126,13 +163,13 @@ class _Trial:
         agent, last = self._claim.agent, points[-1:]
         ours, theirs = (self._sample(label, last) - self._sample(label, points[:1]) for label in (agent, rival))
         lead = (theirs - ours).estimate()
-        detail = f"rises by {ours.estimate().value:.4g} against {theirs.estimate().value:.4g} for {rival}"
-        finding = _Finding(lead, "less", lead_verdict(lead), detail)
+        detail = f"rises by {self._amount(ours)} against {self._amount(theirs)} for {rival}"
+        finding = _Finding(lead, f"{self._unit} less".strip(), lead_verdict(lead), detail)
         return self._unless_by_dropping(finding, _Side(agent, last), _Side(rival, last), is_lower=True)
 
     def _gap(self, own: Sample, base: Sample, detail: str) -> _Finding:
         gap = percent_of(own - base, base)
-        return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance), detail)
+        return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance, "%"), detail)
 
     def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side, is_lower: bool) -> _Finding:
         """A lead proves nothing if the lower side may owe it to the tasks that it lost."""
@@ -149,9 +186,9 @@ class _Trial:
         lost = [self._sample(*side, "tasks_dropped") + self._sample(*side, "tasks_unfinished") for side in (own, rival)]
         lower, higher = (0, 1) if is_lower else (1, 0)
         loses_more = (lost[lower] - lost[higher]).estimate().low > 0
-        if finding.verdict in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[lower] >= cost_s[higher]:
-            who = "it" if is_lower else rival.agent
-            return finding._replace(verdict=INCONCLUSIVE, detail=f"{detail}; {who} loses more tasks, at no lower cost")
+        if finding.verdict.name in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[lower] >= cost_s[higher]:
+            reason = f"{(own, rival)[lower].agent} may owe its lower value to losing more tasks, at no lower cost"
+            finding = finding._replace(verdict=Verdict(INCONCLUSIVE, reason))
         return finding._replace(detail=detail)
 
 
@@ -159,7 +196,7 @@ def _worst(findings: list[_Finding], strength: Callable[[float], float] = float)
     """The finding that speaks most against a claim which needs them all."""
     order = (REFUTED, INCONCLUSIVE, REPRODUCED)
     unknown = [finding for finding in findings if math.isnan(finding.estimate.value)]
-    worst = (unknown or sorted(findings, key=lambda f: (order.index(f.verdict), strength(f.estimate.value))))[0]
-    counts = [sum(finding.verdict == verdict for finding in findings) for verdict in (REPRODUCED, REFUTED)]
+    worst = (unknown or sorted(findings, key=lambda f: (order.index(f.verdict.name), strength(f.estimate.value))))[0]
+    counts = [sum(finding.verdict.name == verdict for finding in findings) for verdict in (REPRODUCED, REFUTED)]
     tally = f"holds in {counts[0]} and fails in {counts[1]} of {len(findings)} comparisons; the worst: "
     return worst._replace(detail=tally + worst.detail) if len(findings) > 1 else worst

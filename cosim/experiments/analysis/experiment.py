@@ -8,7 +8,8 @@ import pandas as pd
 
 from cosim.errors import CosimError
 from cosim.experiments.analysis.claims import COLUMNS, judge
-from cosim.experiments.analysis.panels import Panel, panels
+from cosim.experiments.analysis.panels import Panel, panel_count, panels
+from cosim.experiments.analysis.ranking import Rankings, Standing
 from cosim.experiments.analysis.results import Results
 from cosim.experiments.reading.grid import varied_axes
 from cosim.experiments.reading.sweep_file import FigureSpec
@@ -18,7 +19,8 @@ from cosim.scenario.yaml_files import did_you_mean
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_DEFAULT_SERIES = 24
+MOST_PANELS = 24
+"""Of a figure that the sweep file did not ask for."""
 
 
 def load_experiment(folder: str | Path) -> "Experiment":
@@ -46,22 +48,33 @@ class Experiment(Results):
         return pd.DataFrame([judge(claim, self) for claim in self.sweep.claims], columns=COLUMNS)
 
     @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """Each study's agents from the best down, each against the best."""
+        return self.ranked()
+
+    def ranked(self, metric: str | None = None, against: str | None = None) -> pd.DataFrame:
+        """As `ranking`, but by any `metric`, and against the agent with the label `against` in its studies."""
+        rows = []
+        for study in self.studies_with(against):
+            for name in [metric] if metric else self.metrics_of(study)[:1]:
+                rankings = Rankings(self, study, [name])
+                rows += [
+                    (study, at, name, *row) for at in rankings.points for row in rankings.standings(at, name, against)
+                ]
+        table = pd.DataFrame(rows, columns=["study", "point", "metric", *Standing._fields])
+        return self._with_axes(table.astype({"rank": "Int64"}))
+
+    def studies_with(self, agent: str | None) -> list[str]:
+        """The studies that have the agent with this label; for None, all."""
+        if agent is not None and agent not in self.sweep.agents:
+            raise CosimError(f"There is no agent `{agent}` to compare with. {did_you_mean(agent, self.sweep.agents)}")
+        return [study for study in self.sweep.studies if agent is None or agent in self.sweep.agents_in(study)]
+
+    @cached_property
     def figures(self) -> dict[str, FigureSpec]:
         """The figures that there are results for, with `study`, `agents`, `kind` and `x` filled in."""
-        figures = {}
-        for name, spec in (self.sweep.figures or self._default_figures()).items():
-            study_name = self.sweep.study_of(spec)
-            study = self.sweep.studies.get(study_name)
-            if not self._numbers or study is None or not study.points(spec.at):
-                continue
-            rows = self.curves if spec.kind == "curves" else self.results
-            present = set(rows.loc[rows["study"] == study_name, "agent"])
-            agents = [label for label in spec.agents or self.sweep.agents_in(study_name) if label in present]
-            x = spec.x or next(iter(varied_axes(study.grid, spec.at)), None)
-            kind = spec.kind or ("lines" if x and study.grid[x].is_numeric else "bars")
-            if agents:
-                figures[name] = spec.model_copy(update={"study": study_name, "agents": agents, "x": x, "kind": kind})
-        return figures
+        specs = self.sweep.figures or self._default_figures()
+        return {name: filled for name, spec in specs.items() if (filled := self._filled(spec))}
 
     def panels(self, name: str) -> list[Panel]:
         """The numbers and labels of one of `figures`."""
@@ -75,12 +88,29 @@ class Experiment(Results):
 
         return draw(self.panels(name), [self.figures[name].title, self.note])
 
+    def default_panels(self, study: str, metric: str) -> list[Panel] | None:
+        """The panels that show `metric` over the whole grid of `study`; None if they would be too many."""
+        spec = self._filled(FigureSpec(study=study, metric=[metric]))
+        return panels(self, spec) if spec and panel_count(self, spec) <= MOST_PANELS else None
+
     def _default_figures(self) -> dict[str, FigureSpec]:
         figures = {}
         for name, study in self.sweep.studies.items() if self.metrics else ():
-            agents, varied = len(self.sweep.agents_in(name)), varied_axes(study.grid, {})
-            if not varied or agents * study.size / len(study.grid[varied[0]].values) <= MOST_DEFAULT_SERIES:
-                figures[name] = FigureSpec(study=name, metric=self.metrics[:4])
-            if self.curves[self.curves["study"] == name].groupby(["point", "agent"]).ngroups <= MOST_DEFAULT_SERIES:
-                figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
-        return figures
+            has_one_axis = len(varied_axes(study.grid, {})) <= 1
+            metrics = self.metrics[:4] if has_one_axis else (self.metrics_of(name) or self.metrics)[:1]
+            figures[name] = FigureSpec(study=name, metric=metrics)
+            figures[f"{name}-curves"] = FigureSpec(study=name, metric=["total_reward"], kind="curves")
+        filled = {name: self._filled(spec) for name, spec in figures.items()}
+        return {name: spec for name, spec in filled.items() if spec and panel_count(self, spec) <= MOST_PANELS}
+
+    def _filled(self, spec: FigureSpec) -> FigureSpec | None:
+        name = self.sweep.study_of(spec)
+        study = self.sweep.studies.get(name)
+        if not self._numbers or study is None or not study.points(spec.at):
+            return None
+        rows = self.curves if spec.kind == "curves" else self.results
+        present = set(rows.loc[rows["study"] == name, "agent"])
+        agents = [label for label in spec.agents or self.sweep.agents_in(name) if label in present]
+        x = spec.x or next(iter(varied_axes(study.grid, spec.at)), None)
+        kind = spec.kind or ("lines" if x and study.grid[x].is_numeric else "bars")
+        return spec.model_copy(update={"study": name, "agents": agents, "x": x, "kind": kind}) if agents else None

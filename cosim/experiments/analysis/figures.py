@@ -9,7 +9,7 @@ from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from cosim.experiments.analysis.panels import Panel
 from cosim.experiments.reading.grid import as_text
@@ -34,7 +34,7 @@ def draw(panels: list[Panel], headings: list[str]) -> Figure:
 
 def _figure(panels: list[Panel], headings: list[str]) -> Figure:
     labels, is_list = [series.label for series in panels[0].series], panels[0].kind == "list"
-    columns = min(len(panels), 3 if len(panels) in (3, 5, 6) else 2)
+    columns = min(len(panels), 2 if len(panels) in (2, 4) else 3)
     rows, width = math.ceil(len(panels) / columns), _COLUMN * min(columns, 2)
     legend_columns = int(np.clip(width / (0.55 + _LETTER * max(map(len, labels))), 1, len(labels)))
     legend_rows = 0 if is_list else math.ceil(len(labels) / legend_columns)
@@ -46,10 +46,17 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
     for index, panel in enumerate(panels):
         axes = figure.add_subplot(rows, columns, index + 1)
         handles = {"lines": _lines, "bars": _bars, "list": _list, "curves": _curves}[panel.kind](axes, panel)
+        if panel.kind == "bars" or (panel.kind == "lines" and not panel.log_x):
+            _name_ticks(axes, panel, room_in=0.75 * width / columns)
         measured, varied = (axes.xaxis, axes.yaxis) if is_list else (axes.yaxis, axes.xaxis)
-        if panel.log_y:
+        if panel.part and panel.y_span:  # so that the panels of a metric have one scale
+            axes.update_datalim([(0, end) for end in panel.y_span], updatex=False)
+            axes.autoscale_view()
+        if panel.y_ticks:
             (axes.set_xscale if is_list else axes.set_yscale)("log")
-            _label_log_plainly(measured)
+            _set_log_ticks(measured, panel.y_ticks)
+        if panel.part:
+            axes.set_title(_text(textwrap.fill(panel.part, int(width / columns / _LETTER) - 8)), fontsize=8)
         measured.set_label_text(_text(panel.y_label))
         varied.set_label_text(_text(panel.x_label))
         measured.grid(color="0.9", linewidth=0.5)
@@ -62,11 +69,8 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
     return figure
 
 
-def _label_log_plainly(axis: Axis) -> None:
-    """0.02 and not 2 x 10^-2, with labels between the decades if there are few of those."""
-    decades = np.ptp(np.log10(axis.get_view_interval()))
-    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5)) if decades > 1 else AutoLocator())
-    axis.set_major_formatter("{x:g}")
+def _set_log_ticks(axis: Axis, ticks: dict[str, float]) -> None:
+    axis.set_ticks(list(ticks.values()), list(ticks))
     axis.set_minor_formatter("")
 
 
@@ -83,11 +87,9 @@ def _lines(axes: Axes, panel: Panel) -> list[Any]:
         handles += axes.plot(x, series.mean, zorder=3, **style)
         bars: Any = {"ecolor": style["color"], "elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
         axes.errorbar(x, series.mean, series.high - series.mean, fmt="none", **bars)
-    if panel.log_x:
+    if panel.x_ticks:
         axes.set_xscale("log")
-    spread = np.log(x) if panel.log_x else x
-    if isinstance(values[0], str) or (np.diff(spread) >= np.ptp(spread) / 10).all():  # or the labels would collide
-        _name_ticks(axes, x, values)
+        _set_log_ticks(axes.xaxis, panel.x_ticks)
     return handles
 
 
@@ -96,13 +98,18 @@ def _bars(axes: Axes, panel: Panel) -> list[Any]:
     for index, series in enumerate(panel.series):
         centres, half = x + (index - (count - 1) / 2) * 0.8 / count, series.high - series.mean
         handles.append(axes.bar(centres, series.mean, 0.8 / count, yerr=half, **_bar_style(series.style)))
-    _name_ticks(axes, x, panel.series[0].x)
     return handles
 
 
-def _name_ticks(axes: Axes, x: Any, values: list[Any]) -> None:
+def _name_ticks(axes: Axes, panel: Panel, room_in: float) -> None:
+    """A tick at each value, unless they are numbers so uneven that their labels would collide."""
+    values = panel.series[0].x
+    x = np.arange(len(values)) if isinstance(values[0], str) else np.array(values)
     names = [_text(as_text(value)) for value in values]
-    crowded = len(names) * max(map(len, names)) * _LETTER > 0.8 * _COLUMN
+    gap_in = room_in * (np.diff(x).min() / (np.ptp(x) + np.diff(x).min()) if len(x) > 1 else 1)
+    crowded = (1 + max(map(len, names))) * _LETTER > gap_in
+    if crowded and not isinstance(values[0], str):
+        return
     slant: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(x, names, **slant)
     axes.set_xticks([], minor=True)

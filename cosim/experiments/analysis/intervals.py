@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+_BISECTIONS = 30
+
 
 class Estimate(NamedTuple):
     """A value and its interval, which is NaN where one seed cannot give one."""
@@ -32,14 +34,14 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         return Sample(self.parts | {seeds: self.parts.get(seeds, 0) + part for seeds, part in other.parts.items()})
 
-    def __mul__(self, factor: float) -> "Sample":
+    def __mul__(self, factor: Any) -> "Sample":
         return Sample({seeds: part * factor for seeds, part in self.parts.items()})
 
     def __sub__(self, other: "Sample") -> "Sample":
         return self + other * -1
 
-    def column(self, index: int) -> "Sample":
-        """The sample of one metric."""
+    def column(self, index: int | list[int]) -> "Sample":
+        """The sample of one metric, or of several."""
         return Sample({seeds: part[..., index] for seeds, part in self.parts.items()})
 
     def estimate(self) -> Estimate:
@@ -70,32 +72,45 @@ def average(samples: list[Sample]) -> Sample:
     return sum(samples[1:], samples[0]) * (1 / len(samples))
 
 
+def stacked(samples: list[Sample]) -> Sample:
+    """Samples with the same training seeds as one, whose estimates have a row for each."""
+    return Sample({seeds: np.stack([each.parts[seeds] for each in samples], axis=2) for seeds in samples[0].parts})
+
+
 def percent_of(change: Sample, base: Sample) -> Estimate:
-    """`change` in percent of the size of `base`, with Fieller's interval.
+    """`change` in percent of the size of `base`, with Fieller's interval, for all their columns at once.
 
     The interval holds 0 exactly if that of `change` does. An end that the data do not bound is infinite.
     """
-    from scipy.optimize import brentq
-
     size, own = base.estimate().value, change.estimate()
-    if size == 0:
-        value = own.value and math.copysign(math.inf, own.value)
-        return Estimate(value, 0.0 if own.low >= 0 else -math.inf, 0.0 if own.high <= 0 else math.inf)
-    base, ratio = base * math.copysign(1, size), own.value / abs(size)
-    if math.isnan(ratio + own.low):
-        return Estimate(100 * ratio, math.nan, math.nan)
+    base, ratio = base * np.sign(size), own.value / np.where(size == 0, 1, abs(size))
+    holds_zero = (own.low <= 0) & (own.high >= 0)
 
-    def end(side: int) -> float:
-        def beyond(distance: float) -> float:
+    def end(side: int) -> Any:
+        def is_beyond(distance: Any) -> Any:
             rest = (change - base * (ratio + side * distance)).estimate()
-            return -rest.high if side > 0 else rest.low
+            return rest.high < 0 if side > 0 else rest.low > 0
 
-        if beyond(0) >= 0:
-            return ratio
-        outside = next((distance for distance in 2.0 ** np.arange(-10, 20) if beyond(distance) > 0), None)
-        return ratio + side * (math.inf if outside is None else brentq(beyond, 0, outside))
+        to_zero = np.where(side * ratio < 0, abs(ratio), math.inf)
+        inside, outside = np.zeros_like(ratio), np.where(holds_zero, math.inf, to_zero)
+        for distance in 2.0 ** np.arange(-10, 20):
+            outside = np.where((distance < outside) & is_beyond(distance), distance, outside)
+            inside = np.where(distance < outside, distance, inside)
+        # If the base may be 0, Fieller's set has a gap, and 0 may lie on its far side.
+        outside = np.where(holds_zero & np.isfinite(to_zero) & (outside < to_zero), math.inf, outside)
+        for _ in range(_BISECTIONS):
+            middle = np.where(np.isinf(outside), inside, (inside + outside) / 2)
+            beyond = is_beyond(middle)
+            inside, outside = np.where(beyond, inside, middle), np.where(beyond, middle, outside)
+        return ratio + side * np.where(np.isinf(outside), math.inf, inside)
 
-    return Estimate(100 * ratio, 100 * end(-1), 100 * end(1))
+    from_zero = Estimate(
+        np.where(abs(own.value) > 0, np.copysign(math.inf, own.value), own.value),
+        np.where(own.low >= 0, 0, -math.inf),
+        np.where(own.high <= 0, 0, math.inf),
+    )
+    value, *ends = np.where(size == 0, from_zero, 100 * np.array([ratio, end(-1), end(1)]))
+    return Estimate(value, *np.where(np.isnan(ratio + own.low), math.nan, ends))
 
 
 @cache

@@ -1,6 +1,5 @@
 """What a figure shows, as numbers and labels, apart from any library that draws it."""
 
-from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from cosim.errors import CosimError
 from cosim.experiments.analysis.intervals import Sample
 from cosim.experiments.analysis.results import Results
-from cosim.experiments.reading.grid import GridPoint, as_text, varied_axes
-from cosim.experiments.reading.sweep_file import FigureSpec, Study
+from cosim.experiments.reading.grid import Axis, GridPoint, as_text, varied_axes
+from cosim.experiments.reading.sweep_file import FigureSpec
+from cosim.log_axes import log_ticks
 from cosim.scenario.yaml_files import did_you_mean
 from cosim.traces.metrics import default_label, smoothed
 
@@ -30,7 +30,7 @@ class Series(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """One metric. A `list` has no horizontal axis: each series is a single bar."""
+    """One metric, at one value of any further axes. A `list` has no horizontal axis: each series is a single bar."""
 
     kind: Literal["lines", "bars", "list", "curves"]
     x_label: str
@@ -38,41 +38,77 @@ class Panel(NamedTuple):
     log_x: bool
     log_y: bool
     series: list[Series]
+    part: str = ""
+    """The values of the further axes, in words."""
+    y_span: tuple[float, float] | None = None
+    """The least and the most of the metric in all its panels."""
+
+    @property
+    def x_ticks(self) -> dict[str, float] | None:
+        """The ticks of a logarithmic axis, by their labels; None for a linear one."""
+        return log_ticks(self.series[0].x[0], self.series[0].x[-1]) if self.log_x else None
+
+    @property
+    def y_ticks(self) -> dict[str, float] | None:
+        """As `x_ticks`."""
+        return log_ticks(*self.y_span) if self.log_y and self.y_span else None
+
+
+class _Line(NamedTuple):
+    label: str
+    style: int
+    agent: str
+    points: list[GridPoint]
+
+
+def axis_label(name: str, axis: Axis) -> str:
+    """The axis of a grid that has this name, in words and with its unit."""
+    return (axis.label or default_label(name)) + (f" ({axis.unit})" if axis.unit else "")
+
+
+def panel_count(experiment: Results, spec: FigureSpec) -> int:
+    """How many panels a filled-in specification has."""
+    return len(spec.metric) * len(_parts(experiment, spec))
 
 
 def panels(experiment: Results, spec: FigureSpec) -> list[Panel]:
-    """A panel for each metric of a filled-in specification."""
-    study = experiment.sweep.studies[str(spec.study)]
+    """The panels of a filled-in specification, metric by metric."""
     kind: Any = spec.kind if spec.x or spec.kind == "curves" else "list"
     x_label, log_x = "Training episode" if kind == "curves" else "", False
     if spec.x and kind != "curves":
-        axis = study.grid[spec.x]
-        x_label = (axis.label or default_label(spec.x)) + (f" ({axis.unit})" if axis.unit else "")
-        log_x = axis.log and kind == "lines"
+        axis = experiment.sweep.studies[str(spec.study)].grid[spec.x]
+        x_label, log_x = axis_label(spec.x, axis), axis.log and kind == "lines"
     values_of = _learning_curve if kind == "curves" else _along_axis
-    groups, made = list(_groups(spec, study, list(experiment.sweep.agents))), []
+    parts, made = _parts(experiment, spec), []
     for metric in spec.metric:
-        series = [Series(label, style, *values_of(experiment, spec, metric, *whose)) for label, style, *whose in groups]
-        means = np.concatenate([each.mean for each in series])
-        log_y = spec.log and bool((means > 0).any() and not (means <= 0).any())  # it would hide the others
-        made.append(Panel(kind, x_label, experiment.label(metric), log_x, log_y, series))
+        series = {
+            part: [Series(*line[:2], *values_of(experiment, spec, metric, line.agent, line.points)) for line in lines]
+            for part, lines in parts.items()
+        }
+        values = np.hstack([[each.mean, each.low, each.high] for own in series.values() for each in own])
+        log_y = spec.log and bool((values[0] > 0).any() and not (values[0] <= 0).any())  # it would hide the others
+        drawn = values[values > 0 if log_y else np.isfinite(values)]
+        span = (float(drawn.min()), float(drawn.max())) if drawn.size else None
+        label = experiment.label(metric)
+        made += [Panel(kind, x_label, label, log_x, log_y, own, part, span) for part, own in series.items()]
     return made
 
 
-def _groups(spec: FigureSpec, study: Study, everyone: list[str]) -> Iterator[tuple[Any, ...]]:
-    """The label, style, agent and points of each series."""
+def _parts(experiment: Results, spec: FigureSpec) -> dict[str, list[_Line]]:
+    """Each value of the further axes gets a panel with a line for each agent. A lone agent has a line for each."""
+    study, everyone = experiment.sweep.studies[str(spec.study)], list(experiment.sweep.agents)
     points = [GridPoint({}, {})] if spec.kind == "curves" and not study.retrains else study.points(spec.at)
     varied = varied_axes(study.grid, spec.at) if points[0].at else []
     others = {name: study.grid[name] for name in varied if spec.kind == "curves" or name != spec.x}
-    groups: dict[tuple[str, ...], list[GridPoint]] = {}
+    groups: dict[str, list[GridPoint]] = {}
     for point in points:
         values = (f"{a.label or default_label(n)} {as_text(point.at[n])} {a.unit or ''}" for n, a in others.items())
-        groups.setdefault(tuple(map(str.strip, values)), []).append(point)
+        groups.setdefault(", ".join(map(str.strip, values)), []).append(point)
     agents = spec.agents or []
-    own_styles = len(groups) > 1 or max(map(everyone.index, agents)) >= STYLES
-    for index, (agent, key) in enumerate((agent, key) for agent in agents for key in groups):
-        label = ", ".join([agent, *key] if len(agents) > 1 or not key else key)
-        yield label, index if own_styles else everyone.index(agent), agent, groups[key]
+    if len(agents) == 1 and 1 < len(groups) <= STYLES:
+        return {"": [_Line(part, style, agents[0], own) for style, (part, own) in enumerate(groups.items())]}
+    style_of = (agents if max(map(everyone.index, agents)) >= STYLES else everyone).index
+    return {part: [_Line(agent, style_of(agent), agent, own) for agent in agents] for part, own in groups.items()}
 
 
 def _along_axis(

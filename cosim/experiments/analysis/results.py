@@ -13,7 +13,7 @@ from cosim.experiments.analysis.intervals import Sample
 from cosim.experiments.reading.grid import as_text
 from cosim.experiments.running.store import Manifest
 from cosim.scenario.yaml_files import did_you_mean
-from cosim.traces.metrics import TABLE, default_label
+from cosim.traces.metrics import RANKED_BY, TABLE, default_label
 
 NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
 RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
@@ -24,7 +24,7 @@ class Results:
     """The numbers on which claims and figures rest."""
 
     def __init__(self, folder: Path, manifest: Manifest, results: pd.DataFrame, curves: pd.DataFrame) -> None:
-        self.folder, self.sweep, self.quick = folder, manifest.sweep, manifest.quick
+        self.folder, self.manifest, self.sweep, self.quick = folder, manifest, manifest.sweep, manifest.quick
         self.note = NO_EVIDENCE if self.quick else ""
         self.title = self.sweep.title or manifest.name
         self.results, self.curves = self._with_axes(results), self._with_axes(curves)
@@ -50,6 +50,9 @@ class Results:
     def caveats(self) -> list[str]:
         """What a reader of the tables must know, beside the failures."""
         caveats, learners = [], self.results[self.results["weights"] != ""]
+        if lone := [name for name in self.sweep.studies if len(self.sweep.seeds_in(name)) == 1]:
+            where = f" in {', '.join(lone)}" if len(lone) < len(self.sweep.studies) else ""
+            caveats.append(f"One seed{where} gives no intervals, so any difference may be luck. Use 5 seeds or more.")
         trainings = learners.groupby(["study", "agent"], sort=False)["training_seed"].nunique()
         if fixed := ", ".join(trainings[trainings < 2].index.unique("agent")):
             caveats.append(f"The intervals of {fixed} are for one set of weights, so they do not cover training.")
@@ -62,16 +65,30 @@ class Results:
         """The metrics that tables show: the usual ones, the scenario's own and those under `metrics`, if measured."""
         own = [name for name in self._numbers if name.startswith("metrics.")]
         names = dict.fromkeys([*TABLE, *own, *self.sweep.metrics])
-        return [name for name in names if name in self._numbers and self.results[name].notna().any()]
+        measured = [name for name in names if name in self._numbers and self.results[name].notna().any()]
+        if {"mean_objective", "mean_cost_s"} <= {*measured}:
+            objective, cost = self.results["mean_objective"], self.results["mean_cost_s"]
+            if np.allclose(objective, cost, rtol=1e-9, atol=0, equal_nan=True):  # as it is unless energy has a weight
+                measured.remove("mean_objective")
+        return measured
+
+    def metrics_of(self, study: str) -> list[str]:
+        """Those of `metrics` that `study` measured, led by the one that its agents are ranked by."""
+        runs = self.results[self.results["study"] == study]
+        measured = [name for name in self.metrics if runs[name].notna().any()]
+        usual = [name for name in RANKED_BY if name in measured]
+        telling = [name for name in usual if runs.groupby(["point", "seed"])[name].nunique().max() > 1]
+        return list(dict.fromkeys([*(telling or usual)[:1], *measured]))
 
     def label(self, metric: str) -> str:
         """A metric in words, with its unit."""
         labels = self.sweep.metrics
         return labels.get(metric) or labels.get(f"metrics.{metric}") or default_label(metric)
 
-    def sample(self, study: str, point: str, agent: str, metric: str) -> Sample:
-        """An agent's results at a point, seed by seed."""
-        return self._groups[study, point, agent][1].column(self.column(metric))
+    def sample(self, study: str, point: str, agent: str, metric: str | list[str]) -> Sample:
+        """An agent's results at a point, seed by seed, for one metric or several."""
+        columns = self.column(metric) if isinstance(metric, str) else list(map(self.column, metric))
+        return self._groups[study, point, agent][1].column(columns)
 
     def column(self, metric: str) -> int:
         """A metric's place among all that were measured."""

@@ -15,8 +15,9 @@ from matplotlib import rc_context
 
 from cosim.errors import CosimError
 from cosim.experiments.analysis.experiment import Experiment
+from cosim.experiments.analysis.ranking import Rankings
 from cosim.experiments.analysis.results import CURVE_COLUMNS, RUN_COLUMNS
-from cosim.experiments.publishing import tables
+from cosim.experiments.publishing import latex, tables
 from cosim.experiments.reading.sweep_file import Sweep
 from cosim.experiments.running.planning import Cell
 from cosim.experiments.running.store import MANIFEST, Manifest, Store
@@ -26,7 +27,7 @@ from cosim.traces.metrics import curve_metrics, numbers_in
 from cosim_network.kernel.state import CAUSES
 
 _FORMATS = ("png", "pdf")
-_FRAMES = ("results", "curves", "means", "differences", "claims")
+_FRAMES = ("results", "curves", "means", "differences", "ranking", "claims")
 
 
 def publish(
@@ -112,12 +113,27 @@ def _write_tables(experiment: Experiment, folder: Path) -> None:
             mixed = {column: "string" for column in table if table[column].dtype == object}
             table = table.astype(mixed).assign(**{"note": note} if note else {})
             write_csv(iter([pa.Table.from_pandas(table, preserve_index=False)]), folder / f"{name}.csv")
-    claims, metrics = tables.claims_table(experiment.claims), experiment.metrics
-    printed = [tables.means_table(experiment, study, metrics) for study in experiment.sweep.studies if metrics]
-    if claims.rows:
-        printed.append(claims.without_last_column())
+    floats = [text for study in experiment.sweep.studies for text in _study_as_latex(experiment, study)]
+    if len(experiment.claims):
+        claims = tables.claims_table(experiment)
+        floats.append(latex.prose_as_latex(claims.without("Why"), note))
         (folder / "claims.md").write_text(tables.as_markdown(claims, note), encoding="utf-8")
-    (folder / "tables.tex").write_text("\n".join(tables.as_latex(table, note) for table in printed), encoding="utf-8")
+    (folder / "tables.tex").write_text("\n".join(floats), encoding="utf-8")
+
+
+def _study_as_latex(experiment: Experiment, study: str) -> Iterator[str]:
+    """The means, whose caption says which weights learners had, and then the ranking."""
+    if not (metrics := experiment.metrics_of(study)):
+        return
+    means = tables.means_table(experiment, study, experiment.metrics)
+    weights = {row[means.labels - 1]: row[means.labels] for row in means.rows} if "Weights" in means.header else {}
+    about = "; ".join(f"{agent}, {kind}" for agent, kind in weights.items() if kind)
+    yield latex.as_latex(means.without("Weights"), (about and f"Weights: {about}. ") + experiment.note)
+    rankings = Rankings(experiment, study, metrics[:1], at_each_point=False)
+    if len(rankings.agents) > 1:
+        table = tables.ranking_table(experiment, rankings, rankings.points[0], metrics[0], None).without("Verdict")
+        title = f"{tables.study_title(experiment, study)}. {table.title}"
+        yield latex.as_latex(table._replace(title=title), experiment.note)
 
 
 def _write_figures(experiment: Experiment, folder: Path) -> None:

@@ -1,12 +1,14 @@
 """All that the map of a run shows: the streets, the sites, and what happened there in each frame."""
 
-from collections import Counter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from cosim.reporting.timeline import Array, Timeline, mean, pieces
-from cosim.reporting.tracks import Tracks, leading_bits
+from cosim.reporting.of_run.events import Events
+from cosim.reporting.of_run.places import Places
+from cosim.reporting.of_run.timeline import Array, Timeline, mean, pieces
+from cosim.reporting.of_run.tracks import Tracks, leading_bits
 from cosim.traces.run_folder import Run
 from cosim_maps.geometry import Geometry, extent
 
@@ -15,13 +17,14 @@ _NOT_MEASURES = ("step", "time_s", "server", "site", "up", "queue_use", "memory_
 
 
 class Replay:
-    """Reads the devices, servers and events. Its `tracks` still have to be told of the tasks."""
+    """Reads the devices, servers and events. It still has to be told of the tasks."""
 
     def __init__(self, run: Run, scenario: dict[str, Any], timeline: Timeline) -> None:
         self.timeline, self.geometry, self.sites = timeline, run.geometry, run.sites
         self.tracks = Tracks(run, timeline)
         self.server_site, self.measures = _servers(run, timeline)
-        self._events = _events(run, timeline)
+        self.events = Events(run, timeline, self.tracks.numbers)
+        self._server_misses = np.zeros(self.server_site.shape)
         self._radio = scenario["radio"]
         area_m = self.geometry.bounds_m if self.geometry else (0, 0, *scenario["traffic"]["area_m"])
         self.bounds_m = extent(np.concatenate([np.reshape(area_m, (2, 2)), self.sites[["x_m", "y_m"]]]))
@@ -36,10 +39,32 @@ class Replay:
         """Whether the page goes without them."""
         return bool(self.geometry and len(self.geometry.buildings.vertices_m) > MAX_BUILDING_VERTICES)
 
+    @cached_property
+    def places(self) -> Places:
+        """Names for where the devices were."""
+        return Places(self.geometry, self.sites, self.tracks)
+
+    def server_name(self, server: int) -> str:
+        """Such as "Server 3 at rsu7 (Main Street)". A server that moves goes by the site that it had longest."""
+        sites = self.server_site[:, server : server + 1].ravel()
+        stays = np.bincount(sites[sites >= 0])
+        if not stays.any():
+            return f"Server {server}"
+        where = " at" if np.count_nonzero(stays) == 1 else ", mostly at"
+        return f"Server {server}{where} {self.places.site_names[stays.argmax()]}"
+
+    def count(self, tasks: dict[str, Any], missed: Array, response_s: Array) -> Array:
+        """As `Tracks.count`, and for the servers too."""
+        frames, servers = self.server_site.shape
+        frame, server = self.timeline.frame_of(tasks["step"][missed]), tasks["server"][missed]
+        known = (frame < frames) & (server >= 0) & (server < servers)
+        np.add.at(self._server_misses, (frame[known], server[known]), 1.0)
+        return self.tracks.count(tasks, missed, response_s)
+
     def misses(self) -> dict[str, Any]:
         """The circles of the map of misses, whose colours run from a share of 0 to `top_share`."""
         left, bottom, right, top = self.bounds_m
-        cells = self.tracks.misses_by_place(max(right - left, top - bottom))
+        cells = self.tracks.misses_by_cell(max(right - left, top - bottom))
         share = cells["missed"] / cells["tasks"]
         worst = np.quantile(share, 0.95, weights=cells["missed"], method="inverted_cdf") if len(share) else 1
         return cells | {"top_share": float(np.ceil(worst * 20) / 20)}
@@ -48,29 +73,30 @@ class Replay:
         """What the page's scripts read. Server arrays have a row per frame, laid end to end."""
         timeline, sites = self.timeline, self.sites
         is_station = sites["kind"] == "base_station"
+        usual_m = np.where(is_station, self._radio["base_station_range_m"], self._radio["rsu_range_m"])
+        range_m = sites["range_m"].where(sites["range_m"].notna(), usual_m)
+        measures = {name: leading_bits(values, 10) for name, values in self.measures.items()}
+        if self._server_misses.any():
+            measures["missed_tasks"] = self._server_misses
         return {
             "start_s": timeline.start_s,
-            "frame_s": timeline.step_s * timeline.stride,
+            "frame_s": timeline.frame_s,
             "frames": timeline.frames,
             "sites_need_servers": self._radio["access"] == "direct",
             "bounds_m": self.bounds_m,
             "ground": _ground(self.geometry, not self.has_too_many_buildings) if self.geometry else None,
             "sites": sites[["name", "x_m", "y_m", "links"]]
-            .assign(
-                is_station=is_station,
-                range_m=np.where(is_station, self._radio["base_station_range_m"], self._radio["rsu_range_m"]),
-            )
+            .assign(is_station=is_station, range_m=range_m)
             .to_dict("records"),
             "servers": {
                 "count": self.server_site.shape[1],
                 "site": self.server_site,
-                "measures": [
-                    {"name": name, "values": leading_bits(values, 10)} for name, values in self.measures.items()
-                ],
+                "measures": [{"name": name, "values": values} for name, values in measures.items()],
             },
             "tracks": self.tracks.for_page(),
             "misses": self.misses(),
-            **self._events,
+            "worst_places": [place._asdict() for place in self.places.worst()] if self.tracks.missed.any() else [],
+            **self.events.for_page(),
         }
 
 
@@ -105,30 +131,3 @@ def _servers(run: Run, timeline: Timeline) -> tuple[Array, dict[str, Array]]:
         for name, total in sums.items():
             np.add.at(total, (frame, server), piece[name].astype(float))
     return site, {name: mean(total, steps) for name, total in sums.items()}
-
-
-def _events(run: Run, timeline: Timeline) -> dict[str, Any]:
-    """Migrations and moves, counted by frame and pair of sites; and outages, of which a site's has `to` -1."""
-    counts: dict[str, Counter[tuple[int, ...]]] = {"migration": Counter(), "server_move": Counter()}
-    outages: list[dict[str, Any]] = []
-    ongoing: dict[tuple[int, int], dict[str, Any]] = {}
-    for piece in pieces(run, "events", ["step", "kind", "from_site", "to_site"]):
-        kind = piece["kind"]
-        hops = np.column_stack([timeline.frame_of(piece["step"]), piece["from_site"], piece["to_site"]])
-        for name, counter in counts.items():
-            counter.update(map(tuple, hops[kind.among(name) & (piece["step"] < timeline.steps)].tolist()))
-        fails = kind.among("site_down", "link_down")
-        for row in np.flatnonzero(fails | kind.among("site_up", "link_up")):
-            _, one, other = hops[row].tolist()
-            when = int(piece["step"][row]) / timeline.stride
-            if fails[row]:
-                ongoing[one, other] = {"from": one, "to": other, "begins": when, "ends": timeline.frames}
-                outages.append(ongoing[one, other])
-            else:
-                ongoing.pop((one, other))["ends"] = when
-
-    def columns(counter: Counter[tuple[int, ...]]) -> dict[str, Array]:
-        rows = np.array([(*hop, count) for hop, count in sorted(counter.items())], np.int32).reshape(-1, 4)
-        return dict(zip(("frame", "from", "to", "count"), rows.T, strict=True))
-
-    return {"migrations": columns(counts["migration"]), "moves": columns(counts["server_move"]), "outages": outages}

@@ -1,64 +1,60 @@
-const NARROW_PX = 560; // too little to leave room for the legend
-
-/** A map that can be dragged and zoomed: a canvas for what stands still, under one for what moves. */
-class View {
-  /** `redraw()` follows each change of view. `describe(x, y)` names what is under a pixel, and `pick` takes clicks. */
-  constructor(element, bounds_m, { redraw, describe, pick }) {
-    Object.assign(this, { element, bounds_m, redraw, changes: 0, untouched: true });
-    [this.back, this.front] = [...element.querySelectorAll("canvas")].map((canvas) => canvas.getContext("2d"));
-    const style = getComputedStyle(element);
-    this.colour = (name) => style.getPropertyValue(`--${name}`).trim();
-    this.shades = shadesOf(this.colour("ramp").split(","));
-    this.resize();
-    new ResizeObserver(() => {
-      this.resize();
-      redraw();
-    }).observe(element);
+/** A map on the page, which can be dragged, zoomed and saved. */
+class View extends Sheet {
+  /**
+   * `draw(sheet)` draws the map, on this view or on a picture of it, and `redraw()` asks for that after each change of
+   * view. `name()` names a picture, `describe(x, y)` names what is under a pixel, and `pick` takes clicks.
+   */
+  constructor(element, bounds_m, { draw, redraw, name, describe, pick }) {
+    super(element.closest(".stage"), ...[...element.querySelectorAll("canvas")].map((each) => each.getContext("2d")));
+    Object.assign(this, { element, bounds_m, redraw, untouched: true });
+    this.refit();
+    refitters.push(() => this.refit() && draw(this));
     this.listen(describe, pick);
-  }
-
-  x(x_m) {
-    return this.left + x_m * this.scale;
-  }
-  y(y_m) {
-    return this.top - y_m * this.scale;
-  }
-  metres(x, y) {
-    return [(x - this.left) / this.scale, (this.top - y) / this.scale];
-  }
-
-  /** The colour of a share between 0 and 1. */
-  shade(share) {
-    return this.shades[Math.round(Math.max(0, Math.min(1, share)) * 255)] ?? this.colour("street");
+    offerToSave(element, name, () => pictureOf(this, draw, name()));
   }
 
   /** Clear a canvas, and set it to draw in the page's pixels. */
   cleared(context) {
     context.reset();
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.scale(this.density, this.density);
     context.lineCap = context.lineJoin = "round";
     return context;
   }
 
-  resize() {
-    [this.width, this.height] = [Math.max(this.element.clientWidth, 99), Math.max(this.element.clientHeight, 99)];
-    for (const { canvas } of [this.back, this.front]) {
-      [canvas.width, canvas.height] = [this.width * devicePixelRatio, this.height * devicePixelRatio];
-    }
+  /** Follows its element's size and colours, and tells whether it had to. */
+  refit() {
+    const [width, height] = [Math.max(this.element.clientWidth, 99), Math.max(this.element.clientHeight, 99)];
+    const shape = [width, height, devicePixelRatio, this.colour("ground")].join();
+    if (shape === this.shape) return false;
+    if (!this.untouched) this.move((width - this.width) / 2, (height - this.height) / 2);
+    Object.assign(this, {
+      width,
+      height,
+      shape,
+      density: Math.max(devicePixelRatio, this.stage.closest(".paper") ? 2 : 1),
+    });
+    for (const { canvas } of [this.back, this.front])
+      [canvas.width, canvas.height] = [width * this.density, height * this.density];
     if (this.untouched) this.fit();
+    this.readColours();
     this.changed();
+    return true;
   }
 
   fit() {
     const [left, bottom, right, top] = this.bounds_m;
-    const legend = this.width > NARROW_PX ? this.element.querySelector(".legend").offsetWidth : 0;
-    this.scale = this.fittedScale = Math.min(
-      (this.width - legend - 40) / (right - left),
-      (this.height - 30) / (top - bottom),
-    );
-    this.left = (this.width + legend - (left + right) * this.scale) / 2;
+    this.scale = this.fittedScale = Math.min((this.width - 50) / (right - left), (this.height - 50) / (top - bottom));
+    this.left = (this.width - (left + right) * this.scale) / 2;
     this.top = (this.height + (bottom + top) * this.scale) / 2;
     this.untouched = true;
+  }
+
+  /** Moves a place to the middle, unless it is in sight. */
+  reveal({ x_m, y_m }) {
+    const [dx, dy] = [this.width / 2 - this.x(x_m), this.height / 2 - this.y(y_m)];
+    if (Math.abs(dx) < this.width / 2 - 10 && Math.abs(dy) < this.height / 2 - 10) return;
+    this.move(dx, dy);
+    this.changed();
   }
 
   zoom(factor, x, y) {
@@ -73,11 +69,9 @@ class View {
 
   changed() {
     this.changes++;
-    const decade_m = 10 ** Math.floor(Math.log10(120 / this.scale));
-    const length_m = decade_m * [5, 2, 1].find((times) => times * decade_m * this.scale <= 120.01);
     const bar = this.element.querySelector(".scale");
-    bar.style.width = `${length_m * this.scale}px`;
-    bar.textContent = figure(length_m, "m");
+    bar.style.width = `${this.bar_m * this.scale}px`;
+    bar.textContent = figure(this.bar_m, "m");
   }
 
   listen(describe, pick) {
@@ -110,7 +104,7 @@ class View {
       if (drag && !drag.moved) pick?.(offsetX, offsetY);
       drag = null;
     };
-    canvas.onpointerleave = () => {
+    canvas.onpointerleave = canvas.onpointercancel = () => {
       [tip.hidden, drag] = [true, null];
     };
     // The wheel scrolls the page past a map until that map has been clicked. A pinch arrives with ctrlKey.
@@ -147,14 +141,4 @@ class View {
     }
     return found;
   }
-}
-
-/** 256 colours along a gradient. */
-function shadesOf(stops) {
-  const context = new OffscreenCanvas(256, 1).getContext("2d");
-  context.fillStyle = context.createLinearGradient(0, 0, 256, 0);
-  stops.forEach((stop, index) => context.fillStyle.addColorStop(index / (stops.length - 1), stop.trim()));
-  context.fillRect(0, 0, 256, 1);
-  const { data } = context.getImageData(0, 0, 256, 1);
-  return Array.from({ length: 256 }, (_, index) => `rgb(${data.subarray(4 * index, 4 * index + 3)})`);
 }

@@ -32,6 +32,7 @@ class Scene {
     this.drawSelection();
     this.drawDevices();
     this.drawSites();
+    if (shown.layers.names) drawNames(view, recording.sites, this.siteRadius);
   }
 
   get siteSpacing_m() {
@@ -39,30 +40,39 @@ class Scene {
     return Math.sqrt(((right - left) * (top - bottom)) / this.recording.sites.length) / 1.5;
   }
 
-  /** A line to the server that took a device's task or, for the cloud, to the site that passed it on. */
-  drawOffloading(devices, alpha, width, layers = ["edge", "cloud"]) {
+  /** A line to the server or peer that took a device's task or, for the cloud, to the site that passed it on. */
+  drawOffloading(devices, alpha, width, layers = ["edge", "cloud", "peer"]) {
     const {
       view,
       context,
       recording: { tracks, sites },
     } = this;
-    const siteOf = {
+    let peers;
+    const endOf = {
       cloud: (row) => tracks.to_cloud[row] && sites[tracks.site[row]],
       edge: (row) => sites[this.serverSites[tracks.server[row]]],
+      peer: (row) =>
+        tracks.peer[row] >= 0 &&
+        (peers ??= new Map(this.devices.map((each) => [tracks.device[each.row], each]))).get(tracks.peer[row]),
     };
-    context.save();
     context.lineCap = "butt";
     for (const layer of layers.filter((name) => this.shown.layers[name])) {
-      paint(context, { stroke: view.colour(layer), alpha, width }, () => {});
+      const strength = layer === "peer" ? 1.8 : 1; // these links are short
+      paint(
+        context,
+        { stroke: view.colour(layer), alpha: Math.min(strength * alpha, 1), width: strength * width },
+        () => {},
+      );
       for (const device of devices) {
-        const site = siteOf[layer](device.row);
-        if (!site) continue;
+        const end = endOf[layer](device.row);
+        if (!end) continue;
+        context.setLineDash(tracks.split[device.row] ? [4, 3] : []);
         context.beginPath(); // a path for each line is the faster way, where many cross
-        traceLink(context, view, device, site);
+        traceLink(context, view, device, end);
         context.stroke();
       }
     }
-    context.restore();
+    context.lineCap = "round";
   }
 
   drawMigrations() {
@@ -117,7 +127,7 @@ class Scene {
       context,
       recording: { tracks },
     } = this;
-    const colours = tracks.kinds.map((kind) => view.colour(kind));
+    const colours = tracks.kinds.map((kind) => view.colour(kind) || view.colour("vehicle"));
     const missed = view.colour("missed");
     const size = Math.max(this.devices.length > 600 ? 2.6 : 3.4, 2 * view.scale);
     paint(context, {}, () => {});
@@ -174,7 +184,7 @@ class Scene {
         const value = recording.measureAt(measure, servers.get(site), this.time);
         const fill = view.shade((value - measure.least) / (measure.most - measure.least));
         paint(context, { fill, alpha: 0.22 }, disc(1.7 * radius));
-        paint(context, { fill, stroke: "#fff", width: 1.4 }, disc(0.9 * radius));
+        paint(context, { fill, stroke: view.colour("rim"), width: 1.4 }, disc(0.9 * radius));
       } else {
         paint(context, { fill: ground, stroke: plain, width: 1.5 }, disc(0.5 * radius));
       }
@@ -201,35 +211,33 @@ class Scene {
     if (!selected) return;
     let place;
     if ("device" in selected) {
-      paint(context, { stroke: "#ffe066", width: 2, alpha: 0.8, dash: [1, 5] }, () => {
+      paint(context, { stroke: view.colour("chosen"), width: 2, alpha: 0.8, dash: [1, 5] }, () => {
         for (const row of selected.rows) context.lineTo(view.x(tracks.x_m[row]), view.y(tracks.y_m[row]));
       });
       place = this.devices.find(({ row }) => tracks.device[row] === selected.device);
       if (place) this.drawOffloading([place], 1, 2);
-    } else if ((place = sites[selected.site ?? this.serverSites[selected.server]])) {
-      paint(context, { stroke: "#ffe066", alpha: 0.6, dash: [4, 5] }, () => {
+    } else if ((place = sites[this.recording.siteOf(selected, this.time)])) {
+      paint(context, { stroke: view.colour("chosen"), alpha: 0.6, dash: [4, 5] }, () => {
         circle(context, view.x(place.x_m), view.y(place.y_m), place.range_m * view.scale);
       });
       const users = this.devices.filter(({ row }) => tracks.server[row] === selected.server);
       this.drawOffloading(users, 0.9, 1.3, ["edge"]);
     }
     if (!place) return;
-    paint(context, { stroke: "#ffe066", width: 2 }, () =>
+    paint(context, { stroke: view.colour("chosen"), width: 2 }, () =>
       circle(context, view.x(place.x_m), view.y(place.y_m), this.siteRadius + 5),
     );
   }
 
-  /** The server, bare site or device under a pixel, with its name. */
+  /** The server, bare site or device under a pixel. */
   at(x, y) {
     const {
       view,
       recording: { sites, tracks },
     } = this;
     const site = sites.indexOf(view.nearest(sites, x, y, this.siteRadius + 2));
-    const server = site < 0 ? -1 : this.serverSites.indexOf(site);
-    if (server >= 0) return { server, name: `Server ${server} at ${sites[site].name}` };
-    if (site >= 0) return { site, name: sites[site].name };
+    if (site >= 0) return this.recording.subjectAt(site, this.time);
     const device = tracks.device[view.nearest(this.devices, x, y, Math.max(9, 3 * view.scale))?.row];
-    return device === undefined ? null : { device, name: tracks.names[device] };
+    return device === undefined ? null : { device };
   }
 }

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 MAX_FRAMES = 1500
 MAX_ROWS = {"devices": 650_000, "servers": 100_000}
 
-_TEXT_COLUMNS = ("device_id", "kind", "type", "target", "status")
+_TEXT_COLUMNS = ("device_id", "peer_id", "kind", "vehicle_class", "type", "target", "status", "cause")
 
 
 class Labels(NamedTuple):
@@ -34,8 +34,8 @@ class Labels(NamedTuple):
         return np.array([name in wanted for name in self.names])[self.codes]
 
     def numbered(self, numbers: dict[str, int]) -> Array:
-        """Each row's entry in `numbers`, to which names are added as they turn up."""
-        return np.array([numbers.setdefault(name, len(numbers)) for name in self.names])[self.codes]
+        """Each row's entry in `numbers`, to which names are added as they turn up. An empty row has -1."""
+        return np.array([numbers.setdefault(name, len(numbers)) if name else -1 for name in self.names])[self.codes]
 
 
 class Timeline(NamedTuple):
@@ -51,11 +51,19 @@ class Timeline(NamedTuple):
         return math.ceil(self.steps / self.stride)
 
     @property
+    def frame_s(self) -> float:
+        return self.step_s * self.stride
+
+    @property
     def times_s(self) -> Array:
         return self.start_s + np.arange(0, self.steps, self.stride) * self.step_s
 
     def frame_of(self, step: Array) -> Array:
         return step.astype(np.int64) // self.stride
+
+    def in_frames(self, time_s: Any) -> Any:
+        """A time as the frames that have passed, of which the last may be a fraction."""
+        return np.round((time_s - self.start_s) / self.frame_s, 6)
 
 
 def timeline_of(run: Run, step_s: float) -> Timeline | None:
@@ -74,6 +82,14 @@ def timeline_of(run: Run, step_s: float) -> Timeline | None:
 def has_table(run: Run, table: str) -> bool:
     """Whether the run wrote any part of this table."""
     return any((run.folder / table).glob("part-*.parquet"))
+
+
+def columns_of(run: Run, table: str) -> list[str]:
+    """The names of a table's columns, which differ between releases and scenarios."""
+    if not has_table(run, table):
+        return []
+    with _reading(part := run.parts(table)[0]):
+        return list(pq.read_schema(part).names)
 
 
 def pieces(run: Run, table: str, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
@@ -101,7 +117,10 @@ def mean(total: Array, count: Array) -> Array:
 
 def _plain(column: pa.Array) -> Any:
     if pa.types.is_dictionary(column.type):
-        return Labels(column.indices.to_numpy(), column.dictionary.to_pylist())
+        names = column.dictionary.to_pylist()
+        if column.null_count:
+            return Labels(column.indices.cast(pa.int32()).fill_null(len(names)).to_numpy(), [*names, ""])
+        return Labels(column.indices.to_numpy(), names)
     return column.to_numpy(zero_copy_only=False)
 
 

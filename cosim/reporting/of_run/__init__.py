@@ -3,38 +3,41 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cosim.reporting.content import Report, Section, Table, Tile, counted, shown
-from cosim.reporting.replay import Replay
-from cosim.reporting.run_charts import SLOT_FIGURES, breakdowns, over_time
-from cosim.reporting.task_types import distribution_chart, read_tasks, type_table
-from cosim.reporting.timeline import has_table, timeline_of
+from cosim.reporting.content import Card, Report, Section, Table, Tile
+from cosim.reporting.of_run.charts import SLOT_FIGURES, over_time, stages_chart
+from cosim.reporting.of_run.misses import misses_sections
+from cosim.reporting.of_run.outcomes import Outcomes
+from cosim.reporting.of_run.replay import Replay
+from cosim.reporting.of_run.task_types import distribution_chart, type_table
+from cosim.reporting.of_run.timeline import has_table, timeline_of
 from cosim.scenario.yaml_files import read_mapping
 from cosim.traces.run_folder import SCENARIO, SUMMARY, Run
+from cosim.wording import counted, percent, shown
 from cosim_network.kernel.state import STATUSES
 
 _WITHOUT = {
     "steps": "the charts over time",
     "devices": "moving devices and the map of misses",
     "servers": "the servers on the map",
-    "tasks": "offloading links, the map of misses and the figures by type",
-    "events": "outages, migrations and server moves",
+    "tasks": "offloading links, the servers and places of misses, and the figures by type",
+    "events": "outages, migrations, server moves and the list of events",
 }
 
 
 def run_report(run: Run) -> Report:
-    """Headline figures and breakdowns are the summary's own. The rest comes from whichever tables the run has."""
+    """Headline figures and stages are the summary's own. The rest comes from whichever tables the run has."""
     summary, scenario = run.summary, read_mapping(run.folder / SCENARIO)[0]
     timeline = timeline_of(run, scenario["step_s"])
     replay = Replay(run, scenario, timeline) if timeline else None
-    types = read_tasks(run, replay.tracks if replay else None)
+    outcomes = Outcomes(run, replay)
 
-    sections = []
-    if summary["tasks_created"]:
-        sections.append(Section("Where time went, and why tasks missed", charts=breakdowns(summary)))
-    if types:
-        sections.append(Section("By type of task", table=type_table(types), charts=[distribution_chart(types)]))
+    sections: list[Section] = []
+    if summary["tasks_created"] or outcomes.types:
+        cards: list[Card] = [distribution_chart(outcomes.types), type_table(outcomes)] if outcomes.types else []
+        sections += misses_sections(outcomes, replay, summary["causes"])
+        sections.append(Section("Where time went", cards=[stages_chart(summary), *cards]))
     figures = Table(["Figure", "Value"], [list(row) for row in _flat(summary)])
-    sections.append(Section(f"Every figure in {SUMMARY}", table=figures, folded=True))
+    sections.append(Section(f"Every figure in {SUMMARY}", cards=[figures], folded=True))
     place = run.geometry.name.replace("_", " ") if run.geometry else "open ground"
     facts = [
         f"{counted(summary['steps'], 'step')} of {shown(scenario['step_s'])} s",
@@ -59,23 +62,30 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
     def tile(key: str, label: str, form: tuple[Any, ...], detail: str) -> Tile:
         return Tile(key, label, shown(summary[key], *form), detail)
 
-    ms, percent, joules = (",.1f", " ms", 1e3), (".1%",), (".3g", " J")
+    def share_tile(key: str, label: str, detail: str) -> Tile:
+        return Tile(key, label, percent(summary[key]), detail)
+
+    ms, joules = (",.1f", " ms", 1e3), (".3g", " J")
     missed = [f"{shown(count)} {status}" for status in STATUSES[1:] if (count := summary[f"tasks_{status}"])]
-    shares = [f"{shown(summary[f'{target}_share'], '.0%')} {target}" for target in ("local", "edge", "cloud")]
+    shares = [
+        f"{percent(share, 0)} {key.removesuffix('_share')}"
+        for key, share in summary.items()
+        if key.endswith("_share") and share
+    ]
     on_device = shown(summary["mean_device_energy_j"], *joules)
     of_tasks = [
         tile("tasks_created", "Tasks", (), ", ".join(shares)),
-        tile("success_rate", "Success rate", percent, ", ".join(missed) or "none missed"),
+        share_tile("success_rate", "Success rate", ", ".join(missed) or "none missed"),
         tile("mean_response_s", "Mean response time", ms, f"p95 {shown(summary['p95_response_s'], *ms)}"),
         tile("mean_energy_j", "Energy per task", joules, f"{on_device} on the device"),
-        tile("mean_cpu_use", "Edge CPUs busy", percent, f"mean load {shown(summary['mean_load'], *percent)}"),
+        share_tile("mean_cpu_use", "Edge CPUs busy", f"mean load {percent(summary['mean_load'])}"),
     ]
     of_slots = [
-        tile(key, title, (".3g", unit if unit == "%" else f" {unit}".rstrip(), scale), "")
-        for key, (title, unit, scale) in SLOT_FIGURES.items()
+        share_tile(key, title, "") if unit == "%" else tile(key, title, (".3g", f" {unit}".rstrip()), "")
+        for key, (title, unit, _) in SLOT_FIGURES.items()
         if key in summary
     ]
-    coverage = tile("coverage", "Coverage", percent, counted(summary["handovers"], "handover"))
+    coverage = share_tile("coverage", "Coverage", counted(summary["handovers"], "handover"))
     return [*(of_tasks if summary["tasks_created"] or not of_slots else ()), *of_slots, coverage]
 
 
@@ -88,7 +98,7 @@ def _notes(run: Run, replay: Replay | None) -> Iterator[str]:
     if replay and (stride := replay.timeline.stride) > 1:
         yield (
             f"This long run is thinned: the map places devices once in {stride} steps, and each point of a chart "
-            f"covers {stride} steps. Every task still counts."
+            f"covers {stride} steps. No task or outage is left out."
         )
     if replay and replay.has_too_many_buildings:
         yield "This map has too many buildings for one page, so they are left out."
@@ -102,4 +112,9 @@ def _flat(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
         elif key != "stopped_by":  # an error's text may name private paths, and the page is for mailing
-            yield prefix + key, ", ".join(map(shown, value)) if isinstance(value, list) else shown(value)
+            yield prefix + key, ", ".join(map(shown, value)) if isinstance(value, list) else _exactly(value)
+
+
+def _exactly(value: Any) -> str:
+    """A share just under 1 must not read as 1."""
+    return shown(value, ".10g" if isinstance(value, float) and 0.9999 < value < 1 else "")

@@ -1,4 +1,4 @@
-// What stands still: streets, buildings, radio ranges and the backhaul; and the map of misses.
+// What stands still: streets, buildings, radio ranges, the backhaul and the names of sites.
 
 const STREET_STYLES = [
   ["path", 1.5, 0.5],
@@ -74,29 +74,31 @@ function drawBackhaul(view, sites) {
   });
 }
 
-function showMisses(element, recording) {
-  const { x_m, y_m, radius_m, tasks, missed, top_share } = recording.misses;
-  const cells = Array.from(x_m, (_, index) => ({ index, x_m: x_m[index], y_m: y_m[index] }));
-  document.getElementById("top-share").textContent = `${top_share < 1 ? "≥" : ""}${figure(100 * top_share, "%")}`;
-  const view = new View(element, recording.bounds_m, {
-    redraw() {
-      drawGround(view, recording);
-      const context = view.cleared(view.front);
-      for (const { index } of cells) {
-        const style = { fill: view.shade(missed[index] / tasks[index] / top_share), alpha: 0.9 };
-        const radius = Math.max(radius_m[index] * view.scale, 1.2);
-        paint(context, style, () => circle(context, view.x(x_m[index]), view.y(y_m[index]), radius));
-      }
-      paint(context, { stroke: view.colour("site"), width: 1.5 }, () => {
-        for (const site of recording.sites)
-          if (!site.is_station) circle(context, view.x(site.x_m), view.y(site.y_m), 4);
-      });
-    },
-    describe(x, y) {
-      const cell = view.nearest(cells, x, y, Math.max(10, radius_m[0] * view.scale));
-      const street = recording.streetNear(...view.metres(x, y), 12 / view.scale);
-      const counts = cell && `${figure(missed[cell.index])} of ${figure(tasks[cell.index])} tasks missed`;
-      return [counts, street].filter(Boolean).join(", ");
-    },
-  });
+/** Text with a rim of the ground's colour, centred on a pixel. */
+function write(context, view, text, x, y, { colour = view.colour("names"), font = "10.5px", align = "center" } = {}) {
+  Object.assign(context, { font: `${font} ${PICTURE_FONT}`, textAlign: align, globalAlpha: 1, lineWidth: 3 });
+  Object.assign(context, { fillStyle: colour, strokeStyle: view.colour("ground") });
+  context.setLineDash([]);
+  context.strokeText(text, x, y + 4);
+  context.fillText(text, x, y + 4);
+}
+
+/** Each site's name above it, unless another name or site, or one of the pixels `taken`, is there. */
+function drawNames(view, sites, radius, taken = []) {
+  const box = (x, y, width, height) => ({ x, y, width, height });
+  const meet = (one, other) =>
+    Math.abs(one.x - other.x) < (one.width + other.width) / 2 &&
+    Math.abs(one.y - other.y) < (one.height + other.height) / 2;
+  const whole = box(view.width / 2, view.height / 2, view.width, view.height);
+  const at = ({ x_m, y_m }, size) => box(view.x(x_m), view.y(y_m), size, size);
+  const near = sites.filter((site) => meet(at(site, 0), whole));
+  if (near.length > (view.width * view.height) / 2500) return; // they would hide the map
+  const boxes = [...near.map((site) => at(site, 2 * radius)), ...taken.map(([x, y]) => box(x, y, 20, 20))];
+  for (const { name, x_m, y_m } of near) {
+    const sides = [-1, 1].map((side) => box(view.x(x_m), view.y(y_m) + side * (radius + 8), 6.2 * name.length, 12));
+    const free = sides.find((side) => !boxes.some((other) => meet(side, other)));
+    if (!free) continue;
+    boxes.push(free);
+    write(view.front, view, name, free.x, free.y);
+  }
 }

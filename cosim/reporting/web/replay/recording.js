@@ -21,6 +21,43 @@ class Recording {
     return this.start_s + time * this.frame_s;
   }
 
+  /** A time on the run's clock, as text. */
+  clock(time) {
+    const decimals = Math.max(0, -Math.floor(Math.log10(this.frame_s)));
+    const digits = { minimumFractionDigits: decimals, maximumFractionDigits: Math.max(decimals, 2) };
+    return `${this.seconds(time).toLocaleString("en-US", digits)} s`;
+  }
+
+  deviceName(device) {
+    const { names, other_names } = this.tracks;
+    return names[device] ?? other_names[device - names.length];
+  }
+
+  /** A site's name, with its street. */
+  siteName(site) {
+    if (!this.sites[site]) return "an unknown site";
+    const { name, x_m, y_m } = this.sites[site];
+    const street = (this.sites[site].street ??= this.streetNear(x_m, y_m, 50) ?? "");
+    return street ? `${name} (${street})` : name;
+  }
+
+  /** What can be chosen at a site: its server at that time, or else the site itself. */
+  subjectAt(site, time) {
+    const server = this.serverSitesAt(time).indexOf(site);
+    return server < 0 ? { site } : { server };
+  }
+
+  /** The site of a chosen site or server. */
+  siteOf({ site, server }, time) {
+    return site ?? this.serverSitesAt(time)[server];
+  }
+
+  nameOf(subject, time) {
+    if ("device" in subject) return this.deviceName(subject.device);
+    const { name } = this.sites[this.siteOf(subject, time)] ?? { name: "an unknown site" };
+    return "server" in subject ? `Server ${subject.server} at ${name}` : name;
+  }
+
   /** The devices on the map, each on its way to where the next frame has it. */
   devicesAt(time) {
     const { device, frame, x_m, y_m } = this.tracks;
@@ -50,8 +87,10 @@ class Recording {
     return measure.values[Math.floor(time) * this.servers.count + server];
   }
 
+  /** Those of any part of the frame, so that one shorter than a frame is seen too. */
   outagesAt(time) {
-    return this.outages.filter(({ begins, ends }) => begins <= time && time < ends);
+    const frame = Math.floor(time);
+    return this.outages.filter(({ begins, ends }) => begins < frame + 1 && (ends > frame || begins >= frame));
   }
 
   sitesDownAt(time) {

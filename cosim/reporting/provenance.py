@@ -1,0 +1,64 @@
+"""How an experiment was run. A page is for mailing, so files go by their names alone."""
+
+import re
+import shlex
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from cosim.experiments.analysis.experiment import Experiment
+from cosim.experiments.reading.grid import as_text
+from cosim.experiments.reading.sweep_file import Sweep
+from cosim.experiments.running.store import Manifest
+from cosim.reporting.content import Card, Listing, Section
+from cosim.scenario.yaml_files import dump, read_mapping
+
+_FOLDERS = re.compile(r"(?<![^=@])(?:[A-Za-z]:|~|\.\.?)?[/\\](?:[^@]*[/\\])?(?=[^/\\])")
+
+
+def provenance_section(experiment: Experiment) -> Section:
+    """The command, and the settings as a sweep file."""
+    manifest = experiment.manifest
+    sweep = Sweep(**_without_folders(experiment.sweep.written()))
+    settings = {key: value for key, value in sweep.written().items() if key not in ("figures", "claims", "quick")}
+    cards: list[Card] = [Listing("Settings, as a sweep file", dump(settings), width="full")]
+    words = _compare_words(sweep) if manifest.command == "compare" else _sweep_words(manifest, sweep)
+    if words:
+        cards.insert(0, Listing("Command", shlex.join(["cosim", *words]), width="full"))
+    text = f"By {manifest.simulator}. Any other setting is the scenario's own. Files are named without their folders."
+    return Section("How it was run", text, cards)
+
+
+def _sweep_words(manifest: Manifest, sweep: Sweep) -> list[str]:
+    shipped = Path(str(files("cosim") / "reproductions" / f"{manifest.name}.yaml"))
+    is_shipped = shipped.is_file() and read_mapping(shipped)[0]["title"] == sweep.title
+    words = ["reproduce", manifest.name] if is_shipped else ["sweep", f"{manifest.name}.yaml"]
+    return words + ["--quick"] * manifest.quick + (["--map", str(sweep.set["map"])] if sweep.set.get("map") else [])
+
+
+def _compare_words(sweep: Sweep) -> list[str]:
+    """There are none if it was called from Python with more than the command line can say."""
+    first, count = sweep.seeds[0], len(sweep.seeds)
+    plain_agents = all(agent.model_fields_set <= {"use"} and not agent.model_extra for agent in sweep.agents.values())
+    if not isinstance(sweep.scenario, str) or not plain_agents or sweep.seeds != list(range(first, first + count)):
+        return []
+    words = ["compare", sweep.scenario]
+    for label, agent in sweep.agents.items():
+        use = agent.use or label
+        words += ["--agent", use if "=" in use or label in (use, use.rpartition(":")[2]) else f"{label}={use}"]
+    words += ["--seeds", str(count), *["--seed", str(first)] * bool(first)]
+    if training := sweep.training:
+        words += ["--train-seeds", str(len(training.seeds))]
+        words += ["--episodes", str(training.episodes)] * (training.episodes is not None)
+    for key, value in sweep.set.items():
+        is_option = key in ("map", "steps") and value is not None
+        words += [f"--{key}", as_text(value)] if is_option else ["--set", f"{key}={dump(value, inline=True)}"]
+    return words
+
+
+def _without_folders(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _without_folders(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_without_folders(value) for value in data]
+    return _FOLDERS.sub("", data) if isinstance(data, str) else data
