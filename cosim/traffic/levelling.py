@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 # In counts, which are about a second apart.
@@ -35,8 +35,8 @@ def levelled_start(counts: Iterator[tuple[int, int]]) -> Start | None:
 
     if not reaches(1):
         return None
-    end = 1
-    for at in count():
+    at, end = 0, 1
+    while True:
         while (
             end - at < SHORTEST_OUTLOOK or (end - at < LONGEST_OUTLOOK and sums[end] - sums[at] < ENOUGH_TO_JUDGE)
         ) and reaches(end + 1):
@@ -48,7 +48,7 @@ def levelled_start(counts: Iterator[tuple[int, int]]) -> Start | None:
         half = math.inf if reaches(end + 1) else len(times_ms) // 2  # Short traffic must leave something to run.
         if at >= min(LONGEST_WAIT, half):
             return Start(times_ms[int(min(at, half))], False)
-    raise AssertionError
+        at += 1
 
 
 def still_filling(name: str, warmup_s: float) -> str:

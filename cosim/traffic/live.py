@@ -39,8 +39,7 @@ def sumo_version() -> str:
 
 def scenario_identity(road_map: RoadMap) -> list[object]:
     """The SUMO that runs, and what it is given. A config's options can depend on the environment."""
-    options = read_config(road_map).options
-    return [sumo_version(), road_map.fingerprint, [options[name] for name in sorted(options) if "file" not in name]]
+    return [sumo_version(), road_map.fingerprint, read_config(road_map).options]
 
 
 def identity(settings: TrafficSettings, road_map: RoadMap, seed: int, step_s: float) -> list[object]:

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import math
+import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -23,6 +26,7 @@ from cosim_maps.route_files import lost_demand
 FINDINGS_VERSION = 1
 """Raise it when the same scenario would give other findings; it keys the cache."""
 LONGEST_SEARCH_MS = 86_400_000
+PATIENCE_S = 3
 
 T = TypeVar("T")
 
@@ -52,8 +56,12 @@ def _trial_run(road_map: RoadMap, step_ms: int) -> tuple[int, bool]:
     anybody_ms: list[int] = []
 
     def counts(source: live.LiveSumo) -> Iterator[tuple[int, int]]:
+        tell_at_s = time.monotonic() + PATIENCE_S
         for time_ms in range(0, LONGEST_SEARCH_MS + 1, interval_ms):
             frame = wire.decode(source.next_message()).frame
+            if time.monotonic() > tell_at_s:
+                print(f"Finding out, once, how long {road_map.config_file} takes to fill.", file=sys.stderr)
+                tell_at_s = math.inf
             if frame.ended:
                 return
             if len(frame.device) and not anybody_ms:

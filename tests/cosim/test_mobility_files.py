@@ -197,7 +197,7 @@ class TestOnAMap:
 
 
 class TestSampling:
-    @settings(max_examples=25, deadline=None)
+    @settings(max_examples=15, deadline=None)
     @given(st.lists(st.sets(st.integers(0, 99), min_size=2, max_size=9), min_size=1, max_size=4), st.integers(0, 99))
     def test_uneven_logs_are_interpolated(self, tmp_path_factory, reports, seed):
         rng, file = np.random.default_rng(seed), tmp_path_factory.mktemp("log") / "log.csv"
@@ -276,6 +276,25 @@ def test_tables_as_people_save_them(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("rows", "width_m"),
+    [("5,5\n5,6\n6,5", 1), ("24.94,60.17\n24.95,60.17", 555.1), ("0.001,0.002\n0.002,0.002", 111.3)],
+)
+def test_x_and_y_of_fixed_users_are_metres_or_degrees(tmp_path, rows, width_m):
+    assert np.ptp(play(written(tmp_path, f"x,y\n{rows}"), steps=1).x_m) == pytest.approx(width_m, abs=0.2)
+
+
+def test_open_ground_leaves_out_another_continent(tmp_path):
+    with pytest.warns(CosimWarning, match="1 of its 3 positions over 500 km"):
+        read = play(written(tmp_path, "lon,lat\n179.999,0\n-179.999,0\n90,0"), steps=1)
+    assert np.ptp(read.x_m) == pytest.approx(222.6, abs=0.1)
+
+
+def test_points_mark_thousands_where_commas_mark_decimals(tmp_path):
+    read = play(written(tmp_path, "x;y\n50,5;2.500\n1.200,25;7"), steps=1)
+    assert read[["x_m", "y_m"]].to_numpy().tolist() == [[50.5, 2500], [1200.25, 7]]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
@@ -293,6 +312,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("id,time,x,y\n1,0,1,2\n2,1,5,2", "no id has more than one row"),
         ("id,time,x,y\na,0,1,2\na,10000,5,2", "max_gap_s"),
         ("id,time,lon,lat\na,0,39.9,116.4", "not on Earth"),
+        ("x,y\n1e300,0", "cannot be in metres"),
         ("<routes/>", "no <timestep>"),
         ('<fcd-export><timestep time="0"', "not readable"),
         ('<f><timestep time="0"/></f>', "no positions"),

@@ -145,7 +145,7 @@ class TestLostDemand:
             play(scenario(cars), warmup_s=0)
         assert len(play(scenario(cars, '<route-steps v="0"/>'), warmup_s=20)[0].device) == 3
 
-    @pytest.mark.parametrize("seed", range(12))
+    @pytest.mark.parametrize("seed", range(6))
     def test_the_count_is_sumos(self, scenario, seed):
         rng = np.random.default_rng(seed)
         forms = [

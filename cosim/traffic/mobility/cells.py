@@ -17,7 +17,8 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
-_POINTS_THEN_COMMA = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*$"
+_GROUPED_BY_POINTS = r"^\s*[-+\x{2212}]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?\s*$"
+_DECIMAL_COMMA = r"\d,(\d\d?|\d{4,})\s*$|\.\d{3},\d"
 _CLOCK = r"^(?:(?P<days>\d+):)??(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d*)?))?$"
 _DATE = r"\d+([-/.])\d\d?\1\d+(?![\d,])|\d:\d\d|\d{8}T\d|[A-Za-z]{3}\W+\d"
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
@@ -25,6 +26,16 @@ _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
 
 def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def has_decimal_commas(column: Column) -> bool:
+    """Whether the first rows have a comma that cannot mark thousands."""
+    return is_text(column) and bool(pc.any(pc.match_substring_regex(column[:1000], _DECIMAL_COMMA)).as_py())
+
+
+def without_thousands_points(text: Column) -> Column:
+    """In a table with decimal commas, 2.500 is 2500."""
+    return pc.if_else(pc.match_substring_regex(text, _GROUPED_BY_POINTS), pc.replace_substring(text, ".", ""), text)
 
 
 def numbers(column: Column, where: str, may_be_large: bool = True) -> Floats:
@@ -36,7 +47,6 @@ def numbers(column: Column, where: str, may_be_large: bool = True) -> Floats:
             raise TrafficError(f"{where} holds values of type {column.type}, not numbers.") from None
     text = pc.replace_substring(_tidy(column), "\N{MINUS SIGN}", "-")
     text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"°$|[ '](\d{3})", r"\1")
-    text = pc.if_else(pc.match_substring_regex(text, _POINTS_THEN_COMMA), pc.replace_substring(text, ".", ""), text)
     if may_be_large and pc.any(grouped := pc.match_substring_regex(text, _GROUPED)).as_py():
         if pc.any(pc.match_substring(text, ".")).as_py():
             text = pc.if_else(grouped, pc.replace_substring(text, ",", ""), text)

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cosim.traffic.classes import CLASS_INDEX
 from cosim.traffic.frame import TrafficError
-from cosim.traffic.mobility.tracks import Integers, Tracks
+from cosim.traffic.mobility.tracks import METRES_PER_DEGREE, Flags, Integers, Tracks
 from cosim_maps.geometry import PATH, STREET, Box, Floats, Geometry, Outlines, Projection, Streets, extent, inside, pack
 from cosim_maps.road_map import RoadMap
 from cosim_network.vehicle_classes import ROAD_MOTOR_VEHICLES
@@ -17,6 +16,7 @@ from cosim_network.vehicle_classes import ROAD_MOTOR_VEHICLES
 MAP_MARGIN_M = 200
 LANE_REACH_M = 20  # from the line that stands for a street, to its outermost lane
 PATCH_M = 50
+FLAT_REACH_M = 500_000  # Distances are then right to 0.3%.
 _NO_MAP = "Give the map that it was made on, or set `map: null` to run it on open ground."
 
 
@@ -40,20 +40,17 @@ class Placed(NamedTuple):
 
 def on_open_ground(path: Path, tracks: Tracks, fingerprint: str) -> tuple[Placed, OpenGround]:
     """Metres stay as they are. Degrees become metres east and north of the south-west corner of the area."""
-    rows = tracks.some_rows(100_000)
-    projection = Projection("", (0.0, 0.0))
-    if in_degrees := tracks.units == "degrees":
-        lon, lat = (np.quantile(values[rows], 0.5, method="lower") for values in (tracks.x, tracks.y))
-        projection = Projection(f"+proj=tmerc +lon_0={lon:.3f} +lat_0={lat:.3f} +ellps=WGS84 +units=m", (0.0, 0.0))
-    placed = Placed(tracks, projection if in_degrees else None)
+    in_degrees = tracks.units == "degrees"
+    tracks, projection = _on_a_plane(tracks) if in_degrees else (tracks, Projection("", (0.0, 0.0)))
+    placed, rows = Placed(tracks, projection if in_degrees else None), tracks.some_rows(100_000)
     points_m, walks = placed.points_m(rows), _is_pedestrian(tracks, rows)
-    if walks.any() and not walks.all() and np.abs(points_m[walks].mean(0) - points_m[~walks].mean(0)).max() > 1e5:
+    apart_m = np.abs(points_m[walks].mean(0) - points_m[~walks].mean(0)).max() if 0 < walks.mean() < 1 else 0
+    if not in_degrees and apart_m > (0 if tracks.units == "utm" else 1e5):
         raise TrafficError(
             f"{path} has its vehicles in UTM but its persons in a network's coordinates, as SUMO writes with "
             "--fcd-output.utm. Give that network as the map."
         )
     # A few trips out of town should not stretch the area over empty land.
-    points_m = points_m[np.isfinite(points_m).all(axis=1)]
     corners_m = np.quantile(points_m, [0.001, 0.999], axis=0, method="nearest")
     bounds_m = extent(points_m[inside(points_m, extent(corners_m, 1000))], PATCH_M)
     if in_degrees:
@@ -76,6 +73,19 @@ def on_open_ground(path: Path, tracks: Tracks, fingerprint: str) -> tuple[Placed
         visited=_visited(placed, rows, bounds_m),
     )
     return placed, ground
+
+
+def _on_a_plane(tracks: Tracks) -> tuple[Tracks, Projection]:
+    """A projection around the middle of tracks in degrees, and the part of them that it does not distort."""
+    rows = tracks.some_rows(100_000)
+    turned = np.exp(1j * np.radians([tracks.x[rows], tracks.y[rows]]))  # Longitudes wrap around.
+    median = np.median(turned.real, axis=1) + 1j * np.median(turned.imag, axis=1)
+    middle = rows[np.abs(turned.T - median).sum(axis=1).argmin()]
+    lon, lat = tracks.x[middle], tracks.y[middle]
+    east_deg = np.abs((tracks.x - lon + 180) % 360 - 180) * np.cos(np.radians(lat))
+    near = np.maximum(east_deg, np.abs(tracks.y - lat)) < FLAT_REACH_M / METRES_PER_DEGREE
+    projection = Projection(f"+proj=tmerc +lon_0={lon:.3f} +lat_0={lat:.3f} +ellps=WGS84 +units=m", (0.0, 0.0))
+    return _only(tracks, near, f"over {FLAT_REACH_M // 1000} km from its middle"), projection
 
 
 def on_map(path: Path, tracks: Tracks, area: Geometry) -> Placed:
@@ -142,17 +152,21 @@ def _metres_on_map(path: Path, tracks: Tracks, area: Geometry, reach_m: Box) -> 
 
 def _cut_to(tracks: Tracks, box: Box, name: str) -> Tracks:
     kept = (tracks.x >= box[0]) & (tracks.y >= box[1]) & (tracks.x <= box[2]) & (tracks.y <= box[3])
+    return _only(tracks, kept, f"off the map {name}")
+
+
+def _only(tracks: Tracks, kept: Flags, elsewhere: str) -> Tracks:
     if kept.all():
         return tracks
-    note = f"has {np.count_nonzero(~kept):,} of its {len(kept):,} positions off the map {name}, which are left out."
+    note = f"has {np.count_nonzero(~kept):,} of its {len(kept):,} positions {elsewhere}, which are left out."
     return replace(tracks.where(kept), notes=[*tracks.notes, note])
 
 
-def _is_pedestrian(tracks: Tracks, rows: Integers | slice) -> NDArray[np.bool_]:
+def _is_pedestrian(tracks: Tracks, rows: Integers | slice) -> Flags:
     return np.asarray(tracks.vehicle_class[tracks.device[rows]] == CLASS_INDEX["pedestrian"])
 
 
-def _on_streets(points_m: Floats, area: Geometry, lowest_rank: int = PATH) -> NDArray[np.bool_]:
+def _on_streets(points_m: Floats, area: Geometry, lowest_rank: int = PATH) -> Flags:
     import shapely
 
     streets = shapely.STRtree(shapely.linestrings(np.stack(area.streets.segments(lowest_rank), axis=1)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from cosim.traffic.classes import CLASS_INDEX, class_of_type
 from cosim.traffic.frame import TrafficError
-from cosim.traffic.mobility.cells import is_text, numbers, seconds
+from cosim.traffic.mobility.cells import has_decimal_commas, is_text, numbers, seconds, without_thousands_points
 from cosim.traffic.mobility.columns import Table
 from cosim.traffic.mobility.samples import Samples, Units, check_rows, seated, timesteps_of
 from cosim_maps.csv_files import letters
@@ -73,6 +73,11 @@ def _gather(path: Path, table: Table, where: dict[str, str]) -> Columns:
     rows = 0
     for batch in table.batches:
         batch.pop("timestep", None)
+        if any(has_decimal_commas(batch[name]) for name in batch.keys() & {*_NUMBERS, "time"}):
+            large = {"x_m", "y_m", "x", "y", "time", "time_ms"}
+            batch |= {
+                name: without_thousands_points(batch[name]) for name in batch.keys() & large if is_text(batch[name])
+            }
         for name, column in batch.items():
             if pa.types.is_dictionary(column.type):
                 column = column.dictionary_decode()

@@ -129,6 +129,8 @@ def _sorted(path: Path, samples: Samples) -> Tracks:
         raise TrafficError(f"{path} has no positions, so nobody would be on the map.")
     if (farthest_s := np.abs(samples.time_s).max()) > 1e11:
         raise TrafficError(f"{path} has the time {farthest_s:g}, which cannot be in seconds.")
+    if (farthest := max(np.abs(samples.x).max(), np.abs(samples.y).max())) > 1e8:
+        raise TrafficError(f"{path} has the coordinate {farthest:g}, which cannot be in metres or degrees.")
     key = samples.device * 2 + (samples.vehicle_class == CLASS_INDEX["pedestrian"])
     time_ms = np.rint(samples.time_s * 1000).astype(np.int64)
     # NumPy sorts short integers in linear time, and most files are in order of time already.
@@ -197,7 +199,7 @@ def _in_degrees(tracks: Tracks) -> bool:
         return bool(np.quantile(per_s[moved > 0], 0.75) < 0.005)
     finer_than_centimetres = not np.allclose([x.round(2), y.round(2)], [x, y], rtol=0, atol=1e-9)
     spread = max(np.ptp(x), np.ptp(y))
-    return bool(spread < 2 and (spread > 0 or finer_than_centimetres or tracks.units == "geo"))
+    return bool(0 < spread < 0.5 or (spread < 2 and (finer_than_centimetres or tracks.units == "geo")))
 
 
 def _without_false_fixes(path: Path, tracks: Tracks, is_log: bool) -> Tracks:
