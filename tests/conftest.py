@@ -42,3 +42,32 @@ def lab(tmp_path):
         return cosim.run(scenario, agent=agent, steps=steps, seed=seed, set=changes, out=next(folders))
 
     return run
+
+
+@pytest.fixture
+def drive(tmp_path, lab):
+    """Vehicles at these x_m, a second each (None is off the map), by RSUs at x = 0 and 300 with 20 Mbit/s.
+
+    `places_m` is one vehicle's list, or a dict of them by id. Links change at whole seconds.
+    """
+
+    def run(places_m, agent="nearest", **changes):
+        places_m = places_m if isinstance(places_m, dict) else {"car": places_m}
+        rows = [
+            f'<timestep time="{57600 + step}">'
+            + "".join(
+                f'<vehicle id="{name}" x="{x_m}" y="10" speed="0" angle="90"/>'
+                for name, x_m in zip(places_m, now_m, strict=True)
+                if x_m is not None
+            )
+            + "</timestep>"
+            for step, now_m in enumerate(zip(*places_m.values(), strict=True))
+        ]
+        (tmp_path / "fcd.xml").write_text(f"<fcd-export>{''.join(rows)}</fcd-export>")
+        (tmp_path / "sites.csv").write_text("x_m,y_m\n0,0\n300,0\n")
+        place = {"traffic": None, "traffic.fcd_file": tmp_path / "fcd.xml", "traffic.warmup_s": 0}
+        place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0, "grid": None}
+        radio = {"radio__max_spectral_efficiency_bps_hz": 1, "radio__update_interval_s": 1}
+        return lab(agent, **{"steps": len(rows)} | place | radio | changes)
+
+    return run

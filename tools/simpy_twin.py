@@ -1,11 +1,12 @@
 """The kernel written again as plain SimPy processes: the tests' oracle, and the benchmark's peer.
 
-It replays a run's decisions and links from its tables. It models DAGs, shared and dedicated uplinks, backhaul
-hops, the cloud link, results, and the three queueing disciplines, but no drops, outages or interruptions.
+It replays a run's decisions and links from its tables, so the run's step must be that of its links. It models DAGs,
+shared and dedicated uplinks, backhaul hops, the cloud link, results, the three queueing disciplines, cores, split
+tasks, and peers on a sidelink whose rate is at its cap; but no outages, interruptions or batteries.
 """
 
-import itertools
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Generator
 from typing import Any
 
@@ -16,7 +17,7 @@ import cosim
 from cosim_network.routing import routes
 
 Process = Generator[simpy.Event, Any, None]
-CLOUD = "cloud"
+CLOUD, HOME = "cloud", "home"
 
 
 class Cell:
@@ -62,8 +63,12 @@ class Cell:
             sent.succeed(bits)
 
 
+class Parted(Exception):
+    """Two devices are out of each other's range."""
+
+
 class Twin:
-    """`simulate()` gives the time at which each task finished, by task id."""
+    """`simulate()` gives the time at which each task finished, by task id. Those that lost their peer are in `lost`."""
 
     def __init__(self, run: cosim.Run, edge_bits: float, result_bits: float = 0) -> None:
         self.scenario = scenario = cosim.load_scenario(run.folder / "scenario.yaml")
@@ -76,14 +81,19 @@ class Twin:
         self.next_site, self.hops = (table.tolist() for table in routes(len(run.sites), backhaul.reshape(-1, 2)))
         self.env = env = simpy.Environment(run.steps["time_s"].iloc[0])
         self.links = dict(self.links_by_step[0])
-        self.cells = [Cell(env, scenario.radio.sharing == "shared") for _ in range(len(run.sites))]
+        # By site, or by the column and row of a sidelink zone.
+        self.cells: dict[Any, Cell] = defaultdict(lambda: Cell(env, shared=True))
+        self.cells |= {site: Cell(env, scenario.radio.sharing == "shared") for site in range(len(run.sites))}
         self.resources: dict[Any, Any] = defaultdict(lambda: simpy.PriorityResource(env))
+        cores = scenario.compute.edge.cores
+        self.resources |= {("server", site): simpy.PriorityResource(env, cores) for site in range(len(run.sites))}
         self.next_step = env.event()
         self.processes: dict[int, simpy.Process] = {}
         self.finished_s: dict[int, float] = {}
+        self.lost: set[int] = set()
 
     def simulate(self) -> dict[int, float]:
-        self.senders = set(itertools.chain.from_iterable(task.parents for task in self.tasks))
+        self.children = Counter(parent for task in self.tasks for parent in task.parents)
         self.env.process(self.step_through())
         self.env.process(self.create())
         self.env.run()
@@ -93,7 +103,7 @@ class Twin:
         for links in self.links_by_step[1:]:
             yield self.env.timeout(self.scenario.step_s)
             self.links.update(links)
-            for cell in self.cells:
+            for cell in self.cells.values():
                 cell.end_step()
             begun, self.next_step = self.next_step, self.env.event()
             begun.succeed()
@@ -124,63 +134,111 @@ class Twin:
             return self.next_site[destination][site]
         return destination
 
-    def edge_delay_s(self, origin: Any, destination: Any, device: str) -> float:
+    def upload(self, device: str, bits: float) -> Generator[simpy.Event, Any, int]:
+        """Send to the device's site, and give the one that got the last bit."""
+        with self.resources["radio", device].request() as turn:
+            yield turn
+            while True:
+                if (site := self.links[device].site) < 0:
+                    yield self.next_step
+                elif not (bits := (yield self.cells[site].send(bits, self.links[device].rate_bps))):
+                    return site
+
+    def send_across(self, device: str, other: str, bits: float) -> Process:
+        sidelink = self.scenario.sidelink
+        rate_bps = sidelink.bandwidth_hz * sidelink.efficiency * self.scenario.radio.max_spectral_efficiency_bps_hz
+        with self.resources["sidelink", device].request() as turn:
+            yield turn
+            while bits:
+                here, there = ((self.links[each].x_m, self.links[each].y_m) for each in (device, other))
+                if math.dist(here, there) > sidelink.range_m:
+                    raise Parted
+                bits = yield self.cells[here[0] // sidelink.range_m, here[1] // sidelink.range_m].send(bits, rate_bps)
+
+    def send_down(self, site: Any, device: str, bits: float) -> Process:
+        while True:
+            while site != self.links[device].site:
+                site = yield from self.travel(site, self.links[device].site, bits)
+            yield from self.hold(("downlink", site), bits / self.links[device].downlink_bps)
+            if site == self.links[device].site:
+                return
+
+    def edge_delay_s(self, origin: Any, destination: Any, device: str, bits: float) -> float:
         cloud, backhaul, delay_s = self.scenario.compute.cloud, self.scenario.backhaul, 0.0
-        if destination is None:
-            destination, delay_s = (self.links[device].site, self.edge_bits / (self.links[device].downlink_bps or 1))
+        if destination == HOME:
+            destination, delay_s = (self.links[device].site, bits / (self.links[device].downlink_bps or 1))
         if origin == destination:
             return delay_s
         if CLOUD in (origin, destination):
-            return delay_s + cloud.latency_s + self.edge_bits / cloud.rate_bps
-        return delay_s + self.hops[destination][origin] * (backhaul.latency_s + self.edge_bits / backhaul.rate_bps)
+            return delay_s + cloud.latency_s + bits / cloud.rate_bps
+        return delay_s + self.hops[destination][origin] * (backhaul.latency_s + bits / backhaul.rate_bps)
+
+    def inputs(self, task: Any, place: Any, part: float) -> Generator[simpy.Event, Any, float]:
+        """Wait for this part of the parents' outputs, and give the bits of those that are on the device."""
+        ready_s, bits = self.env.now, 0.0
+        for parent in task.parents:
+            origin = output_place(self.tasks[parent])
+            bits += part * self.edge_bits * (origin == HOME or task.target == "peer")
+            if origin != HOME:
+                delay_s = self.edge_delay_s(origin, place, task.device_id, part * self.edge_bits)
+                ready_s = max(ready_s, self.finished_s[parent] + delay_s)
+        if ready_s > self.env.now:
+            yield self.env.timeout(ready_s - self.env.now)
+        return bits
 
     def live(self, task: Any) -> Process:
-        env, compute, device, place, bits = (
-            self.env,
-            self.scenario.compute,
-            task.device_id,
-            where(task),
-            task.size_bits,
-        )
         if len(task.parents):
-            yield env.all_of([self.processes[parent] for parent in task.parents])
-            ready_s = env.now
-            for parent in task.parents if self.edge_bits else ():
-                origin = where(self.tasks[parent])
-                if origin is None:
-                    bits += self.edge_bits
-                elif origin != place:
-                    ready_s = max(ready_s, self.finished_s[parent] + self.edge_delay_s(origin, place, device))
-            yield env.timeout(ready_s - env.now)
-
-        if place is None:
-            yield from self.hold(("cpu", device), task.cycles / compute.vehicle.cpu_hz)
+            yield self.env.all_of([self.processes[parent] for parent in task.parents])
+        if self.lost.intersection(task.parents):
+            self.lost.add(task.task_id)
+        elif 0 < task.share < 1:
+            yield self.env.process(self.run_at_home(task)) & self.env.process(self.run_away(task))
         else:
-            with self.resources["radio", device].request() as turn:
-                yield turn
-                unsent_bits = bits
-                while unsent_bits:
-                    if (site := self.links[device].site) < 0:
-                        yield self.next_step
-                    else:
-                        unsent_bits = yield self.cells[site].send(unsent_bits, self.links[device].rate_bps)
-            while site != place:
-                site = yield from self.travel(site, place, bits)
-            if place == CLOUD:
-                yield env.timeout(task.cycles / compute.cloud.cpu_hz)
-            else:
-                priority = self.scenario.workload.types[task.type].priority
-                key = {"fifo": 0, "priority": priority, "earliest_deadline": task.deadline_s}[compute.edge.discipline]
-                yield from self.hold(("server", place), task.cycles / compute.edge.cpu_hz, key)
-            undelivered = self.result_bits and task.task_id not in self.senders
-            while undelivered:
-                while site != self.links[device].site:
-                    site = yield from self.travel(site, self.links[device].site, self.result_bits)
-                yield from self.hold(("downlink", site), self.result_bits / self.links[device].downlink_bps)
-                undelivered = site != self.links[device].site
-        self.finished_s[task.task_id] = env.now
+            yield from self.run_away(task) if task.share else self.run_at_home(task)
+        self.finished_s[task.task_id] = self.env.now
+
+    def run_at_home(self, task: Any) -> Process:
+        yield from self.inputs(task, HOME, 1 - task.share)
+        yield from self.hold(
+            ("cpu", task.device_id), (1 - task.share) * task.cycles / self.scenario.compute.vehicle.cpu_hz
+        )
+
+    def run_away(self, task: Any) -> Process:
+        compute, device, cycles = self.scenario.compute, task.device_id, task.share * task.cycles
+        place = {"cloud": CLOUD, "peer": HOME}.get(task.target, task.server)
+        bits = task.share * task.size_bits + (yield from self.inputs(task, place, task.share))
+        output_bits = task.share * (
+            self.children[task.task_id] * self.edge_bits if task.task_id in self.children else self.result_bits
+        )
+        if task.target == "peer":
+            yield from self.run_on_peer(task, bits, cycles / compute.vehicle.cpu_hz, output_bits)
+            return
+        site = yield from self.upload(device, bits)
+        while site != place:
+            site = yield from self.travel(site, place, bits)
+        if place == CLOUD:
+            yield self.env.timeout(cycles / compute.cloud.cpu_hz)
+        else:
+            priority = self.scenario.workload.types[task.type].priority
+            key = {"fifo": 0, "priority": priority, "earliest_deadline": task.deadline_s}[compute.edge.discipline]
+            yield from self.hold(("server", place), cycles / compute.edge.cpu_hz, key)
+        if task.task_id not in self.children or task.share < 1:
+            yield from self.send_down(site, device, output_bits)
+
+    def run_on_peer(self, task: Any, bits: float, run_s: float, output_bits: float) -> Process:
+        try:
+            yield from self.send_across(task.device_id, task.peer_id, bits)
+        except Parted:
+            self.lost.add(task.task_id)
+            return
+        yield from self.hold(("cpu", task.peer_id), run_s)
+        try:
+            yield from self.send_across(task.peer_id, task.device_id, output_bits)
+        except Parted:
+            site = yield from self.upload(task.peer_id, output_bits)
+            yield from self.send_down(site, task.device_id, output_bits)
 
 
-def where(task: Any) -> Any:
-    """None on the device, else the cloud or the site, which has the number of its server."""
-    return None if task.target == "local" else CLOUD if task.target == "cloud" else task.server
+def output_place(task: Any) -> Any:
+    """Where a task's output is once it has finished. A site has the number of its server."""
+    return HOME if task.share < 1 or task.target == "peer" else CLOUD if task.target == "cloud" else task.server

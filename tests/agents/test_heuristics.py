@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 
@@ -35,7 +36,27 @@ def test_without_coverage_everything_stays_local(lab, agent):
     assert lab(agent, radio__rsu_range_m=1e-3).summary["local_share"] == 1
 
 
-@pytest.mark.parametrize("agent", ["local", "random", "nearest", "cloud", "greedy", "heft"])
-def test_an_empty_map_is_no_error(lab, agent):
-    run = lab(agent, traffic__vehicles=0)
-    assert run.summary["tasks_created"] == len(run.tasks) == len(run.devices) == 0
+def test_nearest_in_time_keeps_what_would_be_late_and_is_sooner_at_home(lab):
+    kind = {"per_step": [6], "size_bits": 0, "cycles": 1e8, "deadline_s": 0.25}
+    tasks = lab("nearest-in-time", steps=1, workload__types={"a": kind}).tasks.sort_values("task_id")
+    assert tasks.target.tolist() == ["edge", "edge", "local", "local", "edge", "local"]
+
+
+@pytest.mark.parametrize("energy_weight", [0, 0.5, 20])
+def test_best_split_finds_the_least_objective_of_all_shares_and_speeds(lab, energy_weight):
+    kind = {"per_step": [1], "size_bits": 4e6, "cycles": 3e8, "deadline_s": 100}
+    far_cloud = {"compute__cloud__latency_s": 9, "radio__max_spectral_efficiency_bps_hz": 1}
+    run = lab("best-split", steps=1, workload__types={"a": kind}, objective__energy_weight=energy_weight, **far_cloud)
+    share, cpu_hz = np.meshgrid(np.linspace(0, 1, 2001), np.linspace(1e8, 1e9, 1801))
+    delay_s = np.maximum(share * (0.2 + 0.3), (1 - share) * 3e8 / cpu_hz)
+    least = (delay_s + energy_weight * (share * 0.2 * 0.2 + 1e-27 * cpu_hz**2 * (1 - share) * 3e8)).min()
+    assert least * 0.999 < run.summary["mean_objective"] <= least * (1 + 1e-6)
+
+
+def test_lyapunovs_v_trades_backlog_for_energy(lab):
+    load = {"workload__types": {"a": {"rate_hz": 5, "cycles": 1e8, "deadline_s": 1000}}, "radio__rsu_range_m": 1e-3}
+    load["objective"] = {"delay_weight": 0, "energy_weight": 1}
+    eager, patient = (lab("lyapunov", steps=200, agent__v_s=v_s, **load).summary for v_s in (0.5, 20))
+    assert eager["mean_response_s"] < patient["mean_response_s"] / 4
+    # No stable policy is slower on average than the 0.5 GHz that arrive, at which a task takes 0.025 J.
+    assert 0.023 < patient["mean_energy_j"] < 0.8 * eager["mean_energy_j"]

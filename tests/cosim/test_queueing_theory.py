@@ -1,5 +1,7 @@
 """Whole runs against closed forms. Each has some 200,000 tasks, which puts the noise near 1%."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,10 +10,11 @@ import cosim
 EXPONENTIAL = {"exponential": 1e7}  # 10 ms on the 1 GHz server
 
 
-def queue(lab, types, agent="nearest", **changes):
+def queue(lab, types, agent="nearest", steps=35, **changes):
     types = {name: {"size_bits": 0, "deadline_s": 1000, **kind} for name, kind in types.items()}
-    settings = {"workload__timing": "continuous", "workload__types": types, "step_s": 100, "tables": ["tasks"]}
-    run = lab(agent, steps=35, **settings | changes)
+    settings = {"decision_interval_s": 0, "workload__types": types, "step_s": 100, "tables": ["tasks"]}
+    settings["radio__update_interval_s"] = None  # nobody moves
+    run = lab(agent, steps=steps, **settings | changes)
     return run.tasks.assign(response_s=lambda tasks: tasks.finished_s - tasks.created_s), run.summary
 
 
@@ -27,6 +30,33 @@ def test_mm1_mean_percentile_and_utilisation(lab):
 def test_mg1_waits_as_pollaczek_khinchine_says(lab, cycles, second_moment_s2):
     tasks, _ = queue(lab, {"a": {"rate_hz": 60, "cycles": cycles}})
     assert tasks.queue_s.mean() == pytest.approx(60 * second_moment_s2 / (2 * (1 - 0.6)), rel=0.03)
+
+
+class OwnNearest(cosim.Agent):
+    def act(self, observation):
+        return observation.access.candidates[observation.tasks.device_row, 0]
+
+
+def test_a_users_agent_makes_mm1_and_mg1_queues_too(lab):
+    _, summary = queue(lab, {"a": {"rate_hz": 40, "cycles": EXPONENTIAL}}, OwnNearest, steps=15)
+    assert summary["mean_response_s"] == pytest.approx(1 / (100 - 40), rel=0.025)
+    tasks, _ = queue(lab, {"a": {"rate_hz": 40, "cycles": 1e7}}, OwnNearest, steps=15)
+    assert tasks.queue_s.mean() == pytest.approx(40 * 1e-4 / (2 * (1 - 0.4)), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("agent", "cpu", "discipline"),
+    [("nearest", "edge", "fifo"), ("nearest", "edge", "processor_sharing"), ("local", "vehicle", "fifo")],
+)
+def test_cores_keep_tasks_as_long_as_erlang_c_says(lab, agent, cpu, discipline):
+    cores, offered = 4, 2.8
+    all_busy = offered**cores / math.factorial(cores) / (1 - offered / cores)
+    waits = all_busy / (all_busy + sum(offered**busy / math.factorial(busy) for busy in range(cores)))
+    settings = {f"compute__{cpu}__cores": cores, f"compute__{cpu}__discipline": discipline}
+    tasks, summary = queue(lab, {"a": {"rate_hz": 280, "cycles": EXPONENTIAL}}, agent, **settings)
+    assert summary["mean_response_s"] == pytest.approx(0.01 + waits / (400 - 280), rel=0.015)
+    assert tasks.queue_s.gt(0).mean() == pytest.approx(waits * (discipline == "fifo"), rel=0.015)
+    assert summary["mean_cpu_use"] == pytest.approx(0.7 * (cpu == "edge"), rel=0.01)
 
 
 def test_a_device_is_a_queue_too(lab):
@@ -71,8 +101,6 @@ class SendAThird(cosim.Agent):
 
 
 class ToServerZero(cosim.Agent):
-    online = True
-
     def act(self, observation):
         return 0
 
@@ -82,6 +110,7 @@ def test_a_static_split_by_migration_makes_two_mm1_queues(lab):
         lab,
         {"a": {"rate_hz": 90, "cycles": EXPONENTIAL}},
         agent=[ToServerZero, SendAThird],
+        compute__empty_results_return=False,
         sites__grid__columns=2,
         observation__candidates=2,
         backhaul={"latency_s": 0, "migration_horizon_s": 1e9},

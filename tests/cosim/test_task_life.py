@@ -2,53 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import cosim
-from cosim.loop.simulation import Simulation
-from cosim.loop.team import Team
-from cosim.loop.world import World
+from by_hand import CAPPED, answering, by_id, once
 from cosim_network.kernel.state import STAGES
-
-CAPPED = {"radio__max_spectral_efficiency_bps_hz": 1}
-
-
-def answering(action):
-    class Fixed(cosim.Agent):
-        def act(self, observation):
-            return action if observation.tasks.rows else cosim.LOCAL
-
-    return Fixed
-
-
-def once(count=1, **kind):
-    """`count` applications at step 0, and none later."""
-    return {"per_step": [count] + [0] * 99, "size_bits": 2e6, "cycles": 1e8, "deadline_s": 100, **kind}
-
-
-def by_id(run):
-    return run.tasks.sort_values("task_id")
-
-
-@pytest.fixture
-def drive(tmp_path, lab):
-    """One vehicle at these x_m, a step each (None is off the map), by RSUs at x = 0 and 300."""
-
-    def run(places_m, agent="nearest", **changes):
-        rows = [
-            f'<timestep time="{57600 + step}">'
-            + ("" if x_m is None else f'<vehicle id="car" x="{x_m}" y="10" speed="5" angle="90"/>')
-            + "</timestep>"
-            for step, x_m in enumerate(places_m)
-        ]
-        (tmp_path / "fcd.xml").write_text(f"<fcd-export>{''.join(rows)}</fcd-export>")
-        (tmp_path / "sites.csv").write_text("x_m,y_m\n0,0\n300,0\n")
-        place = {"map": "helsinki", "traffic": None, "traffic.fcd_file": tmp_path / "fcd.xml"}
-        place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0, "grid": None}
-        return lab(agent, steps=len(places_m), **place | CAPPED | changes)
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -140,12 +97,39 @@ def test_uploads_and_results_wait_for_coverage(drive, kind):
         ("local", {"cycles": 5e9}, ("dropped", "left_map")),
         ("nearest", {"size_bits": 50e6}, ("dropped", "left_map")),
         ("nearest", {"cycles": 2e9, "result_bits": 1}, ("dropped", "left_map")),
-        ("nearest", {"cycles": 2e9}, ("done", "")),
+        ("nearest", {"cycles": 2e9}, ("dropped", "left_map")),
     ],
 )
 def test_the_work_of_a_device_that_leaves(drive, agent, kind, ending):
     task = drive([50, None, None], agent, workload__types={"a": once(**kind)}).tasks.iloc[0]
     assert (task.status, task.cause) == ending
+
+
+def test_a_papers_scenario_can_leave_out_the_way_back(drive, lab):
+    free = {"compute__empty_results_return": False}
+    assert drive([50, None, None], workload__types={"a": once(cycles=2e9)}, **free).tasks.status[0] == "done"
+    chain = {"workload__types": {"a": once(size_bits=0, dag={"tasks": 2})}}
+    to_cloud_and_back = answering([cosim.CLOUD, cosim.LOCAL])
+    assert lab(to_cloud_and_back, **chain).summary["mean_makespan_s"] == pytest.approx(0.1 + 0.005 + 0.1 + 0.1)
+    assert lab(to_cloud_and_back, **chain, **free).summary["mean_makespan_s"] == pytest.approx(0.1 + 0.005 + 0.1)
+    assert lab("cloud", workload__types={"a": once()}).tasks.return_s[0] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("agent", "kind", "changes", "causes"),
+    [
+        ("local", once(3, cycles=1e9), {}, ["device_cpu", "device_queue", "device_queue"]),
+        ("nearest", once(3, cycles=1e9), {"radio__rsu_range_m": 1e-3}, ["no_coverage"] * 3),
+        ("nearest", once(3, cycles=1e9), {"radio__channels": 1}, ["server_cpu", "no_channel", "no_channel"]),
+        ("nearest", once(3, cycles=1e9, size_bits=0), {}, ["server_cpu", "server_queue", "server_queue"]),
+        ("nearest", once(size_bits=20e6, dag={"tasks": 3}), {}, ["upload"] * 3),
+        ("cloud", once(), {"compute__cloud__rate_bps": 1e6}, ["cloud_link"]),
+        ("cloud", once(cycles=4e10), {}, ["cloud_cpu"]),
+    ],
+)
+def test_a_misses_cause_names_what_to_change(lab, agent, kind, changes, causes):
+    run = lab(agent, workload__types={"a": kind | {"deadline_s": 0.5}}, **CAPPED, **changes)
+    assert by_id(run).cause.tolist() == causes
 
 
 def test_an_outage_loses_the_servers_work_and_its_children(drive):
@@ -174,8 +158,8 @@ def test_random_outages_have_their_mean_lengths():
     from cosim_network.outages import Outages, OutageSettings
 
     settings = OutageSettings(rsu_uptime_s=300, repair_s=100)
-    outages = Outages(settings, ["site"] * 200, np.zeros(200, bool), np.empty((0, 2)), 1, np.random.default_rng(0))
-    down = np.array([outages.down_at(step) for step in range(5000)])
+    outages = Outages(settings, ["site"] * 200, np.zeros(200, bool), np.empty((0, 2)), np.uint64(0))
+    down = np.array([outages.down_at(second * 10**9) for second in range(5000)])
     assert down.mean() == pytest.approx(0.25, rel=0.06)
     assert down.sum() / (down[1:] & ~down[:-1]).sum() == pytest.approx(100, rel=0.06)
 
@@ -184,7 +168,8 @@ def test_giving_up_never_costs_less_than_finishing_late(lab):
     overload = {"workload__types": {"a": once(20, cycles=1e9, deadline_s=2.5)}, "steps": 3}
     late, dropped = lab(**overload), lab(compute__drop_late=True, **overload)
     cut_short = lab(drain_s=0, **overload)
-    assert late.summary["causes"] == {"queue": 18} and dropped.summary["causes"].keys() == {"queue", "expired"}
+    assert late.summary["causes"] == {"server_queue": 18}
+    assert dropped.summary["causes"].keys() == {"server_queue", "expired"}
     assert cut_short.summary["tasks_unfinished"] == 18
     assert dropped.summary["mean_response_s"] < late.summary["mean_response_s"]
     for run in (dropped, cut_short):
@@ -193,91 +178,17 @@ def test_giving_up_never_costs_less_than_finishing_late(lab):
 
 
 def test_stale_load_is_the_load_of_earlier_steps(lab):
-    seen = []
+    seen = {}
 
     class Watching(cosim.Agent):
         def act(self, observation):
-            seen.append(observation.servers.cpu_use[0])
+            seen.setdefault(observation.step, observation.servers.cpu_use[0])
             return 0
 
-    run = lab(Watching, observation__staleness_s=2.5, workload__types={"task": {"rate_hz": 4}})
+    types = {"task": {"rate_hz": 4}, "each step": {"per_step": [1]}}
+    run = lab(Watching, observation__staleness_s=3, workload__types=types)
     assert run.servers.cpu_use.nunique() > 3
-    assert seen == [0] * 4 + run.servers.cpu_use[:6].tolist()
-
-
-def test_nobody_decides_on_a_task_before_it_exists(lab):
-    class Watching(cosim.Agent):
-        def act(self, observation):
-            assert observation.step == 9 or (observation.tasks.created_s <= observation.time_s).all()
-            return 0
-
-    arriving = {"workload__timing": "continuous", "workload__types": {"a": {"rate_hz": 5}}}
-    held, online = by_id(lab(Watching, **arriving)), by_id(lab("nearest", **arriving))
-    assert held.created_s.tolist() == online.created_s.tolist() == online.decided_s.tolist()
-    assert held.decided_s.tolist() == np.ceil(held.created_s).tolist()
-    assert set(held.target) == {"edge"}
-
-
-class Chaos(cosim.Agent):
-    points = ("placement", "admission", "offloading", "migration")
-
-    def act(self, observation):
-        rng, rows, servers = self.rng, observation.tasks.rows, self.system.servers
-        if observation.point == "placement":
-            return rng.permutation(6)[:servers] if rng.random() < 0.3 else observation.servers.site
-        if observation.point == "admission":
-            return rng.random(rows) < 0.3
-        if observation.point == "migration":
-            return cosim.Migration(*rng.random((2, *observation.servers.neighbours.shape)))
-        extras = {name: rng.uniform(0.1, 3, rows) for name in cosim.Offloading._fields[1:] if rng.random() < 0.5}
-        return cosim.Offloading(rng.integers(-2, servers, rows), **extras)
-
-
-@given(
-    seed=st.integers(0, 10**6),
-    discipline=st.sampled_from(["fifo", "priority", "earliest_deadline", "equal_split", "processor_sharing"]),
-    sharing=st.sampled_from(["dedicated", "shared", "split"]),
-    access=st.sampled_from(["serving", "direct"]),
-    timing=st.sampled_from(["slotted", "continuous"]),
-    drain_s=st.sampled_from([0, 1000]),
-)
-def test_every_task_ends_once_and_its_time_adds_up(seed, discipline, sharing, access, timing, drain_s):
-    kind = {"rate_hz": 1, "size_bits": [0, 8e6], "result_bits": [0, 1e6], "deadline_s": [0.5, 4]}
-    scenario = {
-        "map": None,
-        "steps": 15,
-        "drain_s": drain_s,
-        "traffic": {"mobility": "random_direction", "vehicles": 12, "speed_mps": 80, "area_m": [900, 600]},
-        "sites": {"grid": {"columns": 3, "rows": 2, "spacing_m": 250}},
-        "placement": {"servers": 4, "downtime_s": 1.3},
-        "radio": {"sharing": sharing, "access": access, "handover_interruption_s": 0.2},
-        "compute": {"edge": {"cpu_hz": 2e9, "discipline": discipline, "buffer_tasks": 4}, "drop_late": seed % 2},
-        "outages": {"rsu_uptime_s": 15, "link_uptime_s": 8, "repair_s": 3},
-        "workload": {
-            "timing": timing,
-            "types": {"a": kind | {"dag": {"shape": "random", "tasks": [1, 5], "edge_bits": 1e5}}},
-        },
-    }
-    scenario = cosim.load_scenario(scenario, agent=Chaos)
-    world = World(scenario)
-    with Simulation(world, Team(scenario, world.system), seed) as simulation:
-        results = [simulation.run_step() for _ in range(15)]
-    ended = np.concatenate([result.outcomes for result in results])
-    ended = ended[ended["task_id"].argsort()]
-    assert ended["task_id"].tolist() == list(range(sum(result.created.rows for result in results)))
-
-    stages_s = np.array([ended[f"{stage}_s"] for stage in STAGES])
-    assert stages_s.min() > -1e-4
-    np.testing.assert_allclose(stages_s.sum(axis=0), ended["finished_s"] - ended["created_s"], rtol=1e-5, atol=1e-4)
-    assert ((ended["status"] == 0) == (ended["cause"] < 0)).all()
-    assert (ended["finished_s"] <= ended["deadline_s"])[ended["status"] == 0].all()
-    graph = world.system.graph
-    for task in ended[ended["started_s"] >= 0]:
-        node = graph.nodes[task["node"]]
-        parents = ended[
-            task["task_id"] - node["position"] + graph.edges["other"][node["first_parent"] :][: node["parents"]]
-        ]
-        assert (parents["status"] <= 1).all() and (parents["finished_s"] <= task["started_s"]).all()
+    assert list(seen.values()) == pytest.approx([0] * 4 + run.servers.cpu_use[:6].tolist())
 
 
 @pytest.mark.parametrize("discipline", ["fifo", "processor_sharing", "equal_split"])

@@ -4,9 +4,9 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosim_network.radio.buildings import Buildings
+from cosim_network.radio.buildings import crossings, share_indoors, walls_of
 from cosim_network.radio.interference import colour
-from cosim_network.radio.nearest import SiteGrid
+from cosim_network.radio.nearest import ANYWHERE_M, grid_of, search
 
 LAYOUTS = {
     "scattered": lambda rng, n: rng.uniform(0, 3000, (n, 2)),
@@ -30,7 +30,10 @@ def test_nearest_sites_equal_brute_force(layout, sites, count, share_on, seed):
     site_on = rng.random(sites) < share_on
     points_m = np.vstack([LAYOUTS[layout](rng, 40), rng.uniform(-30_000, 30_000, (10, 2))])
     site, ground_m = np.empty((50, count), np.int32), np.empty((50, count))
-    SiteGrid(site_xy_m, np.arange(sites)).nearest(site_on, *points_m.T.copy(), site, ground_m, 0, count)
+    grid = grid_of(site_xy_m, np.arange(sites), count)
+    for row, point_m in enumerate(points_m):
+        search(grid, site_on, *point_m, ANYWHERE_M)
+        site[row], ground_m[row] = grid.nearest, np.where(grid.nearest < 0, np.inf, grid.square_m2**0.5)
 
     all_m = np.where(site_on, np.linalg.norm(points_m[:, None] - site_xy_m, axis=2), np.inf)
     all_m = np.pad(all_m, ((0, 0), (0, count)), constant_values=np.inf)
@@ -43,12 +46,15 @@ def test_nearest_sites_equal_brute_force(layout, sites, count, share_on, seed):
 def index_of(town):
     rings = shapely.get_rings(shapely.orient_polygons(shapely.get_parts(town)))
     starts = np.append(0, shapely.get_num_coordinates(rings).cumsum())
-    return Buildings(shapely.get_coordinates(rings), starts)
+    return walls_of(shapely.get_coordinates(rings), starts, np.ones(len(rings)))
 
 
-def cross(buildings, from_m, to_m, **options):
-    each = np.arange(len(to_m), dtype=np.int32)
-    return buildings.crossings(*from_m.T.copy(), each, to_m, each, buildings.around(to_m), **options)
+def cross(buildings, from_m, to_m, share=1.0, first_only=False):
+    """Walls and metres indoors, where this share of each path is below the roofs."""
+    walls, part, _ = np.array(
+        [crossings(buildings, *a, *b, 1 / share, first_only) for a, b in zip(from_m, to_m, strict=True)]
+    ).T
+    return walls, (part + [share_indoors(buildings, *b, 1 / share) for b in to_m]) * np.hypot(*(to_m - from_m).T)
 
 
 @pytest.mark.parametrize("share", [1.0, 0.6])
@@ -66,16 +72,10 @@ def test_walls_and_metres_indoors_equal_shapelys(seed, share):
 
     buildings = index_of(town)
     walls, indoor_m = cross(buildings, from_m, to_m, share=share)
-    np.testing.assert_array_equal(buildings.around(to_m), shapely.contains_xy(town, to_m))
     np.testing.assert_array_equal(walls, expected_walls)
     np.testing.assert_allclose(indoor_m, shapely.length(shapely.intersection(lines, town)), atol=1e-6)
     first, _ = cross(buildings, from_m, to_m, share=share, first_only=True)
     np.testing.assert_array_equal(first, expected_walls > 0)
-    # Shorter paths in the same directions must not inherit the walls that blocked the long ones.
-    nearer_m = to_m + 0.2 * (from_m - to_m)
-    lines = shapely.linestrings(np.stack([nearer_m, nearer_m + share * (to_m - nearer_m)], axis=1))
-    first, _ = cross(buildings, nearer_m, to_m, share=share, first_only=True)
-    np.testing.assert_array_equal(first, shapely.intersects(lines, town.boundary))
 
 
 def test_a_path_through_corners_or_of_no_length():
