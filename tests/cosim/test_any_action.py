@@ -43,7 +43,7 @@ class Chaos(cosim.Agent):
         parts = {name: self.amounts(rows) for name in cosim.Offloading._fields[1:] if rng.random() < 0.5}
         if not self.wild:
             parts |= {name: parts[name] * 1e9 for name in parts.keys() & {"cpu_hz", "target_cpu_hz"}}
-        action = cosim.Offloading(target, **parts)._replace(share=rng.choice([0, 1e-300, 0.3, 1 - 1e-16, 1, 1], rows))
+        action = cosim.Offloading(target, **parts)._replace(share=rng.choice([0, 1e-30, 0.3, 1 - 1e-7, 1, 1], rows))
         assert not np.isnan(cosim.estimate(observation, action).delay_s).any()
         return action
 

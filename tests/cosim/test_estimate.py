@@ -11,7 +11,12 @@ from cosim.loop.simulation import Simulation
 from cosim.loop.team import Team
 from cosim.loop.world import World
 
-OWN_LOSS = "import numpy as np\ndef street(paths):\n    return 45 + 24 * np.log10(paths.distance_m) + 6 * ~paths.line_of_sight\n"
+OWN_LOSS = """
+import numpy as np
+
+def street(paths):
+    return 45 + 24 * np.log10(paths.distance_m) + 6 * ~paths.line_of_sight
+"""
 
 
 @pytest.fixture(scope="module")

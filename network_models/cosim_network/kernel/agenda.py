@@ -9,7 +9,7 @@ import math
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cosim_network.compiling import inner, rare
-from cosim_network.kernel.state import PARENTS, PROCEED, RUN_ENDS, UPLOAD_ENDS, Agenda, State, Task
+from cosim_network.kernel.state import PARENTS, PROCEED, RUN_ENDS, UPLOAD_ENDS, Agenda, Appointment, State, Task
 from cosim_network.memory import NONE
 
 _ACTION_BITS = 3
@@ -18,11 +18,17 @@ _BUCKETS_PER_APPOINTMENT = 4
 
 
 @inner
+def _precedes(appointment: Appointment, time_s: float, code: int) -> bool:
+    """Ties go by number, so that siblings keep their order, however the buckets are laid out."""
+    return (appointment.time_s < time_s) | ((appointment.time_s == time_s) & (appointment.code < code))
+
+
+@inner
 def _push(agenda: Agenda, hole: int, time_s: float, code: int) -> None:
     heap = agenda.heap
     while hole > 0:
         parent = (hole - 1) >> 1
-        if heap[parent].time_s <= time_s:
+        if _precedes(heap[parent], time_s, code):
             break
         heap[hole] = heap[parent]
         hole = parent
@@ -110,7 +116,7 @@ def take_next(state: State, until_s: float) -> tuple[int, int]:
         agenda.heap_size -= 1
         last, hole, child = agenda.heap_size, 0, 1
         while child < last:
-            child += heap[child + 1].time_s < heap[child].time_s
+            child += _precedes(heap[child + 1], heap[child].time_s, heap[child].code)
             heap[hole] = heap[child]
             hole, child = child, 2 * child + 1
         _push(agenda, hole, heap[last].time_s, heap[last].code)

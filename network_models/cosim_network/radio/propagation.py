@@ -5,6 +5,7 @@ Each depends on the place alone, so none depends on how often it is asked for.
 
 import math
 from functools import cache, partial
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +66,10 @@ def shadow_field() -> NDArray[np.int8]:
     noise = np.fft.rfft2(generator("shadowing").standard_normal((SHADOW_CELLS, SHADOW_CELLS)))
     # With random phases alone, this one field has the spectrum, and so the correlation, of the whole ensemble.
     field = np.fft.irfft2(np.sqrt(spectrum.clip(0)) * noise / abs(noise))
-    return ((field - field.mean()) / field.std() * SHADOW_LEVELS_PER_SIGMA).round().clip(-127, 127).astype(np.int8)
+    # Its levels go by rank, so that it has the normal distribution too.
+    below = [NormalDist(sigma=SHADOW_LEVELS_PER_SIGMA).cdf(level + 0.5) for level in range(-127, 127)]
+    borders = np.sort(field, axis=None)[(np.array(below) * field.size).astype(int)]
+    return (np.searchsorted(borders, field) - 127).astype(np.int8)
 
 
 @inner
