@@ -9,6 +9,7 @@ from cosim_network.radio.association import update_links
 from cosim_network.radio.building import RadioPlan, Terrain, add_terminals
 from cosim_network.radio.interference import colour
 from cosim_network.radio.path_loss import MODELS, Paths
+from cosim_network.radio.propagation import SHADOW_LEVELS_PER_SIGMA
 from cosim_network.radio.rates import downlink_bps, faded_db, uplink_bps
 from cosim_network.radio.settings import RadioSettings
 
@@ -220,7 +221,8 @@ def test_shadowing_is_a_normal_field_whose_correlation_decays_with_distance(fiel
 
     first_db = shadow_db(0)
     for moved_m in (6, 10, 20):
-        assert stats.kstest(shadow_db(moved_m) / sigma_db, "norm").pvalue > 0.001
+        within_level = np.random.default_rng(moved_m).uniform(-0.5, 0.5, 4000) / SHADOW_LEVELS_PER_SIGMA
+        assert stats.kstest(shadow_db(moved_m) / sigma_db + within_level, "norm").pvalue > 0.001
         correlation = np.corrcoef(first_db, shadow_db(moved_m))[0, 1]
         assert correlation == pytest.approx(np.exp(-moved_m / decorrelation_m), abs=0.05)
     assert (shadow_db(0) == first_db).all()
