@@ -14,53 +14,36 @@ class CostModel(cosim.Learner):
     episodes = 20
 
     class Settings(cosim.Settings):
-        learning_rate: float = 3e-3
+        learning_rate: float = 1e-2
 
     def build(self, seed: int, device: str) -> None:
         torch.manual_seed(seed)
-        targets = 2 + self.system.candidates
-        layers = torch.nn.Linear(4 + 2 * self.system.candidates, 64), torch.nn.ReLU(), torch.nn.Linear(64, targets)
+        options = 2 + self.system.candidates + self.system.peers
+        layers = torch.nn.Linear(2 * options, 64), torch.nn.ReLU(), torch.nn.Linear(64, options)
         self.network, self.device = torch.nn.Sequential(*layers).to(device), device
         self.optimiser = torch.optim.Adam(self.network.parameters(), self.settings.learning_rate)
 
     def fit(self) -> dict:
-        return {"observation.candidates": self.system.candidates}
+        return {"observation.candidates": self.system.candidates, "sidelink.peers": self.system.peers or None}
 
     def reset(self) -> None:
         self.awaited: dict[int, tuple[np.ndarray, int]] = {}  # by task id, until its outcome is known
 
     def act(self, observation: cosim.Observation) -> np.ndarray:
-        tasks, access, servers = observation.tasks, observation.access, observation.servers
-        device, everyone = tasks.device_row, np.ones(tasks.rows, int)
-        candidates = access.candidates[device]
-        targets = np.column_stack([cosim.LOCAL * everyone, cosim.CLOUD * everyone, candidates])
-        possible = np.column_stack([everyone > 0, access.cloud_site[device] >= 0, access.mask[device]])
-        local_s = (access.backlog_cycles[device] + tasks.cycles) / access.cpu_hz[device]
-        nearby_s = np.bincount(candidates[:, 0].clip(0), tasks.cycles, len(servers.cpu_hz)) / servers.cpu_hz
-        features = np.column_stack(
-            [
-                tasks.size_bits / 1e6,
-                tasks.cycles / 1e9,
-                np.log1p(local_s),
-                np.log1p(observation.cloud_backlog_s) * everyone,
-                servers.cpu_use[candidates],
-                nearby_s[candidates],
-            ]
-        ).astype(np.float32)
-
+        tasks, options = observation.tasks, cosim.estimate(observation)  # a column for each target
+        features = np.hstack([options.delay_s, options.airtime_s]).clip(0, 2).astype(np.float32)
         with torch.no_grad():
             cost = self.network(torch.as_tensor(features, device=self.device)).cpu().numpy()
         if self.training:
             exploring = self.rng.random((tasks.rows, 1)) < max(0.1, 1 - 2 * self.progress)
             cost = np.where(exploring, self.rng.random(cost.shape), cost)
-        # Tasks that are alike would all rush to one server, so add a little noise.
-        choice = np.where(possible, cost + self.rng.gumbel(0, 0.03, cost.shape), np.inf).argmin(axis=1)
+        choice = np.where(options.mask, cost, np.inf).argmin(axis=1)
         if self.training:
             self.awaited.update(zip(tasks.task_id, zip(features, choice, strict=True), strict=True))
-        return targets[np.arange(tasks.rows), choice]
+        return options.target[np.arange(tasks.rows), choice]
 
     def learn(self, result: cosim.StepResult) -> dict[str, float]:
-        ended = result.outcomes[[task in self.awaited for task in result.outcomes["task_id"]]]
+        ended = result.outcomes[np.isin(result.outcomes["task_id"], list(self.awaited))]
         if not len(ended):
             return {}
         features, choice = zip(*map(self.awaited.pop, ended["task_id"]), strict=True)

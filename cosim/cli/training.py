@@ -23,26 +23,24 @@ def train(
     set: options.Set = None,
 ) -> None:
     """Train a learner, while the scenario's other agents stay fixed."""
-    from cosim.report_file import renewing_page
     from cosim.scenario.loading import parse_assignments
     from cosim.training import trainer
     from cosim.training.curves import panels_of
 
-    with renewing_page(out.expanduser()):
-        curves = trainer.train(
-            scenario,
-            agent=agent,
-            out=out,
-            episodes=episodes,
-            resume=resume,
-            device=device,
-            traffic_seeds=traffic_seeds,
-            map=map,
-            seed=seed,
-            steps=steps,
-            set=parse_assignments(set or []),
-            progress=True,
-        )
+    curves = trainer.train(
+        scenario,
+        agent=agent,
+        out=out,
+        episodes=episodes,
+        resume=resume,
+        device=device,
+        traffic_seeds=traffic_seeds,
+        map=map,
+        seed=seed,
+        steps=steps,
+        set=parse_assignments(set or []),
+        progress=True,
+    )
     if len(curves):
         tenth = max(len(curves) // 10, 1)
         rows = [

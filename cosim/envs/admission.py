@@ -1,17 +1,15 @@
 """`cosim/Admission-v0`: each site orders the applications that want its channels, and holds some back."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
 from cosim.errors import CosimError
 from cosim.loop.world import World
-from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, pool_of
+from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, Pool, pool_of
 from cosim_network.actions import Admission
 from cosim_network.admission import places_in_line
+from cosim_network.memory import Flags, Floats
 from cosim_network.observations import Observation, StepResult
 
 _REMEMBERED_STEPS = 3
@@ -32,41 +30,50 @@ class AdmissionView(View):
         self.action_space = Box(-1, 1, (2,), np.float32)
 
     def reset(self, seed: int) -> None:
-        self._arrivals = np.zeros((_REMEMBERED_STEPS, len(self.agents)))
-        self._newest_id = -1
+        self._arrivals = np.zeros((1 + _REMEMBERED_STEPS, len(self.agents)))  # the first row is still being counted
+        self._seen_until_s = -np.inf
 
-    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
-        pool = pool_of(observation)
-        saving_j = pool.saving_j.max(axis=1)
-        keen, new = saving_j > 0, pool.apps.task_id > self._newest_id
-        self._newest_id = pool.apps.task_id.max(initial=self._newest_id)
-
-        def by_site(values: Any) -> Any:
-            return np.bincount(pool.site, keen * values, len(self.agents) + 1)[:-1]
-
-        wanting = by_site(1)
+    def observe(self, observation: Observation, results: list[StepResult]) -> Floats:
+        if results and results[-1].last:  # the observation is the last one again, and too old to estimate from
+            return self._features
+        pool = self._counted_pool(observation)
+        self._arrivals = np.vstack([np.zeros(len(self.agents)), self._arrivals[:-1]])
+        self._holds_owed = np.zeros(len(self.agents) + 1)
+        wanting = self._by_site(pool, 1)
         each = np.maximum(wanting, 1)
-        unit_j = pool.cost_j[:, ON_DEVICE].mean() if keen.any() else 1
-        self._arrivals = np.vstack([by_site(new), self._arrivals[:-1]])
-        return np.column_stack(
+        unit_j = pool.cost_j[:, ON_DEVICE].mean() if wanting.any() else 1
+        self._features: Floats = np.column_stack(
             [
                 observation.cells.free_channels / self._channels,
                 squashed(wanting / self._channels),
-                by_site(pool.possible[:, LATER]) / each,
-                squashed(by_site(saving_j) / each / unit_j),
-                by_site(pool.priority) / each / 20 + 0.5,
-                *squashed(self._arrivals / self._channels),
+                self._by_site(pool, pool.possible[:, LATER]) / each,
+                squashed(self._by_site(pool, pool.best_saving_j) / each / unit_j),
+                self._by_site(pool, pool.priority) / each / 20 + 0.5,
+                *squashed(self._arrivals[1:] / self._channels),
             ]
         )
+        return self._features
 
-    def action(self, observation: Observation, actions: NDArray[Any]) -> Admission:
-        pool = pool_of(observation)
-        hold, by_saving = np.vstack([(actions + 1) / 2, [0, 0]])[pool.site].T
-        saving_j = pool.saving_j.max(axis=1)
-        keen = saving_j > 0
+    def action(self, observation: Observation, actions: Floats) -> Admission:
+        pool = self._counted_pool(observation)
+        hold, by_saving = np.vstack([(actions + 1) / 2, [0, 0]]).T
+        keen, by_saving = pool.best_saving_j > 0, by_saving[pool.site]
         priority = (1 - by_saving) * places_in_line(pool.site, keen, pool.priority)
-        priority += by_saving * places_in_line(pool.site, keen, -saving_j)
+        priority += by_saving * places_in_line(pool.site, keen, -pool.best_saving_j)
         surplus = keen & (places_in_line(pool.site, keen, priority) >= pool.free) & pool.possible[:, LATER]
-        held = np.round(hold * np.bincount(pool.site, surplus)[pool.site])
-        wait = surplus & (places_in_line(pool.site, surplus, priority) < held)
+        # A tick has few applications, so what rounding leaves of a share is carried on to the step's later ticks.
+        self._holds_owed += hold * np.bincount(pool.site, surplus, len(hold))
+        held = np.round(self._holds_owed)
+        self._holds_owed -= held
+        wait = surplus & (places_in_line(pool.site, surplus, priority) < held[pool.site])
         return Admission(wait[pool.of_task], priority[pool.of_task])
+
+    def _counted_pool(self, observation: Observation) -> Pool:
+        pool = pool_of(observation)
+        self._arrivals[0] += self._by_site(pool, pool.apps.created_s > self._seen_until_s)
+        self._seen_until_s = observation.time_s
+        return pool
+
+    def _by_site(self, pool: Pool, values: Floats | Flags | float) -> Floats:
+        """Sums over the applications that would save energy by offloading."""
+        return np.bincount(pool.site, (pool.best_saving_j > 0) * values, len(self.agents) + 1)[:-1].astype(float)

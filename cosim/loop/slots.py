@@ -1,10 +1,10 @@
 """The field devices' slots within a step: what the city does to them, and the tasks that they lead to."""
 
 import math
-from typing import Any
 
 import numpy as np
 
+from cosim.errors import CosimError
 from cosim.loop.team import Asking, Team
 from cosim.loop.world import World
 from cosim.workload.streams import SINGLE_TASK
@@ -12,12 +12,15 @@ from cosim_network.kernel.survey import fill_sinr
 from cosim_network.memory import Floats
 from cosim_network.network import Network
 from cosim_network.observations import Devices
+from cosim_network.radio.settings import RadioSettings
 from cosim_network.randomness import generator
 from cosim_network.tdma.access_points import AccessPoints
 from cosim_network.tdma.interface import SlotResult, SlotRule
 from cosim_network.tdma.settings import SlotSettings
 from cosim_network.workload.arrivals import Span
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
+
+_MOST_BPS_HZ = 100  # without a cap; it would take an SINR of 300 dB
 
 
 class SlotScheduler:
@@ -31,6 +34,7 @@ class SlotScheduler:
             for each in settings.streams.values()
         ]
         self._quiet, self._busy = np.array(chances)[self.access_points.stream].T
+        self._needed_sinr = _needed_sinr(settings, world.system.radio) if settings.radio_loss else 0.0
         self._phase = generator(seed, "slot tasks").random(len(world.field_site))
         self._unprocessed_bits = np.zeros(len(world.field_site))
 
@@ -85,16 +89,27 @@ class SlotScheduler:
 
         settings, field_xy_m = self._settings, self._world.field_xy_m
         road_users = KDTree(np.column_stack([devices.x_m, devices.y_m])[len(field_xy_m) :])
-        nearby: Any = road_users.query_ball_point(field_xy_m, settings.sensing_radius_m, return_length=True)
+        nearby = np.array(road_users.query_ball_point(field_xy_m, settings.sensing_radius_m, return_length=True))
         return self._quiet + (self._busy - self._quiet) * np.minimum(nearby / settings.busy_road_users, 1)
 
     def _loss(self, network: Network) -> Floats:
         settings, site = self._settings, self._world.field_site
         arrives = (1 - settings.loss) * network.watch.site_up[site]
         if settings.radio_loss:
-            # Each slot fades by Rayleigh's law around the step's SINR, and needs Shannon's SINR for its bits.
+            # Each slot fades by Rayleigh's law around the SINR at the step's start.
             fill_sinr(network.state, site.astype(np.int32), sinr := np.zeros(len(site)))
             with np.errstate(divide="ignore", over="ignore"):
-                needed = np.exp2(settings.slot_bits / settings.slot_s / self._world.system.radio.bandwidth_hz) - 1
-                arrives = arrives * np.exp(-needed / sinr)
+                arrives = arrives * np.exp(-self._needed_sinr / sinr)
         return 1 - arrives
+
+
+def _needed_sinr(settings: SlotSettings, radio: RadioSettings) -> float:
+    """The linear SINR at which the uplink's attenuated Shannon rate carries a slot's bits."""
+    bits_per_shannon = settings.slot_s * radio.bandwidth_hz * radio.uplink_efficiency
+    most_bits = bits_per_shannon * (radio.max_spectral_efficiency_bps_hz or _MOST_BPS_HZ)
+    if settings.slot_bits > most_bits:
+        raise CosimError(
+            f"No slot could arrive: this radio carries at most {int(most_bits)} bits in one, and slots.slot_bits is "
+            f"{settings.slot_bits:g}. Lower that, or raise slots.slot_s or radio.bandwidth_hz."
+        )
+    return 2 ** (settings.slot_bits / bits_per_shannon) - 1

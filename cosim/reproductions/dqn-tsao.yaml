@@ -70,7 +70,7 @@ studies:
           workload.types.quiet_slot.priority: [[1, 3], [4, 6], [7, 9]]  # importance counts half
   city:
     scenario: dqn-tsao-city
-    agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Offline optimum, Random, Untrained]
+    agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Random, Untrained]
     training: {episodes: 30, traffic_seeds: 4}
 
 metrics:
@@ -117,7 +117,7 @@ quick:
   seeds: 2
   training: {seeds: 2, episodes: 20}
   studies:
-    main: {agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Offline optimum, Random]}
+    main: {agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Random]}
     gap: {retrain: false}
     channels: {retrain: false}
     priority: {retrain: false}

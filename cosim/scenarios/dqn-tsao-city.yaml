@@ -6,12 +6,8 @@ reward: cosim_agents.dqn_tsao.metrics:reward
 metrics:
   slot_energy_j: cosim_agents.dqn_tsao.metrics:slot_energy_j
   reapplied_share: cosim_agents.dqn_tsao.metrics:ReappliedShare
-radio:  # the city's 20 MHz, as orthogonal channels
-  channels: 4
-  bandwidth_hz: 5e6
-  base_station_bandwidth_hz: 5e6
-  sharing: dedicated
-  interference: false
+radio:
+  channels: 2  # so many applications at a time share a site's band
   cloud_link_power_w: 1
 compute:  # a gigacycle takes 1 J on a vehicle, 0.4 J at the edge and 0.1 J in the cloud
   edge: {kappa: 4e-30}

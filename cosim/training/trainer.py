@@ -25,6 +25,7 @@ from cosim.loop.team import Team, check_fit, fit_of, new_agent
 from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
+from cosim.report_file import renewing_page
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.files import plain, with_files
 from cosim.scenario.loading import Source, load_scenario
@@ -77,7 +78,7 @@ def train(
         for word in ("--set", f"{key}={dump(_short(plain(value)), inline=True)}")
     ]
     trainer = Trainer(checked, label, episodes, device, traffic_seeds, shlex.join(words))
-    with progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
+    with renewing_page(folder), progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
         curves = trainer.train(folder, resume, show, tensorboard=bool(find_spec("tensorboard")))
         if len(curves):
             curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
@@ -89,6 +90,15 @@ def _short(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _short(each) for key, each in value.items()}
     return Path(value).name if isinstance(value, str | Path) else value
+
+
+def _adopt_newer_settings(before: dict[str, Any], stored: dict[str, Any], now: dict[str, Any]) -> None:
+    """A training stores every setting, so those that it lacks did not exist yet, and may have any value `now`."""
+    for key in before.keys() & now.keys():
+        if key not in stored:
+            before[key] = now[key]
+        elif all(isinstance(each[key], dict) for each in (before, stored, now)):
+            _adopt_newer_settings(before[key], stored[key], now[key])
 
 
 def _changed_keys(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
@@ -140,6 +150,8 @@ class Trainer:
         self.episodes: Any = learner.episodes if episodes is None else episodes
         if not isinstance(self.episodes, Integral) or self.episodes < 0:
             raise CosimError("Training needs a whole number of episodes, 0 or more.")
+        if command and episodes is None:  # the report tells an unfinished training by it
+            self._command += f" --episodes {self.episodes}"
         self._team: Team = Team(scenario, self._world.system, {label: learner})
 
     def train(
@@ -176,9 +188,14 @@ class Trainer:
             checkpoints.note_trained(str(self._entry.use))
 
     def _restore(self, folder: Path) -> int:
-        before = validated(Scenario, *read_mapping(folder / SCENARIO)).model_dump(mode="json")
-        if changed := _changed_keys(before, self._scenario.model_dump(mode="json")):
-            raise CosimError(f"{folder} was trained with other settings for {', '.join(changed)}; see its {SCENARIO}.")
+        stored, origins = read_mapping(folder / SCENARIO)
+        before, now = (each.model_dump(mode="json") for each in (validated(Scenario, stored, origins), self._scenario))
+        _adopt_newer_settings(before, stored, now)
+        if changed := _changed_keys(before, now):
+            raise CosimError(
+                f"{folder} was trained with other settings for {', '.join(changed)}. "
+                f"To go on with those, give {folder / SCENARIO} as the scenario."
+            )
         if not (folder / checkpoints.TRAINING_STATE).exists():
             return self._begin(folder)
         card = self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training)

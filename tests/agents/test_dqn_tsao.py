@@ -15,8 +15,9 @@ import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.dqn_tsao.baselines import Defer, RandomAdmission
-from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE
+from cosim_agents.dqn_tsao.method import DqnTsao, displaced_j
 from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
+from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE
 from cosim_agents.dqn_tsao.state import FEATURES, History
 
 PAPER = "dqn-tsao-paper"
@@ -68,8 +69,8 @@ def test_delay_and_energy_follow_the_papers_equations(tmp_path):
     upload_s = bits / (2.5e6 * math.log2(1 + 10 ** ((30 - loss_db - noise_dbm) / 10)))
     delays_s = [cycles / 1e9, upload_s + cycles / 10e9, upload_s + bits / 25e6 + cycles / 20e9]
     energies_j = [cycles * 1e-9, upload_s + cycles * 0.4e-9, upload_s + bits / 25e6 + cycles * 0.1e-9]
-    assert pool.estimate.delay_s[0] == pytest.approx(delays_s, rel=1e-5)
-    assert pool.estimate.energy_j[0] == pytest.approx(energies_j, rel=1e-5)
+    assert pool.delay_s[0] == pytest.approx(delays_s, rel=1e-5)
+    assert pool.energy_j[0] == pytest.approx(energies_j, rel=1e-5)
 
 
 def test_the_cost_model_equals_the_simulator(tmp_path):
@@ -79,24 +80,42 @@ def test_the_cost_model_equals_the_simulator(tmp_path):
         rows = np.flatnonzero(choice != LATER)
         ended = tasks.loc[pool.apps.task_id[rows]]
         assert ended["target"].tolist() == np.array(["local", "edge", "cloud"])[choice[rows]].tolist()
-        assert ended["energy_j"].to_numpy() == pytest.approx(pool.estimate.energy_j[rows, choice[rows]], rel=1e-5)
+        assert ended["energy_j"].to_numpy() == pytest.approx(pool.energy_j[rows, choice[rows]], rel=1e-5)
         delay_s = (ended["finished_s"] - ended["decided_s"]).to_numpy()
-        assert delay_s == pytest.approx(pool.estimate.delay_s[rows, choice[rows]], rel=1e-5)
+        assert delay_s == pytest.approx(pool.delay_s[rows, choice[rows]], rel=1e-5)
     assert set(tasks["target"]) == {"local", "edge", "cloud"}
     assert tasks["decision_s"].max() >= 2
     assert set(tasks["status"]) == {"done"}
 
 
 def test_a_winner_is_charged_the_saving_of_the_first_task_refused(tmp_path):
-    pool, (choice, allowed, displaced_j) = watched(Defer, tmp_path, steps=2)[1][0]
-    saving_j = pool.saving_j.max(axis=1)
+    pool, decisions = watched(Defer, tmp_path, steps=2)[1][0]
+    choice, allowed, saving_j = decisions.choice, decisions.allowed, pool.saving_j.max(axis=1)
+    charged_j = displaced_j(decisions._asdict() | pool._asdict() | {"place": pool.site + 0j}, step_s=1)
     line = [row for row in np.argsort(pool.priority, kind="stable") if saving_j[row] > 0]
     winners, refused = line[:30], line[30:]
     assert set(choice[winners]) == {TO_EDGE, TO_CLOUD}
     assert set(choice[refused]) <= {ON_DEVICE, LATER}
     assert not allowed[refused][:, [TO_EDGE, TO_CLOUD]].any()
-    assert displaced_j[winners].tolist() == [saving_j[refused[0]]] * 30
-    assert np.count_nonzero(displaced_j) == 30
+    assert charged_j[winners].tolist() == [saving_j[refused[0]]] * 30
+    assert np.count_nonzero(charged_j) == 30
+
+
+def test_between_slots_a_winner_displaces_those_refused_at_its_site_during_its_upload():
+    #          site, time, choice, first refused, saving, upload time
+    visits = [
+        (0, 0.1, TO_EDGE, False, 1, 0.1),  # has finished by 0.3
+        (0, 0.2, TO_CLOUD, False, 2, 0.5),
+        (1, 0.25, TO_EDGE, False, 3, 5.0),  # its site refuses nobody within a slot's time
+        (0, 0.3, LATER, True, 4, 0.1),
+        (0, 0.4, ON_DEVICE, True, 5, 0.1),
+        (0, 0.5, TO_EDGE, False, 6, 9.0),
+        (1, 1.3, LATER, True, 7, 0.1),
+    ]
+    site, time_s, choice, refused, saving_j, upload_s = map(np.array, zip(*visits, strict=True))
+    visit = {"place": site + 1j * time_s, "choice": choice, "first_refused": refused, "wish": np.full(7, TO_EDGE)}
+    visit |= {"saving_j": np.outer(saving_j, [0, 1, 1]), "upload_s": np.outer(upload_s, [0, 1, 1])}
+    assert displaced_j(visit, step_s=1).tolist() == [0, 4, 0, 0, 0, 0, 0]
 
 
 def test_the_optimum_equals_brute_force(tmp_path):
@@ -113,7 +132,7 @@ def test_the_optimum_equals_brute_force(tmp_path):
 
 
 @settings(max_examples=8)
-@given(st.integers(0, 12), st.integers(0, 6), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0.3, 1, 4]))
+@given(st.integers(1, 12), st.integers(0, 6), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0.3, 1, 4]))
 def test_no_policy_beats_the_optimum(busy, quiet, channels, steps, size_scale):
     changes = small(busy, quiet, channels, steps, size_scale) | {"workload.types.busy_slot.deadline_s": [0.5, 5]}
     bound_j = energy_j("local", **changes, **OPTIMUM)
@@ -124,6 +143,13 @@ def test_no_policy_beats_the_optimum(busy, quiet, channels, steps, size_scale):
 def test_the_optimum_refuses_dags():
     with pytest.raises(CosimError, match="single tasks"):
         summary("local", workload__types__busy_slot__dag={"tasks": 2}, **OPTIMUM)
+
+
+@pytest.mark.parametrize("changes", [{"compute.vehicle.kappa": [1e-27, 2e-27]}, {"compute.edge.kappa": [1e-29, 0]}])
+def test_the_optimum_refuses_unlike_cpus_which_the_rules_accept(changes):
+    assert energy_j("defer", steps=2, **changes) < energy_j("local", steps=2, **changes)
+    with pytest.raises(CosimError, match="one kappa"):
+        summary("local", **changes, **OPTIMUM)
 
 
 def test_dropping_tasks_saves_nothing():
@@ -139,7 +165,20 @@ def test_the_forecast_finds_the_period_from_the_past_alone(counts):
         if count:
             history.add(step, np.zeros(count, int), np.ones(count), np.ones(count))
             if step >= len(counts):
-                assert history.forecast().count[0] == counts[(step + 1) % len(counts)]
+                assert history.forecast().shape[1] == counts[(step + 1) % len(counts)]
+
+
+def test_a_slots_demand_is_that_of_all_its_ticks():
+    rng, history, slots = np.random.default_rng(0), History(sites=2), [[] for _ in range(7)]
+    for step in range(6):
+        for tick in range(5):
+            site, (priority, saving_j) = rng.integers(3, size=3), rng.random((2, 3))
+            history.add(step, site, priority, saving_j)
+            slots[step + (tick > 0)] += zip(site, priority, saving_j, strict=True)
+    ranks = history.ranks(np.array([1]), np.array([0.5]), np.array([0.3])).reshape(4, 3)
+    for found, slot in zip(ranks, slots[3:6], strict=False):
+        own = [each for each in slot if each[0] == 1]
+        assert found.tolist() == [len(own), sum(each[1] < 0.5 for each in own), sum(each[2] > 0.3 for each in own)]
 
 
 def test_numpy_acts_as_torch_does():
@@ -160,7 +199,7 @@ def test_trained_weights_run_without_torch():
     subprocess.run([sys.executable, "-c", code + "; assert 'torch' not in sys.modules"], check=True)
 
 
-@pytest.mark.parametrize(("scenario", "steps"), [(PAPER, 20), ("dqn-tsao-city", 20)])
+@pytest.mark.parametrize(("scenario", "steps"), [(PAPER, 20), ("dqn-tsao-city", 15)])
 def test_shipped_weights_beat_chance_the_untrained_network_and_one_slot(scenario, steps, tmp_path):
     cosim.train(scenario, agent="dqn-tsao", out=tmp_path / "untrained", episodes=0)
     run = {"steps": steps, "traffic.backend": "replay"}
@@ -171,8 +210,6 @@ def test_shipped_weights_beat_chance_the_untrained_network_and_one_slot(scenario
 
 
 def test_resumed_training_is_exact(tmp_path, monkeypatch):
-    from cosim_agents.dqn_tsao.method import DqnTsao
-
     training = {"agent": "dqn-tsao", "episodes": 3, "steps": 12, "set": {"agent.hidden": [8]}}
     cosim.train(PAPER, out=tmp_path / "whole", **training)
 

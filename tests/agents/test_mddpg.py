@@ -12,19 +12,19 @@ from cosim.running import summary_of
 from cosim_agents.mddpg import AGENTS
 from cosim_agents.mddpg.credit import credit, edge_tasks, routed_tasks
 from cosim_agents.mddpg.decisions import state_of
-from cosim_agents.mddpg.outlook import Outlook
+from cosim_agents.mddpg.neighbourhood import Neighbourhood
 from cosim_agents.mddpg.rules import best_static_split, water_fill
-from cosim_network.kernel.state import DROPPED, OUTAGE, Outcome
+from cosim_network.kernel.state import DROPPED, MIGRATED, OUTAGE, Outcome
 from cosim_network.memory import NONE
 
 UNSEEN_SEED = 77
 
 
-def outlook_of(server, usable=True, **parts):
+def neighbourhood_of(server, usable=True, **parts):
     server = np.array(server, np.int32)
-    blank = dict.fromkeys(Outlook._fields, np.zeros(server.shape)) | {"speed": np.ones(server.shape)}
+    blank = dict.fromkeys(Neighbourhood._fields, np.zeros(server.shape)) | {"speed": np.ones(server.shape)}
     parts = {name: np.array(values, float) for name, values in parts.items()}
-    return Outlook(**blank | parts | {"server": server, "usable": np.full(server.shape, usable)})
+    return Neighbourhood(**blank | parts | {"server": server, "usable": np.full(server.shape, usable)})
 
 
 def ring(servers, width):
@@ -42,7 +42,7 @@ def delay_s(*arguments, **changes):
 
 def test_the_static_split_follows_the_square_root_rule():
     # 70 over CPUs of 100 and 25 leaves 55 spare, in the ratio of 10 to 5.
-    shares = best_static_split(np.array([70.0, 0]), np.array([100.0, 25]), outlook_of(ring(2, 2)))
+    shares = best_static_split(np.array([70.0, 0]), np.array([100.0, 25]), neighbourhood_of(ring(2, 2)))
     assert 70 * shares[0] == pytest.approx([100 - 55 * 2 / 3, 25 - 55 / 3], abs=0.7)
 
 
@@ -58,7 +58,9 @@ def test_the_static_split_is_as_good_as_a_solver_s(seed):
 
     whole = {"type": "eq", "fun": lambda shares: shares.reshape(5, 3).sum(1) - 1}
     best = minimize(tasks_held, np.tile([1.0, 0, 0], 5), bounds=[(0, 1)] * 15, constraints=whole)
-    assert tasks_held(best_static_split(arrival_hz, cpu_hz, outlook_of(near))) == pytest.approx(best.fun, rel=0.01)
+    assert tasks_held(best_static_split(arrival_hz, cpu_hz, neighbourhood_of(near))) == pytest.approx(
+        best.fun, rel=0.01
+    )
 
 
 def test_the_static_split_gives_the_delay_of_even_mm1_queues(lab):
@@ -71,6 +73,7 @@ def test_the_static_split_gives_the_delay_of_even_mm1_queues(lab):
         sites__grid__columns=2,
         field={"per_rsu": [2, 0], "radius_m": 1},
         backhaul={"latency_s": 0},
+        decision_interval_s=0,
         workload={"timing": "continuous", "types": {"a": kind}},
     )
     assert run.summary["mean_response_s"] == pytest.approx(1 / (100 - 40), rel=0.03)
@@ -81,24 +84,24 @@ def test_water_filling_keeps_all_work_and_uses_only_usable_places(seed, width):
     rng, near = np.random.default_rng(seed), ring(6, width)
     usable = (rng.random(near.shape) < 0.7) | (np.arange(width) == 0)
     work, level, slope = rng.random((3, 6))
-    shares, after = water_fill(work, level, slope, outlook_of(near, usable))
+    shares, after = water_fill(work, level, slope, neighbourhood_of(near, usable))
     assert shares.sum(1) == pytest.approx(1)
     assert (shares >= 0).all() and not shares[~usable].any()
     assert after == pytest.approx(level + slope * np.bincount(near.ravel(), (shares * work[:, None]).ravel()))
 
 
 def test_work_moves_only_as_far_as_it_repays_the_transfer():
-    outlook = outlook_of(ring(2, 2), transfer_s=[[0, 0.6]] * 2)
-    assert water_fill(np.array([1.0, 0]), np.zeros(2), np.ones(2), outlook)[1] == pytest.approx([0.8, 0.2])
+    nearby = neighbourhood_of(ring(2, 2), transfer_s=[[0, 0.6]] * 2)
+    assert water_fill(np.array([1.0, 0]), np.zeros(2), np.ones(2), nearby)[1] == pytest.approx([0.8, 0.2])
 
 
 def test_choices_are_the_server_and_then_its_least_loaded_usable_neighbours():
-    outlook = outlook_of([range(6)], [[True, True, False, True, True, True]], backlog_s=[[9, 4, 0, 2, 3, 1]])
-    _, mask, columns = state_of(outlook, 1)
+    nearby = neighbourhood_of([range(6)], [[True, True, False, True, True, True]], backlog_s=[[9, 4, 0, 2, 3, 1]])
+    _, mask, columns = state_of(nearby, 1)
     assert columns.tolist() == [[0, 5, 3, 4]] * 2 and mask.all()
-    alone, mask, _ = state_of(outlook_of([[0]]), 1)
+    alone, mask, _ = state_of(neighbourhood_of([[0]]), 1)
     assert mask.tolist() == [[True, False, False, False]] * 2
-    assert (alone == state_of(outlook_of([[0] * 4], mask[:1], speed=[[1, 0, 0, 0]]), 1)[0]).all()
+    assert (alone == state_of(neighbourhood_of([[0] * 4], mask[:1], speed=[[1, 0, 0, 0]]), 1)[0]).all()
 
 
 def test_credit_worked_by_hand():
@@ -141,7 +144,7 @@ def test_credit_names_the_step_in_which_the_simulator_moved_each_task():
     routed = routed_tasks(ended, results[0].time_s, 1, results[0].servers.cpu_hz)
     left_in = {}
     for result in reversed(results):
-        left_in |= {i: result.step for each in result.events if each.kind == "migration" for i in each.task_id}
+        left_in |= dict.fromkeys(result.events["task_id"][result.events["kind"] == MIGRATED], result.step)
     moved = np.bincount(routed.step[routed.destination != routed.origin], minlength=40)[:39]
     assert routed.waiting.sum() > 100 and moved.sum() > 300
     assert np.abs(moved - np.bincount(list(left_in.values()))[:39]).sum() <= 0.01 * moved.sum()
@@ -158,6 +161,12 @@ def test_shipped_weights_beat_random_and_the_untrained_network(scenario, steps, 
     assert trained < 1.15 * reference
 
 
+@pytest.mark.parametrize("agent", ["shortest-delay", "static-split"])
+def test_the_rules_count_all_of_a_servers_cores(agent):
+    run = {"steps": 60, "compute.edge.cpu_hz": 3e9}
+    assert delay_s(agent, **run, compute__edge__cores=[1, 3]) < 1.5 * delay_s(agent, **run, compute__edge__cores=2)
+
+
 def test_every_agent_lies_between_no_queues_and_no_migration():
     bound_s = delay_s("no-migration", steps=60, compute__edge__discipline="parallel")
     assert bound_s == pytest.approx(2.8 * 600e6 / 6e9, rel=0.05)
@@ -172,7 +181,8 @@ AWKWARD = [
     {"observation.candidates": 12, "compute.edge.cpu_hz": [3e9, 9e9], "observation.staleness_s": 2},
     {"placement.servers": 2, "workload.timing": "slotted", "compute.edge.buffer_tasks": 2},
     {"outages.rsu_uptime_s": 3, "outages.link_uptime_s": 3, "outages.repair_s": 3},
-    {"workload.rate_scale": 0},
+    {"workload.rate_scale": 0.02},
+    {"decision_interval_s": 0.01, "compute.edge.cores": [1, 4], "compute.edge.cpu_hz": [6e9, 1.5e9]},
     {"workload.types.small.dag": {"shape": "fork_join", "tasks": 4}, "compute.edge.discipline": "processor_sharing"},
 ]
 

@@ -9,12 +9,10 @@ from hypothesis import strategies as st
 from pettingzoo.test import parallel_api_test
 
 import cosim
-from cosim_network.kernel.state import DROPPED, LATE, UNFINISHED
+from cosim_network.kernel.state import DROPPED, LATE, MIGRATED, UNFINISHED
 
 
 class ToServerZero(cosim.Agent):
-    online = True
-
     def act(self, observation):
         return 0
 
@@ -39,6 +37,7 @@ def row_of_servers(lab, servers, kind, migration=ToTheFarthest, **changes):
     """One device beside the first of some 1 GHz servers in a row, with an upload that takes no time to speak of."""
     settings = {
         "traffic__vehicles": 0,
+        "workload__timing": "slotted",
         "field": {"per_rsu": [1] + [0] * (servers - 1), "radius_m": 1},
         "sites__grid__columns": servers,
         "observation__candidates": servers,
@@ -58,7 +57,7 @@ def test_each_hop_is_an_event(lab):
     for task_id, path in hops.groupby("task_id"):
         task = tasks.loc[task_id]
         assert path[["from_site", "to_site"]].to_numpy().tolist() == [[0, 1], [1, 2], [2, 3]]
-        assert path.time_s.to_numpy() == pytest.approx(task.created_s + task.upload_s + 0.12 * np.arange(1, 4))
+        assert path.time_s.to_numpy() == pytest.approx(task.decided_s + task.upload_s + 0.12 * np.arange(1, 4))
         assert (task.server, task.arrived_s) == (3, path.time_s.max())
 
 
@@ -116,7 +115,7 @@ def play(seed, changes, moving):
                 action = rng.permutation(6)[:4] if rng.random() < 0.5 else observation.servers.site
             observation, ended, finished = episodes.step(action)
             results += ended
-        left = episodes.simulation.network.kernel.servers
+        left = episodes.simulation.network.state.nodes[:4]
     return results, np.concatenate([result.outcomes for result in results]), left
 
 
@@ -165,7 +164,7 @@ def test_no_task_is_lost_or_run_twice(moving, seed, changes):
         assert servers["held_bits"] == pytest.approx(0, abs=1)
 
     assert (edge["migrated"] == (edge["server"] != edge["first_server"])).all()
-    hopped = [events.task_id for result in results for events in result.events if events.kind == "migration"]
+    hopped = [result.events["task_id"][result.events["kind"] == MIGRATED] for result in results]
     assert set(np.concatenate([[], *hopped])) <= set(edge["task_id"][edge["migrated"]])
 
 

@@ -47,28 +47,40 @@ def test_the_default_is_earliest_deadline_first_and_figures_need_slots(slotted, 
     assert "ltt" not in plain.steps
 
 
-def test_delivered_data_becomes_tasks_at_the_next_boundary(slotted):
+@pytest.mark.parametrize("timing", ["slotted", "continuous"])
+def test_delivered_data_becomes_tasks_in_the_next_step(slotted, timing):
     task = {"cycles_per_bit": 3, "deadline_s": 0.5}
     streams = {"quiet": {}, "camera": {"kind": "media", "burst_slots": 4, "task": task}}
-    run = slotted(steps=4, slots__streams=streams, slots__loss=0.2, sites__grid__columns=2, field__per_rsu=2)
+    changes = {"workload__timing": timing, "sites__grid__columns": 2, "field__per_rsu": 2}
+    run = slotted(steps=4, slots__streams=streams, slots__loss=0.2, **changes)
     delivered = run.packets.query("stream == 'camera' and status == 'delivered' and step < 3")
     expected = delivered.groupby(["step", "device_id", "site"]).size().reset_index(name="bursts")
     tasks = run.tasks.sort_values(["step", "device_id"])
     assert len(tasks) == 6
     assert tasks.size_bits.tolist() == (expected.bursts * 4 * 12_112).tolist()
     assert tasks.server.tolist() == expected.site.tolist()
-    assert (tasks.created_s - run.steps.time_s[0]).tolist() == (expected.step + 1).tolist()
+    phase_s = (tasks.created_s - run.steps.time_s[0]).to_numpy() - (expected.step + 1).to_numpy()
+    assert phase_s == pytest.approx(np.tile(phase_s[:2], 3))
+    assert (phase_s == 0).all() if timing == "slotted" else ((phase_s > 0) & (phase_s < 1)).all()
     assert set(tasks.type) == {"camera"}
-    assert (tasks.finished_s - tasks.created_s).tolist() == pytest.approx((tasks.size_bits * 3 / 1e9).tolist())
+    assert tasks.run_s.tolist() == pytest.approx((tasks.size_bits * 3 / 1e9).tolist())
+    assert not (tasks.upload_s + tasks.backhaul_s + tasks.queue_s).any()
 
 
-def test_loss_is_the_rayleigh_outage_of_the_devices_link(slotted):
+@pytest.mark.parametrize(("efficiency", "power_w"), [(1, 1e-4), (0.4, 1e-3)])
+def test_loss_is_the_rayleigh_outage_of_the_devices_link(slotted, efficiency, power_w):
     streams = {"sensor": {"period_slots": 1, "deadline_slots": 1, "probability": 1}}
-    run = slotted(slots__streams=streams, slots__loss=0.1, field__per_rsu=1, radio__device_power_w=1e-4)
+    radio = {"radio__device_power_w": power_w, "radio__uplink_efficiency": efficiency}
+    run = slotted(slots__streams=streams, slots__loss=0.1, field__per_rsu=1, **radio)
     snr = 10 ** (run.devices.query("kind == 'field'").snr_db.mean() / 10)
-    survives = np.exp(-(2 ** (12_112 / 256e-6 / 20e6) - 1) / snr)
+    survives = np.exp(-(2 ** (12_112 / 256e-6 / 20e6 / efficiency) - 1) / snr)
     assert 0.1 < survives < 0.95
     assert run.summary["sensitive_delivery_ratio"] == pytest.approx(0.9 * survives, abs=0.01)
+
+
+def test_slots_that_the_radio_could_never_carry_are_refused(slotted):
+    with pytest.raises(cosim.CosimError, match="at most 10240 bits"):
+        slotted(radio__max_spectral_efficiency_bps_hz=4, radio__uplink_efficiency=0.5)
 
 
 def test_nothing_reaches_an_access_point_that_is_down(slotted):

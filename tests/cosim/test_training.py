@@ -45,7 +45,7 @@ class Counter(cosim.Learner):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training") / "mine"
-    cosim.train("starter", agent=EXAMPLE, out=folder, traffic_seeds=1)
+    cosim.train("starter", agent=EXAMPLE, out=folder, traffic_seeds=1, steps=10)
     return folder
 
 
@@ -206,7 +206,7 @@ def test_a_training_is_neither_overwritten_nor_resumed_with_other_settings(train
     with pytest.raises(cosim.CosimError, match="other settings for steps"):
         cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, steps=5)
     with pytest.raises(cosim.CosimError, match="trained with --traffic-seeds 1"):
-        cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, traffic_seeds=2)
+        cosim.train("starter", agent=EXAMPLE, out=trained, resume=True, traffic_seeds=2, steps=10)
 
 
 def test_one_flipped_bit_in_the_weights_is_noticed(trained, tmp_path):

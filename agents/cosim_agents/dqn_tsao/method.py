@@ -1,21 +1,23 @@
 """DQN-TSAO. Each application is an episode of its own: it waits for some slots, and then runs somewhere."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cosim_agents.dqn_tsao.costs import LATER, ON_DEVICE, Pool, outcomes_j
+from cosim_agents.dqn_tsao.metrics import outcomes_j
 from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
-from cosim_agents.dqn_tsao.scheduler import Decisions, Scheduler
+from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE, Pool
+from cosim_agents.dqn_tsao.scheduler import Decisions, Scheduler, Selection
 from cosim_agents.dqn_tsao.state import FEATURES, Observer
 from cosim_agents.learning.dqn import DQN
 from cosim_agents.learning.journal import Journal, last_rows, successors
 from cosim_agents.learning.models import Model, ModelLearner
 from cosim_agents.learning.settings import DQNSettings
+from cosim_agents.learning.state import Arrays
 from cosim_network import settings
-from cosim_network.observations import Flags, Observation, StepResult
+from cosim_network.memory import Flags, Floats, Longs
+from cosim_network.observations import Observation, StepResult
 
 
 class DqnTsao(Scheduler, ModelLearner):
@@ -57,33 +59,35 @@ class DqnTsao(Scheduler, ModelLearner):
         super().reset()
         self._observer = Observer(len(self.system.site_xy_m), self.settings.forecast)
         self._visits, self._charges = Journal(), Journal()
+        self.barred = () if self.settings.reapply else (LATER,)
 
-    def survey(self, observation: Observation) -> Pool:
-        pool = super().survey(observation)
-        pool.possible[:, LATER] &= self.settings.reapply
-        self._features = self._observer.features(observation, pool)
+    def survey(self, observation: Observation, barred: tuple[int, ...]) -> Pool:
+        pool = super().survey(observation, barred)
+        self._features, self._time_s = self._observer.features(observation, pool), observation.time_s
         return pool
 
-    def allowed(self, pool: Pool, has_channel: Flags) -> Flags:
-        allowed = super().allowed(pool, has_channel)
-        if not self.settings.decline:
-            served = has_channel & (pool.saving_j.max(axis=1) > 0)
-            allowed[served, ON_DEVICE] = allowed[served, LATER] = False
+    def with_channel(self, pool: Pool) -> Flags:
+        if self.settings.decline:
+            return pool.possible
+        allowed, keen = pool.possible.copy(), pool.best_saving_j > 0
+        allowed[keen, ON_DEVICE] = allowed[keen, LATER] = False
         return allowed
 
-    def choose(self, pool: Pool, rows: Any, allowed: Flags) -> Any:
+    def choose(self, pool: Pool, rows: Selection, allowed: Flags) -> Longs:
         return (self.model.algorithm.act if self.training else self.model.policy.choose)(self._features[rows], allowed)
 
     def decide(self, pool: Pool) -> Decisions:
-        choice, allowed, displaced_j = decisions = super().decide(pool)
+        decisions = super().decide(pool)
         if self.training:
             self._visits.note(
+                **decisions._asdict(),
                 app_id=pool.apps.task_id,
                 features=self._features,
-                allowed=allowed,
-                choice=choice,
-                break_even_j=pool.estimate.energy_j[:, ON_DEVICE] - self.settings.displacement * displaced_j,
-                unit_j=np.full(len(choice), self._observer.unit_j),
+                place=pool.site + 1j * self._time_s,
+                saving_j=pool.saving_j,
+                upload_s=pool.upload_s,
+                local_j=pool.energy_j[:, ON_DEVICE],
+                unit_j=np.full(pool.apps.rows, self._observer.unit_j),
             )
         return decisions
 
@@ -102,7 +106,23 @@ class DqnTsao(Scheduler, ModelLearner):
         features, (following, last) = visit["features"], successors(visit["app_id"])
         row = last_rows(visit["app_id"], charge["app_id"])
         spent_j = np.bincount(row[row >= 0], charge["energy_j"][row >= 0], len(last))
-        reward, discount = last * (visit["break_even_j"] - spent_j) / visit["unit_j"], ~last * self.settings.discount
+        saved_j = visit["local_j"] - spent_j - self.settings.displacement * displaced_j(visit, self.system.step_s)
+        reward, discount = last * saved_j / visit["unit_j"], ~last * self.settings.discount
         self.model.algorithm.add(
             features, visit["choice"], reward, features[following], discount, next_mask=visit["allowed"][following]
         )
+
+
+def displaced_j(visit: Arrays, step_s: float) -> Floats:
+    """For each visit that took a channel, the saving of the first application that its site refused meanwhile.
+
+    That is while its upload was expected to last, and within a slot's time. `place` is site + i * time.
+    """
+    place, choice, refused = visit["place"], visit["choice"], np.flatnonzero(visit["first_refused"])
+    refused = refused[np.argsort(place[refused], kind="stable")]
+    lost_j = np.append(visit["saving_j"][refused, visit["wish"][refused]], 0)
+    first = place[refused].searchsorted(place)
+    gap = np.append(place[refused], -1)[first] - place
+    held_s = np.minimum(visit["upload_s"][np.arange(len(choice)), choice % LATER], step_s * (1 - 1e-9))
+    took = (choice == TO_EDGE) | (choice == TO_CLOUD)
+    return np.where(took & (gap.real == 0) & (gap.imag <= held_s), lost_j[first], 0)

@@ -2,10 +2,30 @@
 
 import math
 
-from cosim_agents.dqn_tsao.costs import outcomes_j
+import numpy as np
+
 from cosim_network.actions import LOCAL
-from cosim_network.observations import StepResult
+from cosim_network.infrastructure import each
+from cosim_network.kernel.state import DONE
+from cosim_network.memory import Flags, Floats
+from cosim_network.observations import StepResult, System
 from cosim_network.tally import ratio
+
+
+def charged_j(energy_j: Floats, failed: Flags, cycles: Floats, system: System) -> Floats:
+    """The energy, raised for work that fails to `failure_factor` times what it takes on the dearest device.
+
+    So nothing is saved by dropping a task, or by running it too late.
+    """
+    compute = system.compute
+    cycle_j = max(max(each(cpu.kappa)) * max(each(cpu.cpu_hz)) ** 2 for cpu in compute.device_cpus)
+    return np.maximum(energy_j, failed * cycles * (compute.failure_factor * cycle_j))
+
+
+def outcomes_j(result: StepResult) -> Floats:
+    """The charged energy of each task that ended in a step."""
+    ended = result.outcomes
+    return charged_j(ended["energy_j"].astype(float), ended["status"] != DONE, ended["cycles"], result.system)
 
 
 def slot_energy_j(result: StepResult) -> float:
@@ -26,7 +46,9 @@ class ReappliedShare:
 
     def __call__(self, result: StepResult) -> float:
         ended = result.outcomes[result.outcomes["type"] == 0]
-        waited, offloaded = ended["decision_s"] >= result.system.step_s / 2, ended["server"] != LOCAL
+        # A task that nobody holds back is decided within one tick.
+        system, offloaded = result.system, ended["server"] != LOCAL
+        waited = ended["decision_s"] > system.decision_interval_s + 1e-6
         self._unserved += int((waited | ~offloaded).sum())
         self._served_later += int((waited & offloaded).sum())
         return ratio(self._served_later, self._unserved) if result.last else math.nan

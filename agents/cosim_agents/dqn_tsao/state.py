@@ -5,59 +5,80 @@ one network serves any number of sites, channels and devices.
 """
 
 from collections import deque
-from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cosim_agents.dqn_tsao.costs import OFFLOAD, ON_DEVICE, TO_EDGE, Pool
+from cosim_agents.dqn_tsao.pool import OFFLOAD, ON_DEVICE, TO_EDGE, Pool
+from cosim_agents.learning.journal import Journal
 from cosim_network.admission import places_in_line
-from cosim_network.observations import Floats, Observation
+from cosim_network.memory import Floats, Longs
+from cosim_network.observations import Observation
 
 OWN_FEATURES = 15
 SLOTS, SLOT_FEATURES = 4, 3
 FEATURES = OWN_FEATURES + SLOTS * SLOT_FEATURES
 LONGEST_PERIOD = 4
 
+Demand = NDArray[np.complex128]
+"""One slot's new applications that would save energy by offloading, as the `_keys` of each."""
 
-class Demand(NamedTuple):
-    """The new applications of one slot that would save energy by offloading."""
 
-    count: Any
-    """For each site."""
-    by_priority: Any
-    """Sorted numbers site + i * priority: complex numbers sort by their real part first."""
-    by_saving: Any
+def _keys(site: Longs, priority: Floats, saving_j: Floats, own: float) -> Demand:
+    """Three rows in which applications sort by site and then by `own`, by priority, and by falling saving.
+
+    Complex numbers sort by their real part first, so one search ranks an application within its site.
+    """
+    keys = np.empty((SLOT_FEATURES, len(site)), complex)
+    keys.real, keys.imag[0], keys.imag[1], keys.imag[2] = site, own, priority, -saving_j
+    return keys
 
 
 class History:
-    """The latest slots' demand, and a forecast of the next slot's: a repeat of one of them."""
+    """The latest slots' demand, and a forecast of the next slot's: a repeat of one of them.
+
+    A slot's demand is what has arrived since the step before, up to the step's first decision.
+    """
 
     def __init__(self, sites: int) -> None:
-        self._nobody = Demand(np.zeros(sites + 1, int), np.empty(0, complex), np.empty(0, complex))
+        self._sites, self._nobody = sites + 1, np.empty((SLOT_FEATURES, 0), complex)
         self._slots = deque([self._nobody] * LONGEST_PERIOD, LONGEST_PERIOD)  # the latest first
-        self._step = -1
+        self._step, self._arrived = -1, Journal()
         self._squared_error, self._trials = np.zeros((2, LONGEST_PERIOD))
+        # Each feature of each slot has a range of site numbers to itself.
+        self._offsets = self._sites * np.arange(SLOTS * SLOT_FEATURES).reshape(SLOTS, SLOT_FEATURES, 1)
 
-    def add(self, step: int, site: Any, priority: Floats, saving_j: Floats) -> None:
-        """Note a slot's demand. Slots that were passed over had none."""
-        count = np.bincount(site, minlength=len(self._nobody.count))
-        demand = Demand(count, np.sort(site + 1j * priority), np.sort(site - 1j * saving_j))
-        while self._step < step:
-            self._step += 1
-            slot = demand if self._step == step else self._nobody
-            known = np.arange(LONGEST_PERIOD) < self._step
-            self._squared_error += known * np.square([past.count - slot.count for past in self._slots]).sum(axis=1)
-            self._trials += known
-            self._slots.appendleft(slot)
+    def add(self, step: int, site: Longs, priority: Floats, saving_j: Floats) -> None:
+        """Note the demand that is new at a tick of this step."""
+        new = _keys(site, priority, saving_j, own=0)
+        if step == self._step:
+            self._arrived.note(keys=new.T)
+            return
+        earlier = self._arrived.take()["keys"].T if self._arrived else self._nobody
+        for passed in range(self._step + 1, step + 1):
+            self._close(np.hstack([earlier, new]) if passed == step else earlier)
+            earlier = self._nobody
+        window = self._slots[2], self._slots[1], self._slots[0], self.forecast()
+        self._window = np.sort(np.hstack([slot + at for slot, at in zip(window, self._offsets, strict=True)]), None)
+        self._site_starts = self._window.real.searchsorted(self._offsets + np.arange(self._sites))
 
     def forecast(self) -> Demand:
         """The slot one period before the next, for the period that would have predicted best so far."""
         error = np.where(self._trials > 0, self._squared_error / np.maximum(self._trials, 1), np.inf)
         return self._slots[int(error.argmin())]
 
-    def window(self) -> list[Demand]:
-        """The last two slots, this one, and the forecast."""
-        return [self._slots[2], self._slots[1], self._slots[0], self.forecast()]
+    def ranks(self, site: Longs, priority: Floats, saving_j: Floats) -> Longs:
+        """In the last three slots and the forecast: the site's demand, and how much of it goes first by each order."""
+        found = self._window.searchsorted(_keys(site, priority, saving_j, own=1) + self._offsets)
+        return (found - self._site_starts[:, :, site]).reshape(-1, len(site))
+
+    def _close(self, slot: Demand) -> None:
+        self._step += 1
+        now, *past = (np.bincount(each[0].real.astype(int), minlength=self._sites) for each in (slot, *self._slots))
+        known = np.arange(LONGEST_PERIOD) < self._step
+        self._squared_error += known * np.square(past - now).sum(axis=1)
+        self._trials += known
+        self._slots.appendleft(slot)
 
 
 class Observer:
@@ -65,52 +86,40 @@ class Observer:
 
     def __init__(self, sites: int, forecast: bool) -> None:
         self._history = History(sites) if forecast else None
-        self._newest_id, self._apps, self._local_j = -1, 0, 0.0
+        self._seen_until_s, self._apps, self._local_j = -np.inf, 0, 0.0
 
     @property
     def unit_j(self) -> float:
         """The mean energy on the device of the applications so far."""
         return self._local_j / self._apps if self._local_j else 1.0
 
-    def features(self, observation: Observation, pool: Pool) -> Any:
+    def features(self, observation: Observation, pool: Pool) -> NDArray[np.float32]:
         """A row per application."""
-        apps, guess, site, step_s = pool.apps, pool.estimate, pool.site, observation.system.step_s
-        new, local_j = apps.task_id > self._newest_id, guess.energy_j[:, ON_DEVICE]
-        self._newest_id = max(self._newest_id, int(apps.task_id.max()))
-        self._apps, self._local_j = self._apps + int(new.sum()), self._local_j + float(local_j[new].sum())
+        apps, site, best_j, step_s = pool.apps, pool.site, pool.best_saving_j, observation.system.step_s
+        new, self._seen_until_s = apps.created_s > self._seen_until_s, observation.time_s
+        local_j, keen = pool.energy_j[:, ON_DEVICE], best_j > 0
+        self._apps, self._local_j = self._apps + int(np.count_nonzero(new)), self._local_j + float(local_j @ new)
 
-        saving_j = pool.saving_j
-        best_j = saving_j.max(axis=1)
-        keen = best_j > 0
         limited, channels = pool.free < np.inf, observation.system.radio.channels or 1
         rivals, free = np.bincount(site, keen)[site], pool.free + 0.5
-        energies_j = [
-            *saving_j[:, OFFLOAD].T,
-            local_j,
-            pool.cost_j[:, ON_DEVICE] - local_j,
-            np.bincount(site, best_j)[site] / np.maximum(rivals, 1),
-        ]
-        ratios = [
-            (pool.left_s - guess.delay_s[:, ON_DEVICE]) / (4 * step_s),
-            *(guess.delay_s[:, OFFLOAD].T / np.maximum(pool.left_s, 1e-9)),
-            guess.upload_s[:, TO_EDGE] / step_s,
-            np.minimum(observation.access.time_in_cell_s[apps.device_row] / (10 * step_s), 1),
-            pool.priority / 10,
-            places_in_line(site, keen, pool.priority) / free,
-            places_in_line(site, keen, -best_j) / free,
-            rivals / free,
-            np.where(limited, 1 - pool.free / channels, 0),
-        ]
-        features = np.zeros((FEATURES, apps.rows), np.float32)
-        features[:OWN_FEATURES] = [*(each / self.unit_j for each in energies_j), *ratios]
+        features = np.zeros((FEATURES, apps.rows))
+        features[0:2] = pool.saving_j[:, OFFLOAD].T
+        features[2] = local_j
+        features[3] = pool.cost_j[:, ON_DEVICE] - local_j
+        features[4] = np.bincount(site, best_j)[site] / np.maximum(rivals, 1)
+        features[:5] /= self.unit_j
+        features[5] = (pool.left_s - pool.delay_s[:, ON_DEVICE]) / (4 * step_s)
+        features[6:8] = pool.delay_s[:, OFFLOAD].T / np.maximum(pool.left_s, 1e-9)
+        features[8] = pool.upload_s[:, TO_EDGE] / step_s
+        features[9] = np.minimum(observation.access.time_in_cell_s[apps.device_row] / (10 * step_s), 1)
+        features[10] = pool.priority / 10
+        if (rivals > keen).any():  # at most ticks, each application is alone at its site
+            features[11] = places_in_line(site, keen, pool.priority) / free
+            features[12] = places_in_line(site, keen, -best_j) / free
+        features[13] = rivals / free
+        features[14] = np.maximum(1 - pool.free / channels, 0)
         if self._history:
             fresh = new & keen
             self._history.add(observation.step, site[fresh], pool.priority[fresh], best_j[fresh])
-            series = features[OWN_FEATURES:].reshape(SLOTS, SLOT_FEATURES, -1)
-            for slot, demand in zip(series, self._history.window(), strict=True):
-                earlier_sites = (demand.count.cumsum() - demand.count)[site]
-                slot[0] = demand.count[site]
-                slot[1] = demand.by_priority.searchsorted(site + 1j * pool.priority) - earlier_sites
-                slot[2] = demand.by_saving.searchsorted(site - 1j * best_j) - earlier_sites
-            series *= limited / channels
-        return features.T.clip(-1, 4)
+            features[OWN_FEATURES:] = self._history.ranks(site, pool.priority, best_j) * (limited / channels)
+        return np.minimum(np.maximum(features.T, -1), 4, dtype=np.float32)

@@ -1,6 +1,5 @@
 """What DQN, DDPG and PPO share: seeding, input scaling, saving and loading. Only making one loads torch."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,11 +11,7 @@ from cosim_agents.learning.settings import LearnerSettings
 from cosim_agents.learning.state import Arrays, Progress, Stateful, gather, scatter
 
 if TYPE_CHECKING:
-    import torch
-
-    from cosim_agents.learning.networks import Adam, Network
-
-ModuleFactory = Callable[[], "torch.nn.Module"]
+    from cosim_agents.learning.networks import Adam, ModuleFactory, Network
 
 
 class _Sizes:
@@ -93,7 +88,7 @@ class Algorithm:
         return self._training_parts | self._acting_parts() | {"progress": self._progress}
 
     def _networks(
-        self, copies: int, inputs: int, outputs: int, module: ModuleFactory | None = None, last_gain: float = 1.0
+        self, copies: int, inputs: int, outputs: int, module: "ModuleFactory | None" = None, last_gain: float = 1.0
     ) -> list["Network"]:
         """Identical new networks: the caller's module if there is one, or else MLPs."""
         from cosim_agents.learning.networks import MLP, ModuleNetwork

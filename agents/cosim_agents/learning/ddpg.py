@@ -1,15 +1,20 @@
 """Deep deterministic policy gradient (Lillicrap et al. 2016), with an optional central critic (Lowe 2017)."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosim_agents.learning.algorithm import Algorithm, ModuleFactory
+from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import replay_buffer
 from cosim_agents.learning.noise import OrnsteinUhlenbeck
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import log_softmax, require_choice
 from cosim_agents.learning.settings import DDPGSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
+
+if TYPE_CHECKING:
+    from cosim_agents.learning.networks import ModuleFactory
 
 
 class DDPG(Algorithm):
@@ -30,7 +35,7 @@ class DDPG(Algorithm):
         device: str = "cpu",
         shares: bool = False,
         n_context: int = 0,
-        critic_module: ModuleFactory | None = None,
+        critic_module: "ModuleFactory | None" = None,
     ) -> None:
         super().__init__(n_inputs, n_actions, settings, seed, device)
         self.settings, self._shares, self._n_context = settings, shares, n_context

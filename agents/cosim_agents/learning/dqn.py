@@ -1,13 +1,18 @@
 """Deep Q-learning (Mnih et al. 2015), with its double (van Hasselt 2016) and dueling (Wang 2016) forms."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosim_agents.learning.algorithm import Algorithm, ModuleFactory
+from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import replay_buffer
 from cosim_agents.learning.policy import masked, require_choice
 from cosim_agents.learning.settings import DQNSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
+
+if TYPE_CHECKING:
+    from cosim_agents.learning.networks import ModuleFactory
 
 
 class DQN(Algorithm):
@@ -25,7 +30,7 @@ class DQN(Algorithm):
         *,
         seed: int,
         device: str = "cpu",
-        module: ModuleFactory | None = None,
+        module: "ModuleFactory | None" = None,
     ) -> None:
         super().__init__(n_inputs, n_actions, settings, seed, device)
         self.settings = settings

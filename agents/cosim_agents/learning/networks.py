@@ -6,15 +6,16 @@ A learner states its loss by the gradient with respect to the network's outputs.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch.optim.adam import adam
 
-from cosim_agents.learning.algorithm import ModuleFactory
 from cosim_agents.learning.state import Arrays
+
+ModuleFactory = Callable[[], torch.nn.Module]
 
 _relu_backward = torch.ops.aten.threshold_backward.default
 

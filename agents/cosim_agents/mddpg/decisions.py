@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cosim_agents.learning.journal import Journal
 from cosim_agents.learning.models import ModelLearner
 from cosim_agents.mddpg.credit import Credit, credit, edge_tasks, routed_tasks
-from cosim_agents.mddpg.outlook import Lookout, Outlook
+from cosim_agents.mddpg.neighbourhood import Monitor, Neighbourhood
 from cosim_network.actions import Migration
 from cosim_network.observations import Flags, Floats, Ints, Observation, StepResult
 
@@ -45,20 +45,20 @@ class Transitions(NamedTuple):
     discount: float
 
 
-def state_of(outlook: Outlook, step_s: float) -> tuple[np.ndarray, Flags, NDArray[np.intp]]:
+def state_of(nearby: Neighbourhood, step_s: float) -> tuple[np.ndarray, Flags, NDArray[np.intp]]:
     """Each decision's features, the choices that it has, and each choice's column among the neighbours."""
-    delay_s = np.where(outlook.usable, outlook.backlog_s + outlook.transfer_s, np.inf)
+    delay_s = np.where(nearby.usable, nearby.backlog_s + nearby.transfer_s, np.inf)
     delay_s[:, 0] = -1
     order = delay_s.argsort(axis=1, kind="stable")[:, :CHOICES]
     servers, width = order.shape
     parts = (
-        3 * np.log1p(outlook.backlog_s / step_s) - 1.5,  # scaled to lie around 0 on a busy server
-        3 * np.log1p(outlook.demand) - 1.5,
-        6 * np.log1p(outlook.exposure_s / step_s) - 3,
-        np.log1p(outlook.waiting_tasks),
-        np.log(outlook.speed + ~outlook.usable),
-        np.log1p(outlook.transfer_s / step_s),
-        ~outlook.usable,
+        3 * np.log1p(nearby.backlog_s / step_s) - 1.5,  # scaled to lie around 0 on a busy server
+        3 * np.log1p(nearby.demand) - 1.5,
+        6 * np.log1p(nearby.exposure_s / step_s) - 3,
+        np.log1p(nearby.waiting_tasks),
+        np.log(nearby.speed + ~nearby.usable),
+        np.log1p(nearby.transfer_s / step_s),
+        ~nearby.usable,
     )
     features = np.empty((servers, CHOICES, len(parts)), np.float32)
     features[:] = -1.5, -1.5, -3, 0, 0, 0, 1  # a choice that does not exist looks like one that is down
@@ -90,17 +90,17 @@ class MigrationLearner(ModelLearner):
         raise NotImplementedError
 
     def reset(self) -> None:
-        self._lookout = Lookout(self.system)
+        self._monitor = Monitor(self.system)
         self._decisions: list[Decisions] = []
         self._ended = Journal()
 
     def act(self, observation: Observation) -> Migration:
-        outlook, servers = self._lookout.look(observation), self.system.servers
-        state, mask, columns = state_of(outlook, self.system.step_s)
+        nearby, servers = self._monitor.look(observation), self.system.servers
+        state, mask, columns = state_of(nearby, self.system.step_s)
         rows = np.arange(len(state))[:, None]
         if self.training:
             chosen, action, log_prob = self.explore(state, mask)
-            self._decisions.append(Decisions(state, mask, outlook.server[rows % servers, columns], action, log_prob))
+            self._decisions.append(Decisions(state, mask, nearby.server[rows % servers, columns], action, log_prob))
         else:
             chosen = self.exploit(state, mask)
         shares = np.zeros((len(state), self.system.candidates))

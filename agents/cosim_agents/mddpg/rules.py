@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from cosim_agents.agent import Agent
-from cosim_agents.mddpg.outlook import Lookout, Outlook
+from cosim_agents.mddpg.neighbourhood import Monitor, Neighbourhood, capacity_hz_of
 from cosim_network.actions import Migration
 from cosim_network.observations import Floats, Ints, Observation
 
@@ -29,10 +29,10 @@ class RandomMigration(Agent):
     points = ("migration",)
 
     def reset(self) -> None:
-        self._lookout = Lookout(self.system)
+        self._monitor = Monitor(self.system)
 
     def act(self, observation: Observation) -> Migration:
-        return Migration(arriving=self._lookout.look(observation).usable)
+        return Migration(arriving=self._monitor.look(observation).usable)
 
 
 class StaticSplit(Agent):
@@ -41,11 +41,13 @@ class StaticSplit(Agent):
     points = ("migration",)
 
     def reset(self) -> None:
-        self._lookout = Lookout(self.system, memory_steps=math.inf)
+        self._monitor = Monitor(self.system, memory_steps=math.inf)
 
     def act(self, observation: Observation) -> Migration:
-        outlook = self._lookout.look(observation)
-        return Migration(arriving=best_static_split(self._lookout.arrival_hz, observation.servers.cpu_hz, outlook))
+        nearby = self._monitor.look(observation)
+        return Migration(
+            arriving=best_static_split(self._monitor.arrival_hz, capacity_hz_of(observation.servers), nearby)
+        )
 
 
 class ShortestDelay(Agent):
@@ -54,38 +56,38 @@ class ShortestDelay(Agent):
     points = ("migration",)
 
     def reset(self) -> None:
-        self._lookout = Lookout(self.system)
+        self._monitor = Monitor(self.system)
 
     def act(self, observation: Observation) -> Migration:
-        outlook, servers = self._lookout.look(observation), observation.servers
-        cycle_s = 1 / servers.cpu_hz
+        nearby, servers = self._monitor.look(observation), observation.servers
+        cycle_s = 1 / capacity_hz_of(servers)
         if self.system.slotted:  # the step's tasks are in the backlog already
-            shares = water_fill(servers.backlog_cycles, servers.offline_s, cycle_s, outlook)[0]
+            shares = water_fill(servers.backlog_cycles, servers.offline_s, cycle_s, nearby)[0]
             return Migration(arriving=shares, waiting=shares)
         queued = servers.backlog_cycles * servers.waiting_tasks / (servers.waiting_tasks + 1)
-        waiting, backlog_s = water_fill(queued, outlook.backlog_s[:, 0] - queued * cycle_s, cycle_s, outlook)
-        arriving = water_fill(self._lookout.arrival_hz * self.system.step_s, backlog_s, cycle_s, outlook)[0]
+        waiting, backlog_s = water_fill(queued, nearby.backlog_s[:, 0] - queued * cycle_s, cycle_s, nearby)
+        arriving = water_fill(self._monitor.arrival_hz * self.system.step_s, backlog_s, cycle_s, nearby)[0]
         return Migration(arriving, waiting)
 
 
-def best_static_split(arrival_hz: Floats, cpu_hz: Floats, outlook: Outlook) -> Floats:
+def best_static_split(arrival_hz: Floats, cpu_hz: Floats, nearby: Neighbourhood) -> Floats:
     """The shares that minimise the sum of load / (cpu - load), the mean number of tasks in M/M/1 queues.
 
     At the optimum, servers that share work have the same marginal cost cpu / (cpu - load)^2, and so the
     same (load - cpu) / sqrt(cpu). Transfers count as free, but work stays at home in a near tie.
     """
     root = np.sqrt(cpu_hz / cpu_hz.mean())
-    ties = outlook._replace(transfer_s=np.where(np.arange(outlook.usable.shape[1]), _NEAR_TIE, 0.0))
+    ties = nearby._replace(transfer_s=np.where(np.arange(nearby.usable.shape[1]), _NEAR_TIE, 0.0))
     return water_fill(arrival_hz / cpu_hz.mean(), -root, 1 / root, ties)[0]
 
 
-def water_fill(work: Floats, level: Floats, slope: Floats, outlook: Outlook) -> tuple[Floats, Floats]:
+def water_fill(work: Floats, level: Floats, slope: Floats, nearby: Neighbourhood) -> tuple[Floats, Floats]:
     """Shares of each server's work that leave no piece of it a cheaper place, and the levels that result.
 
     A place costs its transfer time plus its server's level, which rises by `slope` for each unit of work.
     """
-    transfer_s, level = np.where(outlook.usable, outlook.transfer_s, np.inf), level.copy()
-    return _pour(work / _PIECES, level, slope, outlook.server, transfer_s) / _PIECES, level
+    transfer_s, level = np.where(nearby.usable, nearby.transfer_s, np.inf), level.copy()
+    return _pour(work / _PIECES, level, slope, nearby.server, transfer_s) / _PIECES, level
 
 
 @njit(cache=True)
