@@ -1,15 +1,15 @@
 """Part 1: grade each task by the paper's Table 1, and find those that bypass the actor."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cosim_network.observations import System
-from cosim_network.workload.tasks import Tasks
-
-ON_DEVICE, AT_RSU, IN_CLOUD = range(3)
-"""The actor's three choices."""
-UNDECIDED = -1
+from cosim_agents.tdlb_ddpg.marks import AT_RSU, IN_CLOUD, ON_DEVICE, UNDECIDED, Mark
+from cosim_network.compiling import entry, inner
+from cosim_network.memory import IntGrid, Rows
+from cosim_network.workload.dags import Vertex
+from cosim_network.workload.tasks import Arrival
 
 
 class TypeGrades(NamedTuple):
@@ -39,51 +39,42 @@ DATA_BITS = (1e5, 4e6, 16e6)
 URGENT_S, PATIENT_S = 1.0, 10.0
 
 
-class Classes(NamedTuple):
-    """A row per task."""
+def grade_table(type_names: Sequence[str]) -> IntGrid:
+    """Compute, data, priority and bypass, in two rows for each type: its lowest grades and its highest.
 
-    compute: Any
-    """1 to 4, for C1 to C4."""
-    data: Any
-    """1 to 4, for D1 to D4."""
-    priority: Any
-    """1 to 3, for P1 (the highest) to P3."""
-    bypass: Any
-    """`ON_DEVICE` or `IN_CLOUD` where nothing else is recommended, and otherwise `UNDECIDED`."""
-
-
-class Classifier:
-    """Grades the tasks of one scenario. A type's subtypes take its lowest and highest grades in turn."""
-
-    def __init__(self, system: System) -> None:
-        self._parity = system.graph.nodes["subtype"] % 2
-        self._named = np.array([name in TABLE_1 for name in system.type_names], bool)
-        table = np.zeros((len(Classes._fields), len(self._named), 2), np.int8)
-        for index in np.flatnonzero(self._named):
-            row = TABLE_1[system.type_names[index]]
+    They are 0 for a type that Table 1 does not name.
+    """
+    table = np.zeros((len(type_names), 2, 4), np.int32)
+    for grades, name in zip(table, type_names, strict=True):
+        if row := TABLE_1.get(name):
             bypass = row.targets[0] if row.targets in ((ON_DEVICE,), (IN_CLOUD,)) else UNDECIDED
-            table[:, index] = row.compute, row.data, (row.priority,) * 2, (bypass,) * 2
-        self._table = table.reshape(len(table), -1)
-
-    def __call__(self, tasks: Tasks) -> Classes:
-        if not self._named.any():
-            return Classes(*graded_by_numbers(tasks))
-        grades = self._table.take(2 * tasks.type + self._parity.take(tasks.node), axis=1)
-        if not self._named.all():
-            grades = np.where(self._named.take(tasks.type), grades, graded_by_numbers(tasks))
-        return Classes(*grades)
+            grades.T[:] = row.compute, row.data, (row.priority,) * 2, (bypass,) * 2
+    return table.reshape(-1, 4)
 
 
-def graded_by_numbers(tasks: Tasks) -> Any:
-    """The columns of `Classes`. As in Table 1, tiny urgent tasks stay, and huge patient ones go to the cloud."""
-    grades = np.ones((len(Classes._fields), tasks.rows), np.int8)
-    compute, data, priority, bypass = grades
-    for cycles, bits in zip(COMPUTE_CYCLES, DATA_BITS, strict=True):
-        compute += tasks.cycles >= cycles
-        data += tasks.size_bits >= bits
-    priority[:] = tasks.priority.round().clip(1, 3)
-    allowed_s, greatest = tasks.deadline_s - tasks.created_s, np.maximum(compute, data)
-    bypass[:] = UNDECIDED
-    bypass[(greatest == 1) & (allowed_s <= URGENT_S)] = ON_DEVICE
-    bypass[(greatest == 4) & (allowed_s >= PATIENT_S)] = IN_CLOUD
-    return grades
+@entry
+def classify(tasks: Rows[Arrival], vertices: Rows[Vertex], table: IntGrid, marks: Rows[Mark]) -> None:
+    """Mark each task's grades and its bypass. A type's subtypes take its lowest and highest grades in turn."""
+    for row in range(len(tasks)):
+        task, mark = tasks[row], marks[row]
+        grades = table[2 * task.type + vertices[task.node].subtype % 2]
+        if grades[0]:
+            mark.compute, mark.data, mark.priority, mark.bypass = grades[0], grades[1], grades[2], grades[3]
+        else:
+            _grade_by_numbers(task, mark)
+
+
+@inner
+def _grade_by_numbers(task: Arrival, mark: Mark) -> None:
+    """As in Table 1, tiny urgent tasks stay, and huge patient ones go to the cloud."""
+    mark.compute = mark.data = 1
+    for grade in range(3):
+        mark.compute += task.cycles >= COMPUTE_CYCLES[grade]
+        mark.data += task.size_bits >= DATA_BITS[grade]
+    mark.priority = round(min(max(task.priority, 1.0), 3.0))
+    # A deadline is a time on the run's clock, so the time allowed carries that clock's rounding.
+    allowed_s, greatest = task.deadline_s - task.created_s, max(mark.compute, mark.data)
+    if greatest == 1 and allowed_s <= URGENT_S + 1e-9:
+        mark.bypass = ON_DEVICE
+    elif greatest == 4 and allowed_s >= PATIENT_S - 1e-9:
+        mark.bypass = IN_CLOUD

@@ -2,7 +2,8 @@
 
 import torch
 
-from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES
+from cosim_agents.tdlb_ddpg.features import FEATURES
+from cosim_agents.tdlb_ddpg.marks import CHOICES
 
 
 class Critic(torch.nn.Module):

@@ -1,13 +1,15 @@
 """Part 2: unite the DAGs of one type in one cell (Eq. 13), by Table 2, and find the cycles that this makes."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
 
-from cosim_agents.tdlb_ddpg.classification import Classes
-from cosim_network.workload.dags import Graph
-from cosim_network.workload.tasks import Tasks
+from cosim_agents.tdlb_ddpg.marks import Mark
+from cosim_network.compiling import allocating, entry
+from cosim_network.kernel.state import Batch, State
+from cosim_network.kernel.survey import cell_of
+from cosim_network.memory import NONE, IntGrid, Ints, Longs, Rows
+from cosim_network.workload.dags import Edge, Vertex
+from cosim_network.workload.tasks import Arrival
 
 ALONE, MERGE, BATCH = range(3)
 
@@ -24,65 +26,60 @@ TABLE_2 = np.array(
 LARGE_DATA = 3
 
 
-class Groups(NamedTuple):
-    """A row per task."""
-
-    group: Any
-    """A number for its cell and type; -1 if it stays alone."""
-    batch: Any
-    """The action's `group`. A server runs a batch as one whatever cells it came from, and a merged group by itself."""
-    atom: Any
-    """The number of the cycle of small tasks that it lies on, or -1."""
-    on_large_cycle: Any
-    critical_path: Any
-    """Tasks on the longest path of its group, where a cycle counts as one; at least those of its application."""
+@entry
+def note_cells(state: State, batch: Batch, marks: Rows[Mark]) -> None:
+    """Mark the cell of each task's device."""
+    for row in range(batch.count):
+        marks[row].cell = cell_of(state, batch.tasks[row].device)
 
 
-def unmerged(tasks: Tasks, graph: Graph) -> Groups:
-    """Every task by itself."""
-    none = np.full(tasks.rows, -1, np.int32)
-    return Groups(none, none, none, np.zeros(tasks.rows, bool), _longest_chain(tasks.node, graph))
-
-
-def merged(tasks: Tasks, graph: Graph, cell: Any, classes: Classes) -> Groups:
-    """The groups of tasks whose devices are in these cells."""
-    subtype = graph.nodes["subtype"].copy().take(tasks.node)
-    group, batch = _sort_into_groups(tasks.type, cell, classes.compute, classes.data)
-    cycle, path = condensed(united_graphs(tasks.node, graph, group, subtype))
-    chain = _longest_chain(tasks.node, graph)
-    return Groups(group, batch, *_by_task(group, subtype, classes.data, cycle, path, chain))
-
-
-@njit(cache=True)
-def _sort_into_groups(task_type: Any, cell: Any, compute: Any, data: Any) -> Any:
-    group, batch = np.full(len(cell), -1, np.int32), np.full(len(cell), -1, np.int32)
-    number, groups = np.full((cell.max() + 1, task_type.max() + 1), -1, np.int32), 0
-    for row in range(len(cell)):
-        mode = TABLE_2[compute[row] - 1, data[row] - 1]
+@allocating
+def unite(tasks: Rows[Arrival], vertices: Rows[Vertex], edges: Rows[Edge], marks: Rows[Mark]) -> None:
+    """Mark each task's group, batch, cycle and critical path, given its cell and its grades."""
+    number, groups, subtypes = {(NONE, NONE): NONE}, 0, 1
+    for row in range(len(tasks)):
+        mark, key = marks[row], (np.int64(marks[row].cell), np.int64(tasks[row].type))
+        mode = TABLE_2[mark.compute - 1, mark.data - 1]
         if mode != ALONE:
-            if number[cell[row], task_type[row]] < 0:
-                number[cell[row], task_type[row]], groups = groups, groups + 1
-            group[row], batch[row] = number[cell[row], task_type[row]], 0 if mode == BATCH else 1 + cell[row]
-    return group, batch
+            if key not in number:
+                number[key], groups = groups, groups + 1
+            mark.group, mark.batch = number[key], 0 if mode == BATCH else 1 + mark.cell
+        subtypes = max(subtypes, vertices[tasks[row].node].subtype + 1)
+    repeats = np.zeros((groups, subtypes, subtypes), np.int32)
+    count_repeats(tasks, vertices, edges, marks, repeats)
+    cycle, path = condensed(repeats)
+
+    large = np.zeros(cycle.size + 1, np.bool_)  # a cycle is large if any of its tasks is; the last stands for none
+    for row in range(len(tasks)):
+        mark, subtype = marks[row], vertices[tasks[row].node].subtype
+        if mark.group != NONE:
+            path[mark.group] = max(path[mark.group], mark.critical_path)
+            if cycle[mark.group, subtype] != NONE:
+                mark.atom = mark.group * subtypes + cycle[mark.group, subtype]
+                large[mark.atom] |= mark.data >= LARGE_DATA
+    for mark in marks:
+        mark.on_large_cycle = large[mark.atom]
+        mark.atom = NONE if mark.on_large_cycle else mark.atom
+        mark.critical_path = mark.critical_path if mark.group == NONE else path[mark.group]
 
 
-@njit(cache=True)
-def united_graphs(task_node: Any, graph: Graph, group: Any, subtype: Any) -> Any:
+@allocating
+def count_repeats(
+    tasks: Rows[Arrival], vertices: Rows[Vertex], edges: Rows[Edge], marks: Rows[Mark], repeats: NDArray[np.int32]
+) -> None:
     """Eq. 13: [group, subtype, subtype] counts how often a task of the second waits for one of the first."""
-    repeats = np.zeros((group.max() + 1, subtype.max() + 1, subtype.max() + 1), np.int32)
-    for row in range(len(group)):
-        node = graph.nodes[task_node[row]]
-        for index in range(node.first_parent, node.first_parent + node.parents * (group[row] >= 0)):
-            parent = row - node.position + graph.edges[index].other
-            repeats[group[row], subtype[parent], subtype[row]] += group[parent] >= 0
-    return repeats
+    for row in range(len(tasks)):
+        vertex, group = vertices[tasks[row].node], marks[row].group
+        for index in range(vertex.first_parent, vertex.first_parent + vertex.parents * (group != NONE)):
+            parent = row - vertex.position + edges[index].other
+            repeats[group, vertices[tasks[parent].node].subtype, vertex.subtype] += marks[parent].group != NONE
 
 
-@njit(cache=True)
-def condensed(repeats: Any) -> tuple[Any, Any]:
+@allocating
+def condensed(repeats: NDArray[np.int32]) -> tuple[IntGrid, Ints]:
     """For each group and subtype the lowest subtype on its cycle, or -1; and each group's longest path."""
     groups, size = repeats.shape[:2]
-    reaches, cycle, length = repeats > 0, np.full((groups, size), -1), np.ones((groups, size), np.int32)
+    reaches, cycle, length = repeats > 0, np.full((groups, size), NONE, np.int32), np.ones((groups, size), np.int32)
     path = np.ones(groups, np.int32)
     for group in range(groups):
         for via, start in np.ndindex(size, size):
@@ -102,32 +99,9 @@ def condensed(repeats: Any) -> tuple[Any, Any]:
     return cycle, path
 
 
-@njit(cache=True)
-def _longest_chain(task_node: Any, graph: Graph) -> Any:
-    """For each task, the tasks on its application's longest path."""
-    chain, longest = np.empty(len(task_node), np.int32), 0
-    for row in range(len(chain)):
-        node = graph.nodes[task_node[row]]
-        longest = max(longest, node.depth) if node.position else 1
-        if node.position == node.app_size - 1:
-            for member in range(row - node.position, row + 1):
-                chain[member] = longest
-    return chain
-
-
-@njit(cache=True)
-def _by_task(group: Any, subtype: Any, data: Any, cycle: Any, path: Any, chain: Any) -> Any:
-    """The last three columns of `Groups`. A cycle is large if any of its tasks is."""
-    atom, large = np.full(len(group), -1, np.int32), np.zeros(cycle.size + 1, np.bool_)
-    for row in range(len(group)):
-        if group[row] >= 0:
-            path[group[row]] = max(path[group[row]], chain[row])
-            if cycle[group[row], subtype[row]] >= 0:
-                atom[row] = group[row] * cycle.shape[1] + cycle[group[row], subtype[row]]
-                large[atom[row]] |= data[row] >= LARGE_DATA
-    on_large_cycle = np.empty(len(group), np.bool_)
-    for row in range(len(group)):
-        on_large_cycle[row] = large[atom[row]]
-        atom[row] = -1 if on_large_cycle[row] else atom[row]
-        chain[row] = chain[row] if group[row] < 0 else path[group[row]]
-    return atom, on_large_cycle, chain
+def first_of_group(group: Ints, order: Longs) -> Longs:
+    """For each task, the row of its group that is decided first; its own if it stays alone."""
+    _, first, member = np.unique(group[order], return_index=True, return_inverse=True)
+    leader = np.empty_like(order)
+    leader[order] = np.where(group[order] < 0, order, order[first][member])
+    return leader

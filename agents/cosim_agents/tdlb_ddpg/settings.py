@@ -15,7 +15,7 @@ class ActorSettings(Settings):
     batch_rows: PositiveInt = 256
     """Decisions per gradient step."""
     updates_per_step: PositiveInt = 8
-    """Gradient steps for each simulated step."""
+    """Gradient steps for each slot or, where tasks arrive in continuous time, for each simulated second."""
     others_cost: NonNegativeFloat = 2
     """Weight in a decision's cost of the time for which its task kept others waiting. It is above 1
     because those in turn hold up the tasks that come after them."""

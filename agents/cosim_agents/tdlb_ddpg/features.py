@@ -1,0 +1,136 @@
+"""What the actor sees of a task, and its network in compiled code."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from cosim_agents.learning.policy import Policy
+from cosim_agents.tdlb_ddpg.demand import Demand, coming, coming_later, own_later
+from cosim_agents.tdlb_ddpg.marks import AT_RSU, IN_CLOUD, ON_DEVICE
+from cosim_network.compiling import inner
+from cosim_network.kernel.cpus import own_node
+from cosim_network.kernel.foresight import Forecast, node_wait_s
+from cosim_network.kernel.state import EACH, MANY, State
+from cosim_network.memory import Floats, Shared
+from cosim_network.workload.tasks import Arrival
+
+Options = tuple[Forecast, Forecast, Forecast]
+"""On the device, at an RSU and in the cloud. Where no RSU is on offer, the second is the first again."""
+Allowed = tuple[bool, bool, bool]
+Vector = Annotated[NDArray[np.float32], "f4", 1]
+Matrix = Annotated[NDArray[np.float32], "f4", 2]
+_BARRED = np.float32(-1e30)
+
+
+class Costs(NamedTuple):
+    """The features before scaling. Each is a time, multiplied by the stakes of those whom it would hold up."""
+
+    local_finish: float  # the task itself and its descendants
+    edge_finish: float
+    cloud_finish: float
+    siblings_at_cpu: float  # its device's tasks that are still undecided
+    siblings_at_radio_for_edge: float
+    siblings_at_radio_for_cloud: float
+    others_in_band_for_edge: float  # other devices' tasks
+    others_in_band_for_cloud: float
+    others_at_server: float
+    others_at_cloud_link: float
+    later_at_cpu: float  # tasks that come while the line lasts
+    later_at_radio_for_edge: float
+    later_at_radio_for_cloud: float
+    later_at_server: float
+    later_at_cloud_link: float
+    server_load: float  # its time on the RSU, multiplied by that RSU's load
+
+
+FEATURES = len(Costs._fields)
+
+
+class Network(Shared):
+    """One hidden layer, with room for one task's features and units."""
+
+    hidden: Matrix
+    hidden_bias: Vector
+    output: Matrix  # a row for each choice
+    output_bias: Vector
+    features: Vector
+    units: Vector
+
+
+def network_of(policy: Policy) -> Network:
+    """A policy's weights as compiled code takes them."""
+    (hidden, hidden_bias), (output, output_bias) = policy.layers
+    scratch = {"features": np.zeros(FEATURES), "units": np.zeros(len(hidden_bias))}
+    return Network(hidden=hidden, hidden_bias=hidden_bias, output=output.T, output_bias=output_bias, **scratch)
+
+
+@inner
+def describe(
+    state: State, demand: Demand, load: Floats, task: Arrival, options: Options, takes_s: tuple[float, float, float],
+    features: Vector,
+) -> float:  # fmt: skip
+    """Fill in a task's features, from -1 to 3, and return their unit: a rough guess of the best option's cost.
+
+    Being ratios of costs, they mean the same in any scenario.
+    """
+    (local, edge, cloud), own, stake = options, demand.devices[task.device], demand.stake[task.node]
+    server, edge_run_s, siblings = max(edge.target, 0), edge.run_s * (edge.target >= 0), own.undecided / 2
+    queued_run_s = edge_run_s * (state.nodes[server].cores < MANY)
+    queued_link_s, sender_s = cloud.link_s * state.cloud_link_shared, state.senders[task.device].planned_s
+    costs = Costs(
+        local_finish=stake * takes_s[ON_DEVICE],
+        edge_finish=stake * takes_s[AT_RSU],
+        cloud_finish=stake * takes_s[IN_CLOUD],
+        siblings_at_cpu=siblings * local.run_s,
+        siblings_at_radio_for_edge=siblings * edge.airtime_s,
+        siblings_at_radio_for_cloud=siblings * cloud.airtime_s,
+        others_in_band_for_edge=_others_in_band(state, demand, edge),
+        others_in_band_for_cloud=_others_in_band(state, demand, cloud),
+        others_at_server=coming(demand, demand.servers[server], edge_run_s) * queued_run_s,
+        others_at_cloud_link=coming(demand, demand.links[-1], cloud.link_s) * queued_link_s,
+        later_at_cpu=own_later(demand, own, node_wait_s(state, own_node(state, task.device)), local.run_s) * local.run_s,
+        later_at_radio_for_edge=own_later(demand, own, sender_s, edge.airtime_s) * edge.airtime_s,
+        later_at_radio_for_cloud=own_later(demand, own, sender_s, cloud.airtime_s) * cloud.airtime_s,
+        later_at_server=coming_later(demand, demand.servers[server], node_wait_s(state, server)) * queued_run_s,
+        later_at_cloud_link=coming_later(demand, demand.links[-1], state.cloud_planned_s) * queued_link_s,
+        server_load=16 * load[server] * edge_run_s,
+    )
+    unit_s = 1e-9 + min(
+        costs.local_finish + costs.siblings_at_cpu,
+        costs.edge_finish + costs.siblings_at_radio_for_edge,
+        costs.cloud_finish + costs.siblings_at_radio_for_cloud,
+    )
+    for index in range(FEATURES):
+        features[index] = 4 * costs[index] / (costs[index] + 2 * unit_s) - 1
+    return unit_s
+
+
+@inner
+def _others_in_band(state: State, demand: Demand, option: Forecast) -> float:
+    band = state.cells[option.cell]
+    others = coming(demand, demand.links[option.cell], band.planned_s + option.airtime_s)
+    return others * option.airtime_s * (band.sharing != EACH)
+
+
+@njit(error_model="numpy", fastmath=True)
+def best_allowed(network: Network, allowed: Allowed) -> int:
+    """The choice that the network scores highest for its features."""
+    features, hidden, output, units = network.features, network.hidden, network.output, network.units
+    for unit in range(len(units)):
+        units[unit] = network.hidden_bias[unit]
+    for i in range(0, FEATURES, 4):  # four rows of weights at a time take half as long as one
+        a, b, c, d = features[i], features[i + 1], features[i + 2], features[i + 3]
+        for j in range(len(units)):
+            units[j] += a * hidden[i, j] + b * hidden[i + 1, j] + c * hidden[i + 2, j] + d * hidden[i + 3, j]
+    local, edge, cloud = network.output_bias[ON_DEVICE], network.output_bias[AT_RSU], network.output_bias[IN_CLOUD]
+    for j in range(len(units)):
+        active = max(units[j], np.float32(0))
+        local += active * output[ON_DEVICE, j]
+        edge += active * output[AT_RSU, j]
+        cloud += active * output[IN_CLOUD, j]
+    local, edge = local if allowed[ON_DEVICE] else _BARRED, edge if allowed[AT_RSU] else _BARRED
+    if allowed[IN_CLOUD] & (cloud > max(local, edge)):
+        return IN_CLOUD
+    return AT_RSU if edge > local else ON_DEVICE
