@@ -1,7 +1,5 @@
 """`cosim/Placement-v0`: each server names the RSU where it wants to stand."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
@@ -10,6 +8,7 @@ from scipy.spatial import KDTree
 from cosim.envs.view import View, squashed
 from cosim.loop.world import World
 from cosim_agents.hkdmp.proposals import kmeans_proposal
+from cosim_agents.periods import period_s
 from cosim_network.actions import Placement
 from cosim_network.observations import Observation, StepResult
 
@@ -28,9 +27,9 @@ class PlacementView(View):
         self.features = 3 + 6 * len(self._rsu_xy_m)
         self.action_space = Discrete(len(self._rsu_xy_m))
 
-    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
+    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[np.float64]:
         devices, tasks, servers = observation.devices, observation.tasks, observation.servers
-        rsus, step_s = np.arange(len(self._rsu_xy_m)), observation.system.step_s
+        rsus, slot_s = np.arange(len(self._rsu_xy_m)), period_s(observation.system)
         cell = self._rsu_index.query(np.column_stack([devices.x_m, devices.y_m]))[1]
         here = servers.site[:, None] == rsus
         crowds = np.bincount(cell, minlength=len(rsus)), np.bincount(cell[tasks.device_row], tasks.cycles, len(rsus))
@@ -38,8 +37,8 @@ class PlacementView(View):
         return np.column_stack(
             [
                 servers.load,
-                squashed(servers.backlog_cycles / servers.cpu_hz / step_s),
-                squashed(servers.offline_s / step_s),
+                squashed(servers.backlog_cycles / servers.cpu_hz / slot_s),
+                squashed(servers.offline_s / slot_s),
                 here,
                 here.any(0) & ~here,
                 kmeans_proposal(observation)[:, None] == rsus,
@@ -47,7 +46,7 @@ class PlacementView(View):
             ]
         )
 
-    def action(self, observation: Observation, actions: NDArray[Any]) -> Any:
+    def action(self, observation: Observation, actions: NDArray[np.int64]) -> Placement:
         """Of the servers that want one RSU, the nearest gets it, and the others take the free RSU nearest to their own.
 
         A server that wants to stay is the nearest, so it always stays.

@@ -50,6 +50,7 @@ def estimate_at_sites(moment: Moment, tasks: Tasks, devices: Devices, sites: Arr
     """The delay and energy of each task if it were alone, on its device or on a server at one of some RSUs.
 
     It uses the radio's own path loss, buildings, shadowing and present interference, and the servers' mean speed.
+    A site that is switched off is given the mean interference of the servers' sites.
     Where fading is drawn, it takes the link without it. Under `serving` access a device sends by its strongest site.
 
     Args:
@@ -75,16 +76,19 @@ def rivalry(moment: Moment) -> Rivalry:
 
     It is exact where both are split equally for a slot.
     """
-    band, server = moment.state.cells[0], moment.state.nodes[0]
-    airtime = {EACH: 0.0, SPLIT: 1.0}.get(band["sharing"], TAKING_TURNS)  # type: ignore[index]
-    run = 1.0 if server["sharing"] == SPLIT else TAKING_TURNS / server["cores"] * (server["cores"] < MANY)  # type: ignore[index]
+    cells, nodes = moment.state.cells, moment.state.nodes
+    airtime, cores = {EACH: 0.0, SPLIT: 1.0}.get(cells["sharing"][0], TAKING_TURNS), nodes["cores"][0]
+    run = 1.0 if nodes["sharing"][0] == SPLIT else TAKING_TURNS / cores * (cores < MANY)
     # On a slice of the band a device sends for longer. Taking turns, it is silent while it waits.
     return Rivalry(airtime, float(run), float(airtime == 1))
 
 
 @rare
-def _link(radio: Radio, index: int, x_m: float, y_m: float) -> tuple[float, float, float]:
-    """The loss from a place to a site, and the rates up and down with the whole band, which are 0 if it is unusable."""
+def _link(radio: Radio, index: int, x_m: float, y_m: float, rise_db: float) -> tuple[float, float, float]:
+    """The loss from a place to a site, and the rates up and down with the whole band, which are 0 if it is unusable.
+
+    A site that is off hears no interference, so it is taken to get `rise_db` of it over the noise.
+    """
     site = radio.sites[index]
     square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
     if square_m2 > site.range_m2:
@@ -93,9 +97,10 @@ def _link(radio: Radio, index: int, x_m: float, y_m: float) -> tuple[float, floa
     if radio.by_place:
         blocked, loss_db = place_loss(radio, index, tile_of(radio, x_m), tile_of(radio, y_m))
     loss_db += formula_db(radio, site.table + blocked, square_m2)
-    if site.lossless_sinr_db - loss_db < radio.min_sinr_db:
+    sinr_db = (site.lossless_sinr_db if radio.site_on[index] else site.lossless_snr_db - rise_db) - loss_db
+    if sinr_db < radio.min_sinr_db:
         return math.inf, 0.0, 0.0
-    up = efficiency(radio, 2 * UPLINK + blocked, site.lossless_sinr_db - loss_db)
+    up = efficiency(radio, 2 * UPLINK + blocked, sinr_db)
     down = efficiency(radio, 2 * DOWNLINK + blocked, site.lossless_snr_db + radio.downlink_gain_db - loss_db)
     return loss_db, site.bandwidth_hz * up, site.bandwidth_hz * down
 
@@ -108,7 +113,7 @@ def _strongest(radio: Radio, x_m: float, y_m: float) -> int:
         if best == NONE:
             search(tier, radio.site_on, x_m, y_m, ANYWHERE_M)
             for site in tier.nearest:
-                loss_db = math.inf if site == NONE else _link(radio, site, x_m, y_m)[0]
+                loss_db = math.inf if site == NONE else _link(radio, site, x_m, y_m, 0.0)[0]
                 if loss_db < best_db:
                     best, best_db = site, loss_db
     return best
@@ -116,9 +121,11 @@ def _strongest(radio: Radio, x_m: float, y_m: float) -> int:
 
 @entry
 def _fill(state: State, tasks: Rows[Arrival], x_m: Floats, y_m: Floats, sites: IntGrid, figures: FloatGrid) -> None:
-    edge_hz, cycle_j, columns = 0.0, 0.0, 1 + sites.shape[1]
+    edge_hz, cycle_j, rise_db, columns = 0.0, 0.0, 0.0, 1 + sites.shape[1]
     for server in state.nodes[: state.cloud]:
         edge_hz, cycle_j = edge_hz + server.rate / state.cloud, cycle_j + server.energy_per_cycle_j / state.cloud
+        radio_site = state.radio.sites[server.site]
+        rise_db += (radio_site.lossless_snr_db - radio_site.lossless_sinr_db) / state.cloud
     for row in range(len(tasks)):
         task = tasks[row]
         own, at = state.nodes[own_node(state, task.device)], row * columns
@@ -129,11 +136,11 @@ def _fill(state: State, tasks: Rows[Arrival], x_m: Floats, y_m: Floats, sites: I
         east_m, north_m, cycles = x_m[task.device_row], y_m[task.device_row], task.cycles + state.dispatch_cycles
         cell, up_bps, down_bps = NONE if state.direct_access else _strongest(state.radio, east_m, north_m), 0.0, 0.0
         if cell != NONE:
-            _, up_bps, down_bps = _link(state.radio, cell, east_m, north_m)
+            _, up_bps, down_bps = _link(state.radio, cell, east_m, north_m, rise_db)
         for site in sites[task.device_row]:
             at += 1
             if state.direct_access:
-                cell, (_, up_bps, down_bps) = site, _link(state.radio, site, east_m, north_m)
+                cell, (_, up_bps, down_bps) = site, _link(state.radio, site, east_m, north_m, rise_db)
             figures[0, at] = figures[1, at] = figures[2, at] = math.inf
             figures[3, at], figures[4, at] = 0.0, cycles / edge_hz
             if up_bps == 0 or state.hop_count[site, cell] < 0:

@@ -1,36 +1,18 @@
 """Rules for placement with offloading that learn nothing."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import NonNegativeFloat
 
 from cosim_agents.agent import Agent
-from cosim_agents.hkdmp.prices import Pricer, greedy_columns
-from cosim_agents.hkdmp.proposals import kmeans_proposal, moving_costs, outlook
+from cosim_agents.hkdmp.prices import FIRST_CANDIDATE, greedy_columns, prices_of
+from cosim_agents.hkdmp.proposals import Reviews, kmeans_proposal, moving_costs, outlook
 from cosim_agents.list_scheduling import EARLIEST_FINISH
 from cosim_network import settings
 from cosim_network.actions import LOCAL, Placement
+from cosim_network.estimating import Rule, estimate
+from cosim_network.memory import Ints, Longs
 from cosim_network.observations import Observation
-
-
-def targets(observation: Observation, column: Any) -> Any:
-    """The server behind each task's column of candidates, where -1 is its own device."""
-    return np.where(column < 0, LOCAL, observation.access.candidates[observation.tasks.device_row, column])
-
-
-class RandomPlacement(Agent):
-    """Put the servers on random RSUs in every step, and run each task locally or on a random server."""
-
-    points = ("placement", "offloading")
-
-    def act(self, observation: Observation) -> Any:
-        system = observation.system
-        if observation.point == "placement":
-            return Placement(self.rng.permutation(np.flatnonzero(~system.is_base_station))[: system.servers])
-        reachable = observation.access.mask[observation.tasks.device_row]
-        allowed = np.column_stack([np.ones(len(reachable), bool), reachable])
-        return targets(observation, (self.rng.random(allowed.shape) + allowed).argmax(1) - 1)
+from cosim_network.siting import rivalry
 
 
 class StaticPlacement(Agent):
@@ -43,21 +25,45 @@ class StaticPlacement(Agent):
     points = ("placement", "offloading")
 
     def reset(self) -> None:
-        self._pricer = Pricer(self.system)
+        self._reviews, self._split = Reviews(self.system), self.system.compute.edge.discipline == "equal_split"
+        self._candidates = range(FIRST_CANDIDATE, FIRST_CANDIDATE + self.system.candidates)
 
-    def act(self, observation: Observation) -> Any:
-        if observation.point == "placement":
-            return Placement(self.place(observation))
-        if self.system.compute.edge.discipline != "equal_split":
-            return EARLIEST_FINISH.action(observation)
-        server = observation.access.candidates[observation.tasks.device_row]
-        prices = self._pricer.on_candidates(observation)
-        column, _ = greedy_columns(prices, server, self.system.servers, selfish=False)
-        return targets(observation, column)
+    def rule(self) -> Rule | None:
+        own_way = type(self).act is not StaticPlacement.act or type(self).offload is not StaticPlacement.offload
+        return None if self._split or own_way else EARLIEST_FINISH
 
-    def place(self, observation: Observation) -> Any:
-        """The RSU of each server."""
+    def act(self, observation: Observation) -> Placement | Longs:
+        if observation.point == "offloading":
+            return self.offload(observation)
+        review = self._reviews.due(observation)
+        return Placement(observation.servers.site if review is None else self.place(review))
+
+    def place(self, observation: Observation) -> Ints:
+        """The RSU of each server, at a review."""
         return observation.servers.site
+
+    def offload(self, observation: Observation) -> Longs:
+        """The target of each task."""
+        if not self._split:
+            return EARLIEST_FINISH.action(observation)
+        estimated = estimate(observation)
+        server = estimated.target.take(self._candidates, 1).astype(np.int32)
+        prices = prices_of(estimated, observation.tasks, self._candidates, rivalry(observation.moment))
+        column, _ = greedy_columns(prices, server, self.system.servers, selfish=False)
+        return np.where(column < 0, LOCAL, server[np.arange(len(column)), column])
+
+
+class RandomPlacement(StaticPlacement):
+    """Put the servers on random RSUs at every review, and run each task locally or on a random server."""
+
+    def place(self, observation: Observation) -> Ints:
+        return self.rng.permutation(np.flatnonzero(~self.system.is_base_station))[: self.system.servers]
+
+    def offload(self, observation: Observation) -> Longs:
+        estimated, options = estimate(observation), [0, *self._candidates]
+        allowed = estimated.mask[:, options]
+        column = (self.rng.random(allowed.shape) + allowed).argmax(1)
+        return estimated.target[:, options][np.arange(len(column)), column]
 
 
 class KMeansGreedy(StaticPlacement):
@@ -66,22 +72,21 @@ class KMeansGreedy(StaticPlacement):
     class Settings(settings.Settings):
         patience: NonNegativeFloat | None = 0.25
         """Move once the estimated savings missed by staying add up to this share of what moving and downtime cost.
-        null follows K-means in every step."""
+        null follows K-means at every review."""
 
     def reset(self) -> None:
         super().reset()
         self._missed = 0.0
 
-    def place(self, observation: Observation) -> Any:
+    def place(self, observation: Observation) -> Ints:
         system, current, proposal = self.system, observation.servers.site, kmeans_proposal(observation)
         moved = proposal != current
         if self.settings.patience is None or not moved.any():
             return proposal
-        ahead = outlook(self._pricer, observation, np.stack([current, proposal]))
+        ahead = outlook(observation, np.stack([current, proposal]))
         self._missed = max(self._missed + ahead.shared[0] - ahead.shared[1], 0.0)
-        lost_steps = moved.mean() * system.placement.downtime_s / system.step_s
-        outlay = moving_costs(system, current, proposal) + lost_steps * (ahead.local - ahead.shared[0])
-        if self._missed <= self.settings.patience * outlay:
+        lost = moved.mean() * system.placement.downtime_s / self._reviews.span_s * (ahead.local - ahead.shared[0])
+        if self._missed <= self.settings.patience * (moving_costs(system, current, proposal) / self._reviews.slots + lost):
             return current
         self._missed = 0.0
         return proposal

@@ -2,18 +2,18 @@
 
 from itertools import combinations, permutations
 from math import comb
-from typing import Any
 
 import numpy as np
 from numba import njit
 from scipy.spatial.distance import cdist
 
 from cosim_agents.agent import Agent
-from cosim_agents.hkdmp.prices import Pricer, Prices
+from cosim_agents.hkdmp.prices import Prices, site_prices
 from cosim_agents.hkdmp.proposals import moving_costs
 from cosim_network.actions import LOCAL, Placement
+from cosim_network.memory import FloatGrid, Floats, IntGrid, Longs
 from cosim_network.network import spread
-from cosim_network.observations import Devices, Floats, Observation, StepResult, System
+from cosim_network.observations import Devices, Moment, Observation, StepResult, System
 from cosim_network.workload.tasks import Tasks
 
 MAX_TASKS = 14
@@ -25,17 +25,16 @@ class Search:
 
     def __init__(self, system: System) -> None:
         radio, edge = system.radio, system.compute.edge
-        self.pricer = Pricer(system)
-        self.rsus, self._servers = len(self.pricer.rsu_xy_m), system.servers
+        self.rsu_xy_m = system.site_xy_m[~system.is_base_station]
+        self.rsus, self._servers = len(self.rsu_xy_m), system.servers
         needs = {
             "radio.access: direct": radio.access == "direct",
             "radio.sharing: split": radio.sharing == "split",
             "compute.edge.discipline: equal_split": edge.discipline == "equal_split",
             "one compute.edge.cpu_hz for all servers": np.ptp(edge.cpu_hz) == 0,
             "placement.downtime_s: 0": system.placement.downtime_s == 0,
-            "a built-in path loss with nothing random or in the way": radio.line_of_sight == "always"
-            and radio.fading == "none"
-            and not (radio.shadowing or radio.interference or ":" in radio.path_loss),
+            "nothing random in the radio: no fading or interference": radio.fading == "none" and not radio.interference,
+            "radio.update_interval_s: null": system.update_interval_s == system.step_s,
             "every server among radio.links and observation.candidates": min(radio.links, system.candidates)
             >= system.servers,
             "workload.timing: slotted": system.slotted,
@@ -49,11 +48,13 @@ class Search:
         for order in permutations(range(system.servers)):
             self._set_of[tuple(self._sets[:, order].T)] = np.arange(len(self._sets))
 
-    def slot_costs(self, tasks: Tasks, devices: Devices) -> Floats:
+    def slot_costs(self, moment: Moment, tasks: Tasks, devices: Devices) -> Floats:
         """A task's least mean cost, indexed by each server's RSU; infinite where two servers share one."""
         if tasks.rows > MAX_TASKS or len(set(tasks.device.tolist())) < tasks.rows:
             raise ValueError(f"the exhaustive search takes at most {MAX_TASKS} tasks in a slot, and one per device")
-        prices = self.pricer.on_sites(tasks, devices, np.arange(self.rsus))
+        if tasks.result_bits.any():
+            raise ValueError("the exhaustive search needs tasks with no result_bits")
+        prices = site_prices(moment, tasks, devices, np.arange(self.rsus))
         totals = prices.local.sum() + _least_extras(group_extras(prices), self._sets)
         return np.append(totals / max(tasks.rows, 1), np.inf)[self._set_of]
 
@@ -67,13 +68,13 @@ class ExhaustivePlacement(Agent):
         self._search = Search(self.system)
         self._placements = np.moveaxis(np.indices((self._search.rsus,) * self.system.servers), 0, -1)
 
-    def act(self, observation: Observation) -> Any:
+    def act(self, observation: Observation) -> Placement | Longs:
         search, current = self._search, observation.servers.site
         if observation.point == "placement":
-            costs = search.slot_costs(observation.tasks, observation.devices)
+            costs = search.slot_costs(observation.moment, observation.tasks, observation.devices)
             costs += moving_costs(self.system, current, self._placements)
             return Placement(np.array(np.unravel_index(costs.argmin(), costs.shape)))
-        return optimal_targets(search.pricer.on_sites(observation.tasks, observation.devices, current))
+        return optimal_targets(site_prices(observation.moment, observation.tasks, observation.devices, current))
 
 
 class OfflineOptimum:
@@ -87,19 +88,19 @@ class OfflineOptimum:
         system = result.system
         if result.step == 0:
             self._search = Search(system)
-            xy_m = self._search.pricer.rsu_xy_m
+            xy_m = self._search.rsu_xy_m
             self._move = system.placement.cost_per_m * cdist(xy_m, xy_m)
             self._behind = np.full((len(xy_m),) * system.servers, np.inf)
             self._behind[tuple(spread(xy_m, system.servers))] = 0
         totals = self._behind
         for _ in range(system.servers):  # moves add up, so the servers can take theirs one after another
             totals = (totals[..., None] + self._move.reshape(len(totals), *[1] * (totals.ndim - 1), -1)).min(0)
-        totals = totals + self._search.slot_costs(result.created, result.devices)
+        totals = totals + self._search.slot_costs(result.moment, result.created, result.devices)
         self._behind = totals - totals.min()
         return float(totals.min())
 
 
-def optimal_targets(prices: Prices) -> Any:
+def optimal_targets(prices: Prices) -> Longs:
     """The column, or LOCAL, for each task that makes their total cost least."""
     if len(prices.local) > MAX_TASKS:
         raise ValueError(f"the exhaustive search takes at most {MAX_TASKS} tasks in a slot")
@@ -116,7 +117,7 @@ def optimal_targets(prices: Prices) -> Any:
 
 
 @njit(cache=True)
-def group_extras(prices: Prices) -> Any:
+def group_extras(prices: Prices) -> FloatGrid:
     """For each column and group of tasks (a bit each), what they cost there beyond their local cost.
 
     It is infinite for a group that would be no dearer without one member, since no optimum needs that group.
@@ -143,7 +144,7 @@ def group_extras(prices: Prices) -> Any:
 
 
 @njit(cache=True)
-def _with_server(table: Any, extra: Any) -> Any:
+def _with_server(table: Floats, extra: Floats) -> Floats:
     """The least extra cost of each group of tasks, given that for the servers so far, with one server more."""
     everyone, better = len(table) - 1, table.copy()
     for group in np.flatnonzero(extra < 0):
@@ -157,7 +158,7 @@ def _with_server(table: Any, extra: Any) -> Any:
 
 
 @njit(cache=True)
-def _least_extras(extras: Any, sets: Any) -> Any:
+def _least_extras(extras: FloatGrid, sets: IntGrid) -> Floats:
     """The least extra cost of all tasks for each set of columns. Sets that begin alike share their tables."""
     servers, everyone = sets.shape[1], extras.shape[1] - 1
     tables, least = np.zeros((servers, everyone + 1)), np.empty(len(sets))

@@ -1,115 +1,92 @@
-"""The paper's cost model in closed form: what a task will cost on its device, or on a server that n tasks share.
+"""The paper's cost of a task on its device, or on a server that n tasks share, from the simulator's estimates.
 
-It is exact in the paper's setting, where band and CPU are split equally and nothing carries over between
-slots. Anywhere else it is an estimate.
+It is exact in the paper's setting, where band and CPU are split equally and nothing carries over between slots.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.spatial import KDTree
+from numpy.typing import ArrayLike
 
-from cosim_agents.finish_times import server_wait_s
-from cosim_agents.hkdmp.objective import weighed
-from cosim_network.observations import Devices, Floats, Observation, System
-from cosim_network.radio.path_loss import MODELS, Paths
-from cosim_network.radio.propagation import choose_model
+from cosim_agents.hkdmp.objective import DELAY_WEIGHT
+from cosim_network.estimating import Estimate
+from cosim_network.memory import FloatGrid, Floats, IntGrid, Ints, Longs, Record, Rows
+from cosim_network.observations import Devices, Moment
+from cosim_network.siting import TAKING_TURNS, Rivalry, SiteEstimate, estimate_at_sites, rivalry
 from cosim_network.workload.tasks import Tasks
 
-# How much of its own service time a task loses to each other one. Where tasks take turns, half go first.
-_LOSS_PER_SHARER = {"split": 1.0, "equal_split": 1.0, "dedicated": 0.0, "parallel": 0.0}
-_TAKING_TURNS = 0.5
+FIRST_CANDIDATE = 2
+"""Among the options of an `Estimate`."""
 _SWEEPS = 4
-_OFFER = np.dtype([("column", "i4"), ("server", "i4"), ("alone", "f8"), ("per_sharer", "f8")])
 
 
 class Prices(NamedTuple):
     """A row per task, and a column per place. Among n tasks there, it costs `alone + (n - 1) * per_sharer`."""
 
     local: Floats
-    alone: Floats
+    alone: FloatGrid
     """Infinite where the place is out of reach."""
-    per_sharer: Floats
+    per_sharer: FloatGrid
 
 
-class Pricer:
-    """Prices the tasks of one system."""
+def prices_of(
+    estimated: Estimate | SiteEstimate, tasks: Tasks, places: range, rivals: Rivalry, span_s: float = 0.0
+) -> Prices:
+    """The prices of these columns of an estimate. The tasks come over `span_s`, or in one instant if that is 0."""
+    figures = estimated.delay_s, estimated.energy_j, estimated.device_energy_j, estimated.airtime_s, estimated.run_s
+    return Prices(*_weigh(tasks.device_row, places.start, len(places), span_s, *rivals, *figures))
 
-    def __init__(self, system: System) -> None:
-        self._system, radio, compute = system, system.radio, system.compute
-        self.rsu_xy_m = system.site_xy_m[~system.is_base_station]
-        self._rsus = KDTree(self.rsu_xy_m)
-        cpus = compute.vehicle, compute.pedestrian, compute.field
-        self._device_hz = np.array([cpu.cpu_hz for cpu in cpus])
-        self._device_cycle_j = np.array([cpu.kappa for cpu in cpus]) * self._device_hz**2
-        self._band_loss = _LOSS_PER_SHARER.get(radio.sharing, _TAKING_TURNS)
-        self._cpu_loss = _LOSS_PER_SHARER.get(compute.edge.discipline, _TAKING_TURNS)
-        self._hop_bit_s = 1 / (system.backhaul.rate_bps or np.inf)
-        self._mean_edge_hz = float(np.resize(compute.edge.cpu_hz, system.servers).mean())
-        # An agent cannot call a user's own path loss, so free space stands in for it.
-        self._loss_db = choose_model(radio, radio.path_loss if radio.path_loss in MODELS else "friis", None).loss_db
-        noise_dbw = radio.noise_density_dbm_hz - 30 + radio.noise_figure_db + 10 * np.log10(radio.bandwidth_hz)
-        self._lossless_snr_db = 10 * np.log10(radio.device_power_w) + radio.antenna_gain_db - noise_dbw
 
-    def on_candidates(self, observation: Observation) -> Prices:
-        """A column for each candidate server of the task's device, from the slot's real links and backlogs."""
-        tasks, access, servers = observation.tasks, observation.access, observation.servers
-        rows = tasks.device_row
-        server, site = access.candidates[rows], access.candidate_site[rows]
-        wait_s = server_wait_s(observation)[server] + (self._band_loss > 0) * observation.cells.airtime_backlog_s[site]
-        rate_bps = access.candidate_rate_bps[rows] * access.mask[rows]
-        hops = access.candidate_hops[rows]
-        prices = self._prices(tasks, observation.devices, rate_bps, hops, servers.cpu_hz[server], wait_s)
-        return prices._replace(local=prices.local + weighed((access.backlog_cycles / access.cpu_hz)[rows], 0))
-
-    def on_sites(self, tasks: Tasks, devices: Devices, sites: Any, hops: Any = None) -> Prices:
-        """A column for an idle server on each of these RSUs, from distances alone.
-
-        `sites` is one row for all devices, or a row for each. `serving` access needs `hops`.
-        """
-        position = devices.x_m + 1j * devices.y_m
-        rsu = self.rsu_xy_m[:, 0] + 1j * self.rsu_xy_m[:, 1]
-        rows = tasks.device_row
-        if self._system.radio.access == "direct":
-            rate_bps, hops = self._rate_bps(abs(position[:, None] - rsu[sites]))[rows], 0
-        else:
-            serving = self._rsus.query(np.column_stack([devices.x_m, devices.y_m]))[1]
-            hops = hops[serving[:, None], sites][rows]
-            rate_bps = self._rate_bps(abs(position - rsu[serving]))[rows, None] * (hops >= 0)
-        return self._prices(tasks, devices, rate_bps, hops, self._mean_edge_hz, 0.0)
-
-    def _rate_bps(self, ground_m: Floats) -> Floats:
-        """Over the whole band, without fading. Where a path may be blocked, it is taken to be."""
-        radio = self._system.radio
-        distance_m = np.maximum(np.hypot(ground_m, radio.rsu_height_m - radio.device_height_m), 1)
-        clear = np.full(ground_m.shape, radio.line_of_sight == "always")
-        paths = Paths(distance_m, ground_m, clear, radio.rsu_height_m, radio.device_height_m, radio.frequency_hz)
-        snr_db = self._lossless_snr_db - self._loss_db(paths)
-        usable = (ground_m <= radio.rsu_range_m) & (radio.min_snr_db is None or snr_db >= radio.min_snr_db)
-        efficiency = np.minimum(np.log2(1 + 10 ** (snr_db / 10)), radio.max_spectral_efficiency_bps_hz or np.inf)
-        return usable * radio.bandwidth_hz * efficiency
-
-    def _prices(self, tasks: Tasks, devices: Devices, rate_bps: Floats, hops: Any, cpu_hz: Any, wait_s: Any) -> Prices:
-        system = self._system
-        bits, cycles = tasks.size_bits[:, None], tasks.cycles[:, None] + system.compute.dispatch_cycles
-        reachable = rate_bps > 0
-        airtime_s, run_s = bits / np.where(reachable, rate_bps, np.inf), cycles / cpu_hz
-        sending_j = system.radio.device_power_w * airtime_s
-        delay_s = wait_s + airtime_s + run_s + hops * (system.backhaul.latency_s + bits * self._hop_bit_s)
-        alone = weighed(delay_s, sending_j + system.compute.edge.kappa * cpu_hz**2 * cycles)
-        # On a slice of the band a device sends for longer; taking turns, it is silent while it waits.
-        extra_j = sending_j * (system.radio.sharing == "split")
-        per_sharer = weighed(self._band_loss * airtime_s + self._cpu_loss * run_s, extra_j)
-        kind = devices.kind[tasks.device_row]
-        sibling_cycles = np.bincount(tasks.device_row, tasks.cycles)[tasks.device_row] - tasks.cycles
-        local_s = (tasks.cycles + _TAKING_TURNS * sibling_cycles) / self._device_hz[kind]
-        local = weighed(local_s, tasks.cycles * self._device_cycle_j[kind])
-        return Prices(local, np.where(reachable, alone, np.inf), per_sharer)
+def site_prices(moment: Moment, tasks: Tasks, devices: Devices, sites: ArrayLike, span_s: float = 0.0) -> Prices:
+    """A column for an idle server on each of these RSUs, which are one row for all devices or a row for each."""
+    estimated = estimate_at_sites(moment, tasks, devices, sites)
+    return prices_of(estimated, tasks, range(1, estimated.run_s.shape[1]), rivalry(moment), span_s)
 
 
 @njit(cache=True)
-def greedy_columns(prices: Prices, server: Any, servers: int, selfish: bool) -> tuple[Any, float]:
+def _weigh(
+    device_row: Ints, first: int, places: int, span_s: float, on_air: float, on_cpu: float, on_energy: float,
+    delay_s: FloatGrid, energy_j: FloatGrid, sending_j: FloatGrid, airtime_s: FloatGrid, run_s: FloatGrid,
+) -> tuple[Floats, FloatGrid, FloatGrid]:  # fmt: skip
+    rows, eta = len(device_row), DELAY_WEIGHT
+    local, alone, per_sharer = np.empty(rows), np.empty((rows, places)), np.empty((rows, places))
+    own_s = np.zeros(device_row.max() + 1 if rows else 0)
+    for row in range(rows):
+        own_s[device_row[row]] += _met_s(run_s[row, 0], span_s)
+    for row in range(rows):
+        siblings_s = own_s[device_row[row]] - _met_s(run_s[row, 0], span_s)
+        local[row] = eta * (delay_s[row, 0] + TAKING_TURNS * siblings_s) + (1 - eta) * energy_j[row, 0]
+        for place in range(places):
+            at = row, first + place
+            alone[row, place] = eta * delay_s[at] + (1 - eta) * energy_j[at]
+            lost_s = on_air * _met_s(airtime_s[at], span_s) + on_cpu * _met_s(run_s[at], span_s)
+            reachable = alone[row, place] < np.inf
+            per_sharer[row, place] = eta * lost_s + (1 - eta) * on_energy * sending_j[at] if reachable else 0.0
+    return local, alone, per_sharer
+
+
+@njit(cache=True)
+def _met_s(busy_s: float, span_s: float) -> float:
+    """A time at a resource, multiplied by the chance that another task of the span is there too.
+
+    Two such times overlap with a chance of 2 * busy_s / span_s, and at half load, waiting makes both twice as long.
+    """
+    return busy_s * min(4 * busy_s / span_s, 1.0) if span_s else busy_s
+
+
+class _Bid(Record):
+    column: int
+    server: int
+    alone: float
+    per_sharer: float
+
+
+_BID = _Bid.dtype
+
+
+@njit(cache=True)
+def greedy_columns(prices: Prices, server: IntGrid, servers: int, selfish: bool) -> tuple[Longs, float]:
     """Each task's column (-1 for its device), and their total cost. `server` names the server behind each price.
 
     The largest task goes first to where it adds least to the total or, if `selfish`, where it costs least itself.
@@ -147,14 +124,14 @@ def greedy_columns(prices: Prices, server: Any, servers: int, selfish: bool) -> 
 
 
 @njit(cache=True)
-def _offers(prices: Prices, server: Any, order: Any) -> tuple[Any, Any]:
+def _offers(prices: Prices, server: IntGrid, order: Longs) -> tuple[Rows[_Bid], Longs]:
     """The prices that beat the device, task by task in this order, and where each task's begin.
 
     Read in one sweep, they keep a large city's search from waiting for memory.
     """
     cheaper = (server >= 0) & (prices.alone < prices.local[:, None])
     first = np.append(0, cheaper.sum(1)[order].cumsum())
-    offers, turns = np.empty(first[-1], _OFFER), np.empty_like(order)
+    offers, turns = np.empty(first[-1], _BID), np.empty_like(order)
     turns[order] = np.arange(len(order))
     for row, index in enumerate(first[turns]):
         for column in range(server.shape[1]):
@@ -162,4 +139,4 @@ def _offers(prices: Prices, server: Any, order: Any) -> tuple[Any, Any]:
                 offer, index = offers[index], index + 1
                 offer.column, offer.server = column, server[row, column]
                 offer.alone, offer.per_sharer = prices.alone[row, column], prices.per_sharer[row, column]
-    return offers, first
+    return offers, first  # type: ignore[return-value]
