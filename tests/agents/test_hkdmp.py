@@ -50,6 +50,16 @@ def test_city_weights_beat_random_and_the_untrained_network_among_sumos_traffic(
     assert trained["metrics"]["slot_cost"] < 0.8 * cost(tmp_path / "untrained", **city)
 
 
+@pytest.mark.parametrize("agent", ["hkdmp", "kmeans-greedy", "random-placement"])
+def test_in_continuous_time_the_length_of_a_step_changes_no_decision(agent):
+    world = {"workload__timing": "continuous", "radio__update_interval_s": 0.1, "radio__sharing": "shared"}
+    world |= {"compute__edge__discipline": "fifo", "placement__cost_per_m": 1e-6, "workload__rate_scale": 4}
+    short, long = (summary(agent, steps=round(12 / step_s), step_s=step_s, **world) for step_s in (0.25, 2))
+    assert short["server_moves"] == long["server_moves"] > 0
+    assert short["mean_cost_s"] == pytest.approx(long["mean_cost_s"], rel=1e-6)
+    assert short["total_reward"] == pytest.approx(long["total_reward"], rel=0.15)
+
+
 def test_a_short_training_learns(tmp_path):
     curves = cosim.train("hkdmp-paper", agent="hkdmp", out=tmp_path / "trained", episodes=6)
     assert curves.slot_cost.iloc[-2:].mean() < 0.75 * curves.slot_cost.iloc[0]
@@ -71,7 +81,7 @@ def test_resuming_gives_the_weights_of_an_unbroken_training(agent, steps, device
 
 
 WORLDS = {
-    "no devices": {"traffic.vehicles": 0},
+    "slots without tasks": {"traffic.vehicles": 1, "workload.rate_scale": 0.3},
     "one candidate": {"observation.candidates": 1, "placement.servers": 1},
     "a server on every RSU": {"placement.servers": 16},
     "out of range": {"radio.rsu_range_m": 60},

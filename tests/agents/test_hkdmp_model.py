@@ -15,9 +15,10 @@ from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.hkdmp.objective import task_costs
 from cosim_agents.hkdmp.optimum import Search, optimal_targets
-from cosim_agents.hkdmp.prices import Pricer, Prices, greedy_columns
+from cosim_agents.hkdmp.prices import Prices, greedy_columns, prices_of, site_prices
 from cosim_agents.hkdmp.proposals import _cluster_centres, distinct_sites, kmeans_proposal, outlook, single_moves
 from cosim_network.actions import LOCAL
+from cosim_network.siting import estimate_at_sites, rivalry
 
 BOUND = {"metrics.bound": "cosim_agents.hkdmp.optimum:OfflineOptimum"}
 
@@ -34,7 +35,11 @@ def first_placement_request(**changes):
 
 def with_devices_at(observation, points_m):
     x_m, y_m = np.array(points_m, float).T
-    return observation._replace(devices=observation.devices._replace(x_m=x_m, y_m=y_m))
+    return observation._replace(devices=observation.devices.take(np.zeros(len(x_m), int)).replace(x_m=x_m, y_m=y_m))
+
+
+def on_sites(observation, sites):
+    return site_prices(observation.moment, observation.tasks, observation.devices, sites)
 
 
 def at(prices, columns):
@@ -60,7 +65,7 @@ def test_a_worked_example_of_the_papers_equations():
     observation = first_placement_request(traffic__vehicles=1, radio__rsu_height_m=1.5, **task)
     site_x_m, site_y_m = observation.system.site_xy_m[0]
     observation = with_devices_at(observation, [(site_x_m + 60, site_y_m + 80)])
-    prices = Pricer(observation.system).on_sites(observation.tasks, observation.devices, [0])
+    prices = on_sites(observation, [0])
 
     gain, noise_w = 10**-5.8 / 100**2, 10 ** (-16.9) / 1000 * 100e6
     rate_among_three_bps = 100e6 / 3 * math.log2(1 + 0.2 * gain / noise_w)
@@ -78,16 +83,14 @@ def test_the_closed_form_is_what_the_simulator_charges(seed, devices, servers):
     scenario = paper(steps=2, traffic__vehicles=devices, placement__servers=servers, **slow)
     with Episodes(scenario, ["placement", "offloading"]) as episodes:
         request = episodes.reset(seed)
-        pricer = Pricer(request.system)
         for _ in range(2):
             sites, target = rng.permutation(16)[:servers], rng.integers(-1, servers, devices)
-            foreseen = pricer.on_sites(request.tasks, request.devices, sites)
+            foreseen = on_sites(request, sites)
             moved_m = np.hypot(*(request.system.site_xy_m[sites] - request.system.site_xy_m[request.servers.site]).T)
             request = episodes.step(sites).observation
             by_server = np.argsort(request.access.candidates[request.tasks.device_row, :servers])
-            assert np.take_along_axis(pricer.on_candidates(request).alone, by_server, 1) == pytest.approx(
-                foreseen.alone
-            )
+            seen = prices_of(cosim.estimate(request), request.tasks, range(2, 2 + servers), rivalry(request.moment))
+            assert np.take_along_axis(seen.alone, by_server, 1) == pytest.approx(foreseen.alone)
 
             request, (result,), _ = episodes.step(target)
             expected = costs_of(foreseen, target)
@@ -95,6 +98,33 @@ def test_the_closed_form_is_what_the_simulator_charges(seed, devices, servers):
             assert result.totals["reward"] == pytest.approx(-np.mean(expected) - 2e-4 * moved_m.sum(), rel=1e-5)
             counts = np.bincount(target[target >= 0], minlength=servers)
             assert result.totals["task_imbalance"] == pytest.approx(counts.std())
+
+
+@pytest.mark.parametrize("access", ["direct", "serving"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_task_takes_what_was_estimated_for_an_empty_site_under_a_users_path_loss(tmp_path, access, seed):
+    (tmp_path / "loss.py").write_text("def loss(paths):\n    return 75 + paths.distance_m / 30\n")
+    changes = {
+        "radio": {"access": access, "path_loss": f"{tmp_path / 'loss.py'}:loss", "shadowing": True, "links": 16},
+        "radio__uplink_efficiency": 0.4,
+        "compute": {"dispatch_cycles": 1e8, "empty_results_return": True},
+        "workload__types__task__result_bits": 5e6,
+    }
+    scenario = paper(steps=1, traffic__vehicles=1, placement__servers=1, **changes)
+    with Episodes(scenario, ["placement", "offloading"]) as episodes:
+        for column, (site, target) in enumerate([(0, LOCAL), (0, 0), (7, 0), (13, 0)]):
+            request = episodes.reset(seed)
+            expected = estimate_at_sites(request.moment, request.tasks, request.devices, [0, 7, 13])
+            episodes.step([site])
+            (task,) = episodes.step([target]).results[0].outcomes
+            assert task["finished_s"] - task["created_s"] == pytest.approx(expected.delay_s[0, column], rel=1e-5)
+            assert task["energy_j"] == pytest.approx(expected.energy_j[0, column], rel=1e-5)
+            assert task["device_energy_j"] == pytest.approx(expected.device_energy_j[0, column], rel=1e-5)
+
+
+def test_only_rsus_can_be_priced():
+    with pytest.raises(ValueError, match="RSUs from 0 to 15"):
+        on_sites(first_placement_request(), [16])
 
 
 @given(st.integers(0, 10**6), st.integers(0, 6), st.integers(1, 3))
@@ -121,8 +151,8 @@ def test_the_search_over_placements_is_that_of_brute_force():
     grid = {"sites__grid__columns": 3, "sites__grid__rows": 2}
     observation = first_placement_request(traffic__vehicles=4, **grid)
     search = Search(observation.system)
-    costs = search.slot_costs(observation.tasks, observation.devices)
-    prices = search.pricer.on_sites(observation.tasks, observation.devices, np.arange(6))
+    costs = search.slot_costs(observation.moment, observation.tasks, observation.devices)
+    prices = on_sites(observation, np.arange(6))
     for sites in itertools.product(range(6), repeat=3):
         assert costs[sites] == pytest.approx(brute_force(at(prices, sites)) / 4 if len(set(sites)) == 3 else np.inf)
 
@@ -134,9 +164,9 @@ def test_the_bound_is_the_best_of_all_plans_and_that_plan_attains_it_in_the_simu
 
     def play(episodes, plan):
         request, results, slots = episodes.reset(1), [], []
-        pricer, start = Pricer(request.system), request.servers.site
+        start = request.servers.site
         for sites in plan:
-            slots.append(pricer.on_sites(request.tasks, request.devices, np.arange(4)))
+            slots.append(on_sites(request, np.arange(4)))
             episodes.step(np.array(sites))
             request, ended, _ = episodes.step(optimal_targets(at(slots[-1], sites)))
             results += ended
@@ -175,6 +205,8 @@ def test_when_moving_is_free_the_best_of_each_slot_is_the_bound():
         ({"traffic__vehicles": 15}, "at most 14 tasks"),
         ({"placement__servers": 5}, "4 servers"),
         ({"radio__fading": "rayleigh"}, "nothing random"),
+        ({"radio__update_interval_s": 1}, "update_interval_s"),
+        ({"workload__types__task__result_bits": 1e6}, "result_bits"),
         ({"placement__downtime_s": 1}, "downtime_s"),
     ],
 )
@@ -189,9 +221,9 @@ def test_kmeans_sends_each_server_to_the_nearer_crowd_and_shuns_a_failed_rsu():
     crowds = [xy_m[site] + offset for site in (0, 15) for offset in ((-30, 0), (30, 10), (0, 20))]
     observation = with_devices_at(observation, crowds)
     for current, expected in (([5, 10], [0, 15]), ([10, 5], [15, 0])):
-        observation = observation._replace(servers=observation.servers._replace(site=np.array(current)))
+        observation = observation._replace(servers=observation.servers.replace(site=np.array(current)))
         assert kmeans_proposal(observation).tolist() == expected
-    observation = observation._replace(cells=observation.cells._replace(up=np.arange(16) != 15))
+    observation = observation._replace(cells=observation.cells.replace(up=np.arange(16) != 15))
     assert kmeans_proposal(observation).tolist() in ([11, 0], [14, 0])
 
 
@@ -206,12 +238,12 @@ def test_the_clusters_are_those_of_scipy(seed, devices, servers):
 def test_in_a_large_city_the_nearest_sites_give_the_outlook_of_all():
     grid = {"sites__grid": {"columns": 12, "rows": 12, "spacing_m": 200}, "traffic__area_m": [2400, 2400]}
     observation = first_placement_request(traffic__vehicles=150, placement__servers=48, **grid)
-    tasks, devices, pricer = observation.tasks, observation.devices, Pricer(observation.system)
+    tasks, devices = observation.tasks, observation.devices
     placements = np.stack([observation.servers.site, kmeans_proposal(observation)])
-    ahead = outlook(pricer, observation, placements)
+    ahead = outlook(observation, placements)
     every_server = np.tile(np.arange(48, dtype=np.int32), (tasks.rows, 1))
     for sites, cost, distance_m in zip(placements, ahead.shared, ahead.distance_m, strict=True):
-        total = greedy_columns(pricer.on_sites(tasks, devices, sites), every_server, 48, selfish=False)[1]
+        total = greedy_columns(on_sites(observation, sites), every_server, 48, selfish=False)[1]
         assert cost == pytest.approx(total / tasks.rows, rel=1e-3)
         x_m, y_m = observation.system.site_xy_m[sites].T[..., None]
         assert distance_m == pytest.approx(np.hypot(x_m - devices.x_m, y_m - devices.y_m).min(0).mean())
@@ -224,8 +256,9 @@ def test_two_centres_beside_one_rsu_get_different_ones_at_the_least_distance():
 
 @given(st.integers(0, 1000), st.integers(1, 16), st.integers(0, 5))
 def test_every_proposal_is_a_valid_placement(seed, servers, devices):
-    observation = first_placement_request(placement__servers=servers, traffic__vehicles=devices)
+    observation = first_placement_request(placement__servers=servers)
+    observation = observation._replace(devices=observation.devices.take(np.arange(devices)))
     up = np.random.default_rng(seed).random(16) < 0.7
-    observation = observation._replace(step=seed, cells=observation.cells._replace(up=up))
-    for sites in (kmeans_proposal(observation), *single_moves(observation)):
+    observation = observation._replace(cells=observation.cells.replace(up=up))
+    for sites in (kmeans_proposal(observation), *single_moves(observation, seed)):
         assert len(set(sites.tolist()) & set(range(16))) == servers

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosim_agents.tdlb_ddpg.balancing import blacklisted, rsu_chances, rsu_weight
-from cosim_agents.tdlb_ddpg.classification import IN_CLOUD, ON_DEVICE, TABLE_1, UNDECIDED, Classes, Classifier
+from cosim_agents.tdlb_ddpg.balancing import blacklisted, drawn, rsu_odds, rsu_weight
+from cosim_agents.tdlb_ddpg.classification import TABLE_1, classify, grade_table
 from cosim_agents.tdlb_ddpg.credit import left_behind
 from cosim_agents.tdlb_ddpg.demand import stakes
-from cosim_agents.tdlb_ddpg.grouping import condensed, merged, united_graphs
-from cosim_agents.tdlb_ddpg.method import first_of_group, queue_rank
+from cosim_agents.tdlb_ddpg.grouping import condensed, count_repeats, first_of_group, unite
+from cosim_agents.tdlb_ddpg.marks import IN_CLOUD, ON_DEVICE, UNDECIDED, new_marks
+from cosim_agents.tdlb_ddpg.method import queue_rank
 from cosim_agents.tdlb_ddpg.reward import paper_reward
 from cosim_network.workload.dags import Dag, build_graph
 from cosim_network.workload.tasks import Tasks
@@ -31,13 +32,17 @@ def batch(*dags, **columns):
 
 def classified(names, *dags, **columns):
     tasks, graph = batch(*dags, **columns)
-    return Classifier(SimpleNamespace(type_names=names, graph=graph))(tasks)
+    marks = new_marks(tasks, graph)
+    classify(tasks.records, graph.nodes, grade_table(names), marks)
+    return marks.view(np.recarray)
 
 
 def grouped(*dags, compute=1, data=1, cell=0, **columns):
     tasks, graph = batch(*dags, **columns)
-    classes = Classes(*(np.full(tasks.rows, grade, np.int8) for grade in (compute, data, 1, UNDECIDED)))
-    return merged(tasks, graph, np.full(tasks.rows, cell, np.int32), classes)
+    marks = new_marks(tasks, graph)
+    marks["compute"], marks["data"], marks["cell"] = compute, data, cell
+    unite(tasks.records, *graph, marks)
+    return marks.view(np.recarray)
 
 
 def test_table_1_gives_priorities_and_sends_four_types_past_the_actor():
@@ -48,7 +53,7 @@ def test_table_1_gives_priorities_and_sends_four_types_past_the_actor():
 
 def test_subtypes_span_the_grades_of_their_type():
     classes = classified(("environment_perception",), chain(0, 1, 2))
-    assert classes.compute.tolist() == classes.data.tolist() == [2, 3, 2]
+    assert classes.compute.tolist() == classes["data"].tolist() == [2, 3, 2]
 
 
 def test_other_types_are_graded_by_their_numbers():
@@ -57,9 +62,15 @@ def test_other_types_are_graded_by_their_numbers():
         size_bits=[1e3, 1e6, 1e8, 1e8, 1], deadline_s=[0.1, 1, 60, 2, 0.1], priority=[0, 2.2, 9, 3, 1],
     )  # fmt: skip
     assert classes.compute.tolist() == [1, 3, 4, 4, 1]
-    assert classes.data.tolist() == [1, 2, 4, 4, 4]
+    assert classes["data"].tolist() == [1, 2, 4, 4, 4]
     assert classes.priority.tolist() == [1, 2, 3, 3, 3]
     assert classes.bypass.tolist() == [ON_DEVICE, UNDECIDED, IN_CLOUD, UNDECIDED, IN_CLOUD]
+
+
+def test_a_grade_does_not_depend_on_when_the_task_was_created():
+    created_s = np.linspace(0, 300, 97)
+    classes = classified(("mine",), *[chain(0)] * 97, created_s=created_s, deadline_s=created_s + 1)
+    assert (classes.bypass == ON_DEVICE).all()
 
 
 @pytest.mark.parametrize("data", [1, 2, 3, 4])
@@ -80,7 +91,9 @@ def test_types_never_share_a_group():
 
 def test_equation_13_counts_repeated_dependencies():
     tasks, graph = batch(chain(0, 1, 2), chain(0, 1), chain(1, 2), chain(0, 2))
-    repeats = united_graphs(tasks.node, graph, np.zeros(tasks.rows, np.int32), graph.nodes["subtype"].copy())
+    marks, repeats = new_marks(tasks, graph), np.zeros((1, 3, 3), np.int32)
+    marks["group"] = 0
+    count_repeats(tasks.records, *graph, marks, repeats)
     assert repeats.tolist() == [[[0, 2, 1], [0, 0, 2], [0, 0, 0]]]
 
 
@@ -126,14 +139,13 @@ def test_equation_15_and_the_blacklist():
     assert blacklisted(servers).tolist() == [False] * 5 + [True] * 2
 
 
-def test_equation_16_skips_a_blacklisted_rsu_and_all_devices_in_its_cell():
-    access = SimpleNamespace(
-        candidates=np.tile(np.arange(4), (2, 1)), mask=np.ones((2, 4), bool), site=np.array([0, 3])
-    )
-    seen = SimpleNamespace(access=access, servers=rsus([0.1, 0.7, 0.85, 0.95]), cells=SimpleNamespace(up=[True] * 4))
+def test_equation_16_skips_a_blacklisted_rsu():
+    servers = rsus([0.1, 0.95, 0.7, 0.85])
+    odds = rsu_odds(rsu_weight(servers.load), blacklisted(servers))
+    shares = np.bincount([drawn(odds, uniform) for uniform in np.arange(0.5, 10_000) / 10_000]) / 10_000
     total = math.exp(1.5) + math.exp(1) + math.exp(0.3)
-    expected = [[math.exp(1.5) / total, math.exp(1) / total, math.exp(0.3) / total, 0], [0] * 4]
-    np.testing.assert_allclose(rsu_chances(seen), expected)
+    assert shares == pytest.approx([math.exp(1.5) / total, 0, math.exp(1) / total, math.exp(0.3) / total], abs=1e-4)
+    assert drawn(np.zeros(4), 0.5) == -1
 
 
 def test_equation_17_is_handed_to_the_queue_with_its_sign_turned():

@@ -8,7 +8,8 @@ import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.learning.policy import Policy
-from cosim_agents.tdlb_ddpg.dispatch import CHOICES, FEATURES, _best_allowed
+from cosim_agents.tdlb_ddpg.features import FEATURES, best_allowed, network_of
+from cosim_agents.tdlb_ddpg.marks import CHOICES
 
 # The paper's workload without a map, at the same number of vehicles for each RSU.
 SMALL = {
@@ -58,6 +59,16 @@ def test_shipped_city_weights_beat_greedy_in_the_city():
 
 
 @pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn"])
+def test_in_continuous_time_the_length_of_a_step_changes_no_decision(agent):
+    world = SMALL | {"workload.timing": "continuous", "radio.update_interval_s": 0.1}
+    short, long = (
+        summary_of(cosim.load_scenario("tdlb-ddpg-paper", agent=agent, steps=steps, set=world | {"step_s": 4 / steps}))
+        for steps in (40, 2)
+    )
+    assert short["mean_cost_s"] == pytest.approx(long["mean_cost_s"], rel=1e-6)
+
+
+@pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn"])
 def test_a_short_training_learns(tmp_path, agent, untrained_cost_s):
     cost_s = summary(trained(tmp_path / "actor", agent, episodes=8))["mean_cost_s"]
     assert cost_s < min(0.7 * untrained_cost_s, summary("greedy")["mean_cost_s"])
@@ -79,12 +90,11 @@ def test_resuming_gives_the_same_weights(tmp_path, monkeypatch):
 def test_the_compiled_network_chooses_as_the_policy_does():
     rng = np.random.default_rng(0)
     policy = Policy(load_file(cosim.training.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
-    (hidden, hidden_bias), (output, output_bias) = policy.layers
-    network = hidden, hidden_bias, output.T.copy(), output_bias, hidden_bias.copy()
-    features, allowed = rng.exponential(size=(300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7
+    features, allowed = rng.uniform(-1, 3, (300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7
     allowed[~allowed.any(axis=1)] = True
-    rows = zip(features, allowed.tolist(), strict=True)
-    chosen = [_best_allowed(network, row, np.float32(1), tuple(mask)) for row, mask in rows]  # squashes in place
+    network, chosen = network_of(policy), []
+    for network.features, mask in zip(features, allowed.tolist(), strict=True):
+        chosen.append(best_allowed(network, tuple(mask)))
     assert chosen == policy.choose(features, allowed).tolist()
     assert set(chosen) == {0, 1, 2}
 
@@ -119,6 +129,14 @@ def test_vehicles_under_an_overloaded_rsu_go_local_or_to_the_cloud(tmp_path):
     assert not barred_s & set(run.tasks.query("target == 'edge'").decided_s)
 
 
+def test_vehicles_under_a_blacklisted_rsu_do_not_use_its_neighbours(tmp_path):
+    changes = {"observation__load_weights": [1, 0, 0, 0], "compute__edge__cpu_hz": [0.2e9, 1e11, 1e11, 1e11]}
+    run = cosim.run("tdlb-ddpg-paper", out=tmp_path / "run", **small("tdlb-ddpg", **changes, **SLOW_DEVICES))
+    tasks = run.tasks.merge(run.devices[["step", "device_id", "site"]], on=["step", "device_id"])
+    barred = run.servers.query("blacklisted")[["step", "site"]]
+    assert len(tasks.merge(barred)) > 100 and "edge" not in set(tasks.merge(barred).target)
+
+
 @pytest.mark.parametrize(("order", "first"), [(True, "urgent"), (False, "relaxed")])
 def test_equation_18_lets_the_nearer_deadline_go_first(lab, tmp_path, order, first):
     trace = tmp_path / "tasks.csv"
@@ -150,7 +168,7 @@ def test_only_merged_tasks_take_less_than_their_cycles(tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"traffic__vehicles": 0},
+        {"traffic__vehicles": 1},
         {"workload__rate_scale": 0.002},
         {"placement__servers": 1, "radio__sharing": "shared", "compute__cloud__shared_link": True},
         {"radio__access": "direct", "radio__rsu_range_m": 60, "observation__candidates": 7},

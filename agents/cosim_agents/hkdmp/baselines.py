@@ -86,7 +86,9 @@ class KMeansGreedy(StaticPlacement):
         ahead = outlook(observation, np.stack([current, proposal]))
         self._missed = max(self._missed + ahead.shared[0] - ahead.shared[1], 0.0)
         lost = moved.mean() * system.placement.downtime_s / self._reviews.span_s * (ahead.local - ahead.shared[0])
-        if self._missed <= self.settings.patience * (moving_costs(system, current, proposal) / self._reviews.slots + lost):
+        if self._missed <= self.settings.patience * (
+            moving_costs(system, current, proposal) / self._reviews.slots + lost
+        ):
             return current
         self._missed = 0.0
         return proposal

@@ -36,7 +36,9 @@ class Lower:
         }
         if s.algorithm == "maddpg":
             ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=0.5, saturation_penalty=0.01)
-            self.model = agent.new_model(DDPG, INPUTS, ACTIONS, ddpg, shares=True, seed=seed, device=device, n_context=context)
+            self.model = agent.new_model(
+                DDPG, INPUTS, ACTIONS, ddpg, shares=True, seed=seed, device=device, n_context=context
+            )
         else:
             own = {name: getattr(s, name) for name in ("epochs", "gae_lambda", "clip", "entropy_weight")}
             ppo = PPOSettings(**common, **own, rollout_rows=1)
@@ -85,7 +87,13 @@ class Lower:
 
     def _explore(self, offer: Offer, tasks: Tasks) -> Longs:
         (prices, server, mask, later_harm, inputs), algorithm = offer, self.model.algorithm
-        record = {"inputs": inputs, "mask": mask, "local": prices.local, "task_id": tasks.task_id, "device": tasks.device}
+        record = {
+            "inputs": inputs,
+            "mask": mask,
+            "local": prices.local,
+            "task_id": tasks.task_id,
+            "device": tasks.device,
+        }
         if isinstance(algorithm, PPO):
             choice, record["log_prob"] = algorithm.act(inputs, mask)
             record["action"] = choice

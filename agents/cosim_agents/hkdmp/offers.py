@@ -108,12 +108,17 @@ def _offer(
     for row in range(rows):
         charged[0] = local[row]
         for rank in range(CHOICES):
-            met, harmed = crowd[row, rank] + crowding * later[row, rank], harm[row, rank] + crowding * later_harm[row, rank]
+            met, harmed = (
+                crowd[row, rank] + crowding * later[row, rank],
+                harm[row, rank] + crowding * later_harm[row, rank],
+            )
             crowded = alone[row, rank] + met * per_sharer[row, rank]
             charged[1 + rank] = max(crowded + externality * harmed, 1e-9)
             if mask[row, 1 + rank]:
                 inputs[row, 3 + rank] = 1
-                inputs[row, 3 + 2 * CHOICES + rank] = math.log(min(max(crowded / local[row], 1 / _RATIO_LIMIT), _RATIO_LIMIT))
+                inputs[row, 3 + 2 * CHOICES + rank] = math.log(
+                    min(max(crowded / local[row], 1 / _RATIO_LIMIT), _RATIO_LIMIT)
+                )
                 inputs[row, 3 + 3 * CHOICES + rank] = math.log1p(min(harmed / local[row], _RATIO_LIMIT))
                 inputs[row, 3 + 4 * CHOICES + rank] = math.log1p(met)
         for action in range(ACTIONS):
@@ -130,5 +135,7 @@ def others(chosen: Ints, server: IntGrid, amount: Floats) -> FloatGrid:
     totals, found = np.bincount(chosen + 1, amount), np.zeros(server.shape)
     for row, column in np.ndindex(server.shape):
         if 0 <= server[row, column] < len(totals) - 1:
-            found[row, column] = max(totals[server[row, column] + 1] - (server[row, column] == chosen[row]) * amount[row], 0)
+            found[row, column] = max(
+                totals[server[row, column] + 1] - (server[row, column] == chosen[row]) * amount[row], 0
+            )
     return found

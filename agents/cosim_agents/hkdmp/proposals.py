@@ -116,7 +116,9 @@ def outlook(observation: Observation, placements: IntGrid) -> Outlook:
     ranks = range(1, min(len(sites), _SITES_IN_SIGHT) + 1)
     sight_m, nearest = KDTree(system.site_xy_m[sites]).query(points_m, ranks)
     in_sight = sites[nearest]
-    prices = site_prices(observation.moment, tasks, devices, in_sight, 0.0 if system.slotted else Reviews(system).span_s)
+    prices = site_prices(
+        observation.moment, tasks, devices, in_sight, 0.0 if system.slotted else Reviews(system).span_s
+    )
     up = observation.cells.up[in_sight]
     costs, distances_m = [], []
     for placement in placements:

@@ -47,13 +47,20 @@ class Upper:
 
     def act(self, observation: Observation) -> Ints:
         """The RSU of each server."""
-        system, servers, current, reviews = observation.system, observation.servers, observation.servers.site, self._reviews
+        system, servers, current, reviews = (
+            observation.system,
+            observation.servers,
+            observation.servers.site,
+            self._reviews,
+        )
         if observation.step == 0:
             self._first = current
         review = reviews.due(observation)
         if review is None or not review.tasks.rows:
             return current
-        proposals = kmeans_proposal(review)[None] if self._kmeans else single_moves(review, review.step // reviews.steps)
+        proposals = (
+            kmeans_proposal(review)[None] if self._kmeans else single_moves(review, review.step // reviews.steps)
+        )
         moved = (proposals != current).mean(1)
         if not (self._training or moved.any()):
             return current
@@ -73,7 +80,12 @@ class Upper:
             return placements[self.model.policy.choose(inputs, mask)[0]]
         action = self.model.algorithm.act(inputs, mask)
         self._decisions.note(
-            inputs=inputs, mask=mask, action=action, if_static=shared[-1:], unit=np.array([unit]), step=np.array([review.step])
+            inputs=inputs,
+            mask=mask,
+            action=action,
+            if_static=shared[-1:],
+            unit=np.array([unit]),
+            step=np.array([review.step]),
         )
         return placements[action[0]]
 

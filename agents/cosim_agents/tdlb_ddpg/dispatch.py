@@ -58,7 +58,9 @@ def plain_rules(system: System, key: np.uint64) -> Rules:
         key=key,
         offered=np.zeros(system.candidates),
         common_work=system.compute.common_work,
-        batch_begun=np.zeros((system.servers, len(system.type_names), system.graph.nodes["subtype"].max(initial=0) + 1)),
+        batch_begun=np.zeros(
+            (system.servers, len(system.type_names), system.graph.nodes["subtype"].max(initial=0) + 1)
+        ),
     )
 
 

@@ -90,7 +90,8 @@ def describe(
         others_in_band_for_cloud=_others_in_band(state, demand, cloud),
         others_at_server=coming(demand, demand.servers[server], edge_run_s) * queued_run_s,
         others_at_cloud_link=coming(demand, demand.links[-1], cloud.link_s) * queued_link_s,
-        later_at_cpu=own_later(demand, own, node_wait_s(state, own_node(state, task.device)), local.run_s) * local.run_s,
+        later_at_cpu=own_later(demand, own, node_wait_s(state, own_node(state, task.device)), local.run_s)
+        * local.run_s,
         later_at_radio_for_edge=own_later(demand, own, sender_s, edge.airtime_s) * edge.airtime_s,
         later_at_radio_for_cloud=own_later(demand, own, sender_s, cloud.airtime_s) * cloud.airtime_s,
         later_at_server=coming_later(demand, demand.servers[server], node_wait_s(state, server)) * queued_run_s,

@@ -43,7 +43,9 @@ class TdlbDdpg(Ddpg):
         target = self._place(observation, state, batch, marks)
         group, timeout_s, priority, urgency = marks["batch"] if s.merge else None, None, None, None
         if np.count_nonzero(marks["on_large_cycle"]):
-            timeout_s = np.where(marks["on_large_cycle"], s.cycle_timeout * (tasks.deadline_s - tasks.created_s), np.inf)
+            timeout_s = np.where(
+                marks["on_large_cycle"], s.cycle_timeout * (tasks.deadline_s - tasks.created_s), np.inf
+            )
         if s.order:
             rank, by_urgency = queue_rank(marks["priority"], marks["critical_path"], s.gpi_weights)
             at_rsu = target >= 0  # equal ranks leave the devices' own queues FIFO
