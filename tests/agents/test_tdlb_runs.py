@@ -52,7 +52,7 @@ def test_shipped_paper_weights_beat_random_greedy_and_the_untrained_actor(agent,
 
 def test_shipped_city_weights_beat_greedy_in_the_city():
     method, greedy = (
-        summary_of(cosim.load_scenario("tdlb-ddpg-city", agent=agent, steps=15, seed=7))["mean_cost_s"]
+        summary_of(cosim.load_scenario("city", agent=agent, steps=15, seed=7))["mean_cost_s"]
         for agent in ("tdlb-ddpg", "greedy")
     )
     assert method < 0.95 * greedy

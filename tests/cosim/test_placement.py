@@ -17,6 +17,7 @@ from cosim.running import summary_of
 ROW = {
     "sites__grid": {"columns": 3, "rows": 1, "spacing_m": 40},
     "placement__servers": 1,
+    "workload__timing": "slotted",
     "backhaul": {"rate_bps": None, "latency_s": 0},
     "workload__types": {"job": {"arrivals": "periodic", "size_bits": 0, "cycles": 1.5e9, "deadline_s": 100}},
 }
@@ -41,7 +42,7 @@ def test_moves_are_charged_by_the_metre_and_traced(lab):
     assert run.servers.site.tolist() == [1, 1, 0, 0, 0, 2, 2]
     assert run.steps.moving_cost.tolist() == [0, 0, 20, 0, 0, 40, 0]
     assert (run.summary["server_moves"], run.summary["moving_cost"]) == (2, 60)
-    assert (run.steps.reward + run.steps.cost_s).tolist() == pytest.approx(-run.steps.moving_cost)
+    assert (run.steps.reward + run.steps.accrued_cost_s).tolist() == pytest.approx(-run.steps.moving_cost)
 
 
 @pytest.mark.parametrize(

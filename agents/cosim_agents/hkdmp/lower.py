@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_agents.hkdmp.objective import task_costs
+from cosim_agents.hkdmp.objective import DELAY_WEIGHT, task_costs
 from cosim_agents.hkdmp.offers import ACTIONS, CHOICES, INPUTS, Offer, Offers, others
 from cosim_agents.learning.ddpg import DDPG
 from cosim_agents.learning.journal import Journal, last_rows, successors
@@ -57,8 +57,8 @@ class Lower:
         return self._offers.take(offer, self.model.policy.choose(offer.inputs, offer.mask))
 
     def note(self, outcomes: Rows[Outcome]) -> None:
-        """Hear what some tasks cost."""
-        self._costs.note(task_id=outcomes["task_id"], cost=task_costs(outcomes))
+        """Hear what some tasks cost. Their wait for parents is left out, since it follows from other choices."""
+        self._costs.note(task_id=outcomes["task_id"], cost=task_costs(outcomes) - DELAY_WEIGHT * outcomes["parents_s"])
 
     def learn(self, rng: np.random.Generator) -> dict[str, float]:
         """Learn from the episode that has just ended, in which each device's tasks form a trajectory."""
