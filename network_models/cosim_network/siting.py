@@ -74,13 +74,13 @@ def estimate_at_sites(moment: Moment, tasks: Tasks, devices: Devices, sites: Arr
 def rivalry(moment: Moment) -> Rivalry:
     """How the tasks of one instant share a cell's band and a server, in the system of this `moment`.
 
-    It is exact where both are split equally for a slot.
+    It is exact where both are split equally for a slot, and each server has one core.
     """
-    cells, nodes = moment.state.cells, moment.state.nodes
-    airtime, cores = {EACH: 0.0, SPLIT: 1.0}.get(cells["sharing"][0], TAKING_TURNS), nodes["cores"][0]
-    run = 1.0 if nodes["sharing"][0] == SPLIT else TAKING_TURNS / cores * (cores < MANY)
+    state = moment.state
+    servers, airtime = state.nodes[: state.cloud], {EACH: 0.0, SPLIT: 1.0}.get(state.cells["sharing"][0], TAKING_TURNS)
+    run = np.where(servers["sharing"] == SPLIT, 1, TAKING_TURNS) / servers["cores"] * (servers["cores"] < MANY)
     # On a slice of the band a device sends for longer. Taking turns, it is silent while it waits.
-    return Rivalry(airtime, float(run), float(airtime == 1))
+    return Rivalry(airtime, float(run.mean()), float(airtime == 1))
 
 
 @rare

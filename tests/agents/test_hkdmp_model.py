@@ -207,6 +207,7 @@ def test_when_moving_is_free_the_best_of_each_slot_is_the_bound():
         ({"radio__fading": "rayleigh"}, "nothing random"),
         ({"radio__update_interval_s": 1}, "update_interval_s"),
         ({"workload__types__task__result_bits": 1e6}, "result_bits"),
+        ({"compute__edge__cores": 2}, "cores"),
         ({"placement__downtime_s": 1}, "downtime_s"),
     ],
 )

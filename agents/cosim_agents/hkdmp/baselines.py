@@ -8,9 +8,9 @@ from cosim_agents.hkdmp.prices import FIRST_CANDIDATE, greedy_columns, prices_of
 from cosim_agents.hkdmp.proposals import Reviews, kmeans_proposal, moving_costs, outlook
 from cosim_agents.list_scheduling import EARLIEST_FINISH
 from cosim_network import settings
-from cosim_network.actions import LOCAL, Placement
+from cosim_network.actions import LOCAL, Offloading, Placement
 from cosim_network.estimating import Rule, estimate
-from cosim_network.memory import Ints, Longs
+from cosim_network.memory import Ints
 from cosim_network.observations import Observation
 from cosim_network.siting import rivalry
 
@@ -25,14 +25,15 @@ class StaticPlacement(Agent):
     points = ("placement", "offloading")
 
     def reset(self) -> None:
-        self._reviews, self._split = Reviews(self.system), self.system.compute.edge.discipline == "equal_split"
+        self._reviews = Reviews(self.system)
+        self._split = set(np.ravel(self.system.compute.edge.discipline)) == {"equal_split"}
         self._candidates = range(FIRST_CANDIDATE, FIRST_CANDIDATE + self.system.candidates)
 
     def rule(self) -> Rule | None:
         own_way = type(self).act is not StaticPlacement.act or type(self).offload is not StaticPlacement.offload
         return None if self._split or own_way else EARLIEST_FINISH
 
-    def act(self, observation: Observation) -> Placement | Longs:
+    def act(self, observation: Observation) -> Placement | Offloading:
         if observation.point == "offloading":
             return self.offload(observation)
         review = self._reviews.due(observation)
@@ -42,7 +43,7 @@ class StaticPlacement(Agent):
         """The RSU of each server, at a review."""
         return observation.servers.site
 
-    def offload(self, observation: Observation) -> Longs:
+    def offload(self, observation: Observation) -> Offloading:
         """The target of each task."""
         if not self._split:
             return EARLIEST_FINISH.action(observation)
@@ -50,7 +51,7 @@ class StaticPlacement(Agent):
         server = estimated.target.take(self._candidates, 1).astype(np.int32)
         prices = prices_of(estimated, observation.tasks, self._candidates, rivalry(observation.moment))
         column, _ = greedy_columns(prices, server, self.system.servers, selfish=False)
-        return np.where(column < 0, LOCAL, server[np.arange(len(column)), column])
+        return Offloading(np.where(column < 0, LOCAL, server[np.arange(len(column)), column]))
 
 
 class RandomPlacement(StaticPlacement):
@@ -59,11 +60,11 @@ class RandomPlacement(StaticPlacement):
     def place(self, observation: Observation) -> Ints:
         return self.rng.permutation(np.flatnonzero(~self.system.is_base_station))[: self.system.servers]
 
-    def offload(self, observation: Observation) -> Longs:
+    def offload(self, observation: Observation) -> Offloading:
         estimated, options = estimate(observation), [0, *self._candidates]
         allowed = estimated.mask[:, options]
         column = (self.rng.random(allowed.shape) + allowed).argmax(1)
-        return estimated.target[:, options][np.arange(len(column)), column]
+        return Offloading(estimated.target[:, options][np.arange(len(column)), column])
 
 
 class KMeansGreedy(StaticPlacement):

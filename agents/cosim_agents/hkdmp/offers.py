@@ -53,10 +53,10 @@ class Offers:
         self._time_s = observation.time_s
         prices = prices_of(estimated, tasks, self._candidates, self._rivals)
         times_s = estimated.delay_s, estimated.airtime_s, estimated.run_s
-        local, alone, per_sharer, *rest = _offer(
+        local, alone, per_sharer, server, mask, later_harm, inputs = _offer(
             *prices, estimated.target, *times_s, tasks.device_row, self._pace, *self._switches
         )
-        return Offer(Prices(local, alone, per_sharer), *rest)
+        return Offer(Prices(local, alone, per_sharer), server, mask, later_harm, inputs)
 
     def take(self, offer: Offer, choice: Longs) -> Longs:
         """Note each task's action, and return its target."""
@@ -76,7 +76,7 @@ def _take(server: IntGrid, per_sharer: FloatGrid, choice: Longs, pace: FloatGrid
 
 @njit(cache=True)
 def _offer(
-    local: Floats, every_alone: FloatGrid, every_per_sharer: FloatGrid, target: IntGrid, delay_s: FloatGrid,
+    local: Floats, every_alone: FloatGrid, every_per_sharer: FloatGrid, target: Longs, delay_s: FloatGrid,
     airtime_s: FloatGrid, run_s: FloatGrid, device_row: Ints, pace: FloatGrid, crowding: bool, externality: bool,
 ) -> tuple[Floats, FloatGrid, FloatGrid, IntGrid, Flags, FloatGrid, FloatGrid]:  # fmt: skip
     rows, shape, local = len(local), (len(local), CHOICES), np.maximum(local, 1e-9)

@@ -30,8 +30,10 @@ class Search:
         needs = {
             "radio.access: direct": radio.access == "direct",
             "radio.sharing: split": radio.sharing == "split",
-            "compute.edge.discipline: equal_split": edge.discipline == "equal_split",
-            "one compute.edge.cpu_hz for all servers": np.ptp(edge.cpu_hz) == 0,
+            "compute.edge.discipline: equal_split": set(np.ravel(edge.discipline)) == {"equal_split"},
+            "one compute.edge.cpu_hz and kappa for all servers": np.ptp(edge.cpu_hz) == np.ptp(edge.kappa) == 0,
+            "compute.edge.cores: 1": set(np.ravel(edge.cores)) == {1},
+            "no batteries": not any(cpu.battery_j for cpu in system.compute.device_cpus),
             "placement.downtime_s: 0": system.placement.downtime_s == 0,
             "nothing random in the radio: no fading or interference": radio.fading == "none" and not radio.interference,
             "radio.update_interval_s: null": system.update_interval_s == system.step_s,
@@ -66,7 +68,7 @@ class ExhaustivePlacement(Agent):
 
     def reset(self) -> None:
         self._search = Search(self.system)
-        self._placements = np.moveaxis(np.indices((self._search.rsus,) * self.system.servers), 0, -1)
+        self._placements = np.moveaxis(np.indices((self._search.rsus,) * self.system.servers, np.int32), 0, -1)
 
     def act(self, observation: Observation) -> Placement | Longs:
         search, current = self._search, observation.servers.site

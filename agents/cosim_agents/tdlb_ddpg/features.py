@@ -13,6 +13,7 @@ from cosim_network.compiling import inner
 from cosim_network.kernel.cpus import own_node
 from cosim_network.kernel.foresight import Forecast, node_wait_s
 from cosim_network.kernel.state import EACH, MANY, State
+from cosim_network.kernel.uplink import sender_of
 from cosim_network.memory import Floats, Shared
 from cosim_network.workload.tasks import Arrival
 
@@ -78,7 +79,9 @@ def describe(
     (local, edge, cloud), own, stake = options, demand.devices[task.device], demand.stake[task.node]
     server, edge_run_s, siblings = max(edge.target, 0), edge.run_s * (edge.target >= 0), own.undecided / 2
     queued_run_s = edge_run_s * (state.nodes[server].cores < MANY)
-    queued_link_s, sender_s = cloud.link_s * state.cloud_link_shared, state.senders[task.device].planned_s
+    queued_link_s = cloud.link_s * state.cloud_link_shared
+    cpu_s = node_wait_s(state, own_node(state, task.device))
+    sender_s = state.senders[sender_of(state, task.device, False)].planned_s
     costs = Costs(
         local_finish=stake * takes_s[ON_DEVICE],
         edge_finish=stake * takes_s[AT_RSU],
@@ -90,8 +93,7 @@ def describe(
         others_in_band_for_cloud=_others_in_band(state, demand, cloud),
         others_at_server=coming(demand, demand.servers[server], edge_run_s) * queued_run_s,
         others_at_cloud_link=coming(demand, demand.links[-1], cloud.link_s) * queued_link_s,
-        later_at_cpu=own_later(demand, own, node_wait_s(state, own_node(state, task.device)), local.run_s)
-        * local.run_s,
+        later_at_cpu=own_later(demand, own, cpu_s, local.run_s) * local.run_s,
         later_at_radio_for_edge=own_later(demand, own, sender_s, edge.airtime_s) * edge.airtime_s,
         later_at_radio_for_cloud=own_later(demand, own, sender_s, cloud.airtime_s) * cloud.airtime_s,
         later_at_server=coming_later(demand, demand.servers[server], node_wait_s(state, server)) * queued_run_s,

@@ -38,7 +38,7 @@ def unite(tasks: Rows[Arrival], vertices: Rows[Vertex], edges: Rows[Edge], marks
     """Mark each task's group, batch, cycle and critical path, given its cell and its grades."""
     number, groups, subtypes = {(NONE, NONE): NONE}, 0, 1
     for row in range(len(tasks)):
-        mark, key = marks[row], (np.int64(marks[row].cell), np.int64(tasks[row].type))
+        mark, key = marks[row], (int(np.int64(marks[row].cell)), int(np.int64(tasks[row].type)))
         mode = TABLE_2[mark.compute - 1, mark.data - 1]
         if mode != ALONE:
             if key not in number:
