@@ -26,7 +26,7 @@ def main() -> None:
         page.evaluate("""() => {
             document.activeElement.blur();
             const { view } = player.scene;
-            view.zoom(1.7, 0.63 * view.width, view.height);
+            view.zoom(1.8, 0.5 * view.width, 0.97 * view.height);
             view.changed();
             player.draw();
         }""")

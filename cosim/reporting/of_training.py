@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from cosim.reporting.content import Chart, Report, Section, Series, Tile, colour
-from cosim.traces.metrics import default_label, smoothed
+from cosim.traces.metrics import default_label, has_own_objective, smoothed
 from cosim.training.checkpoints import Card, read_card
 from cosim.training.curves import read_curves
 from cosim.wording import counted, shown
@@ -21,7 +21,8 @@ def training_report(folder: Path) -> Report:
     """A curve for each column of curves.csv that holds a number."""
     card, curves = read_card(folder), read_curves(folder)
     measured = curves.select_dtypes("number").dropna(axis=1, how="all")
-    measured = measured.drop(columns=["episode", "wall_s"], errors="ignore")
+    repeated = [] if has_own_objective(curves) else ["mean_objective"]
+    measured = measured.drop(columns=["episode", "wall_s", *repeated], errors="ignore")
     tenth, stride = math.ceil(len(curves) / 10), math.ceil(len(curves) / MAX_POINTS)
     first, last = measured.head(tenth).mean(), measured.tail(tenth).mean()
     tiles = [

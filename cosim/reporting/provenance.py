@@ -1,4 +1,4 @@
-"""How an experiment was run. A page is for mailing, so files go by their names alone."""
+"""How an experiment was run. A page is for mailing, so an absolute path is cut to its last name."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ from cosim.experiments.running.store import Manifest
 from cosim.reporting.content import Card, Listing, Section
 from cosim.scenario.yaml_files import dump, read_mapping
 
-_FOLDERS = re.compile(r"(?<![^=@])(?:[A-Za-z]:|~|\.\.?)?[/\\](?:[^@]*[/\\])?(?=[^/\\])")
+_FOLDERS = re.compile(r"(?<![^=@])(?:[A-Za-z]:|~)?[/\\](?:[^@]*[/\\])?(?=[^/\\])")
 
 
 def provenance_section(experiment: Experiment) -> Section:
@@ -25,7 +25,7 @@ def provenance_section(experiment: Experiment) -> Section:
     words = _compare_words(sweep) if manifest.command == "compare" else _sweep_words(manifest, sweep)
     if words:
         cards.insert(0, Listing("Command", shlex.join(["cosim", *words]), width="full"))
-    text = f"By {manifest.simulator}. Any other setting is the scenario's own. Files are named without their folders."
+    text = f"By {manifest.simulator}. Any other setting is the scenario's own. Absolute paths are shortened."
     return Section("How it was run", text, cards)
 
 

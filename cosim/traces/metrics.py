@@ -76,6 +76,14 @@ def better_side(metric: str) -> int:
     return 1 if _HIGHER_IS_BETTER.fullmatch(metric) else -1 if _LOWER_IS_BETTER.fullmatch(metric) else 0
 
 
+def has_own_objective(figures: Any) -> bool:
+    """Whether a summary or a table has an objective that is not the cost per task, as it is by default."""
+    if "mean_objective" not in figures:
+        return False
+    objective, cost_s = (np.asarray(figures[name], float) for name in ("mean_objective", "mean_cost_s"))
+    return not np.allclose(objective, cost_s, rtol=1e-9, atol=0, equal_nan=True)
+
+
 def numbers_in(summary: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
     """Every number of a summary, under its dotted name."""
     for name, value in summary.items():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cosim.experiments.analysis.experiment import Experiment
-from cosim.experiments.analysis.intervals import Sample, percent_of
+from cosim.experiments.analysis.intervals import Sample, percent_of, stacked
 from cosim.experiments.analysis.results import CURVE_COLUMNS
 from cosim.experiments.publishing import files, tables
 from cosim.experiments.publishing.latex import as_latex
@@ -97,6 +97,12 @@ def test_a_percentage_has_the_ends_of_fiellers_formula(seed):
     c, b = change.mean(), base.mean()
     ends = sorted(100 * np.roots([b**2 - vb, -2 * (b * c - cov), c**2 - vc]))
     assert percent_of(untrained(change), untrained(base))[1:] == pytest.approx(ends, abs=1e-5)
+
+
+def test_stacked_samples_keep_their_own_intervals():
+    rng = np.random.default_rng(5)
+    samples = [untrained(rng.normal(size=4)), Sample({(0, 1, 2): rng.normal(size=(3, 4))})]
+    np.testing.assert_allclose(np.transpose(stacked(samples).estimate()), [each.estimate() for each in samples])
 
 
 def test_equal_results_are_a_tie_despite_rounding():

@@ -235,6 +235,13 @@ def test_targets_causes_and_events_of_any_name_reach_the_page(folder, busy):
     assert "Split with peer" in [text.get_text() for text in plots(run)["map"].legends[0].texts]
 
 
+def test_an_objective_of_its_own_is_a_headline_figure(busy, lab):
+    weighed = lab(steps=2, objective__energy_weight=2)
+    tiles = [{tile.key: tile.text for tile in run_report(run).tiles} for run in (busy, weighed)]
+    assert "mean_objective" not in tiles[0]
+    assert float(tiles[1]["mean_objective"]) == pytest.approx(weighed.summary["mean_objective"], rel=1e-3)
+
+
 def test_a_list_of_events_that_is_cut_still_marks_them_all(busy, stride, monkeypatch):
     monkeypatch.setattr(events, "MAX_LISTED", 3)
     listed = next(each for each in run_report(busy).replay.for_page()["events"] if each["kind"] == "migration")

@@ -73,8 +73,11 @@ def average(samples: list[Sample]) -> Sample:
 
 
 def stacked(samples: list[Sample]) -> Sample:
-    """Samples with the same training seeds as one, whose estimates have a row for each."""
-    return Sample({seeds: np.stack([each.parts[seeds] for each in samples], axis=2) for seeds in samples[0].parts})
+    """Samples under the same evaluation seeds as one, whose estimates have a row for each."""
+    nothing = {seeds: np.zeros_like(part) for each in samples for seeds, part in each.parts.items()}
+    return Sample(
+        {seeds: np.stack([each.parts.get(seeds, nothing[seeds]) for each in samples], 2) for seeds in nothing}
+    )
 
 
 def percent_of(change: Sample, base: Sample) -> Estimate:

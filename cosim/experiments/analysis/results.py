@@ -13,7 +13,7 @@ from cosim.experiments.analysis.intervals import Sample
 from cosim.experiments.reading.grid import as_text
 from cosim.experiments.running.store import Manifest
 from cosim.scenario.yaml_files import did_you_mean
-from cosim.traces.metrics import RANKED_BY, TABLE, default_label
+from cosim.traces.metrics import RANKED_BY, TABLE, default_label, has_own_objective
 
 NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
 RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
@@ -65,12 +65,9 @@ class Results:
         """The metrics that tables show: the usual ones, the scenario's own and those under `metrics`, if measured."""
         own = [name for name in self._numbers if name.startswith("metrics.")]
         names = dict.fromkeys([*TABLE, *own, *self.sweep.metrics])
-        measured = [name for name in names if name in self._numbers and self.results[name].notna().any()]
-        if {"mean_objective", "mean_cost_s"} <= {*measured}:
-            objective, cost = self.results["mean_objective"], self.results["mean_cost_s"]
-            if np.allclose(objective, cost, rtol=1e-9, atol=0, equal_nan=True):  # as it is unless energy has a weight
-                measured.remove("mean_objective")
-        return measured
+        if not has_own_objective(self.results):
+            del names["mean_objective"]
+        return [name for name in names if name in self._numbers and self.results[name].notna().any()]
 
     def metrics_of(self, study: str) -> list[str]:
         """Those of `metrics` that `study` measured, led by the one that its agents are ranked by."""

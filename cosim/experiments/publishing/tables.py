@@ -170,12 +170,13 @@ def claims_table(experiment: Experiment) -> Table:
         if value < 0 and side:
             value, low, high, side = -value, -high, -low, _OPPOSITE[side]
         unit = f" {' '.join(units)}".replace(" %", "%").rstrip()
-        measured = f"{_rounded(value)}{unit} {side}".strip()
+        sign = "+" if unit == "%" and not side else ""
+        measured = f"{_rounded(value, sign)}{unit} {side}".strip()
         if not math.isfinite(value):
             measured = NOTHING if math.isnan(value) else f"{side or 'different'}, from a base of 0"
         why = claim.reason + (f" ({claim.detail})" if claim.detail else "")
         label = experiment.label(claim.metric)
-        return [claim.claim, label, claim.paper, measured, _span(low, high, unit) or NOTHING, claim.verdict, why]
+        return [claim.claim, label, claim.paper, measured, _span(low, high, unit, sign) or NOTHING, claim.verdict, why]
 
     header = ["Claim", "Metric", "Paper", "Measured", "95% interval", "Verdict", "Why"]
     return Table(claims_count(experiment.claims), header, list(map(row, experiment.claims.itertuples())))

@@ -11,6 +11,7 @@ from cosim.reporting.of_run.replay import Replay
 from cosim.reporting.of_run.task_types import distribution_chart, type_table
 from cosim.reporting.of_run.timeline import has_table, timeline_of
 from cosim.scenario.yaml_files import read_mapping
+from cosim.traces.metrics import has_own_objective
 from cosim.traces.run_folder import SCENARIO, SUMMARY, Run
 from cosim.wording import counted, percent, shown
 from cosim_network.kernel.state import STATUSES
@@ -67,19 +68,20 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
 
     ms, joules = (",.1f", " ms", 1e3), (".3g", " J")
     missed = [f"{shown(count)} {status}" for status in STATUSES[1:] if (count := summary[f"tasks_{status}"])]
-    shares = [
-        f"{percent(share, 0)} {key.removesuffix('_share')}"
-        for key, share in summary.items()
-        if key.endswith("_share") and share
-    ]
+    shares = {
+        key.removesuffix("_share"): percent(each, 0) for key, each in summary.items() if key.endswith("_share") and each
+    }
+    split = f"; {shares.pop('split')} split" if "split" in shares else ""
     on_device = shown(summary["mean_device_energy_j"], *joules)
     of_tasks = [
-        tile("tasks_created", "Tasks", (), ", ".join(shares)),
+        tile("tasks_created", "Tasks", (), ", ".join(f"{share} {target}" for target, share in shares.items()) + split),
         share_tile("success_rate", "Success rate", ", ".join(missed) or "none missed"),
         tile("mean_response_s", "Mean response time", ms, f"p95 {shown(summary['p95_response_s'], *ms)}"),
         tile("mean_energy_j", "Energy per task", joules, f"{on_device} on the device"),
         share_tile("mean_cpu_use", "Edge CPUs busy", f"mean load {percent(summary['mean_load'])}"),
     ]
+    if has_own_objective(summary):
+        of_tasks.insert(4, tile("mean_objective", "Objective", (".4g",), f"cost {shown(summary['mean_cost_s'], *ms)}"))
     of_slots = [
         share_tile(key, title, "") if unit == "%" else tile(key, title, (".3g", f" {unit}".rstrip()), "")
         for key, (title, unit, _) in SLOT_FIGURES.items()

@@ -29,7 +29,7 @@ def over_time(run: Run, replay: Replay) -> list[Chart]:
         return []
     steps = joined(parts)
     frame = timeline.frame_of(steps["step"])
-    usual = steps["step"] != run.summary["steps"] - 1
+    usual = steps["step"] < steps["step"][-1]
 
     def by_frame(values: Array, weights: Any = 1) -> Array:
         weights = np.where(np.isnan(values), 0, weights)

@@ -43,6 +43,11 @@ _WORDS = {
     "device_cpu": "time on a device's CPU",
     "server_queue": "wait for a server's CPU",
     "server_cpu": "time on a server's CPU",
+    "peer_queue": "wait for a peer's CPU",
+    "peer_cpu": "time on a peer's CPU",
+    "cloud_link": "link to the cloud",
+    "cloud_cpu": "time on the cloud's CPU",
+    "no_channel": "no channel free",
 }
 
 

@@ -23,9 +23,10 @@ class Tracks:
         present = columns_of(run, "devices")
         sinr = "sinr_db" if "sinr_db" in present else "snr_db"  # its name in format 1
         classed = "vehicle_class" if "vehicle_class" in present else "kind"
-        kept = [{name: np.empty(0, np.int32) for name in ("key", "kind", "class", "sinr_db", *_MEASURED)}]
+        measured = _MEASURED + ["battery_j"] * ("battery_j" in present)
+        kept = [{name: np.empty(0, np.int32) for name in ("key", "kind", "class", "sinr_db", *measured)}]
         just_seen, self._last_step = np.empty(0, np.int64), -1
-        for piece in pieces(run, "devices", list({"step", "device_id", "kind", classed, sinr, *_MEASURED})):
+        for piece in pieces(run, "devices", list({"step", "device_id", "kind", classed, sinr, *measured})):
             piece |= {"key": self._key(piece), "sinr_db": piece[sinr], "class": piece[classed].numbered(self._classes)}
             piece["kind"] = piece["kind"].numbered(self._kinds)
             keys, first = np.unique(piece["key"], return_index=True)
@@ -102,6 +103,7 @@ class Tracks:
             "speed_mps": _nearest(columns["speed_mps"], 0.5),
             "site": columns["site"],
             "sinr_db": _nearest(columns["sinr_db"], 1),
+            "battery_j": leading_bits(columns["battery_j"], 10) if "battery_j" in columns else None,
             "tasks": self.tasks.astype(np.int32),
             "missed": self.missed.astype(np.int32),
             "response_s": leading_bits(mean(self._response_s, self._finished), 8),

@@ -143,7 +143,7 @@ function giveRoom(element, chart) {
 function fitChart(element, chart) {
   const width = element.clientWidth;
   if (element.layout?.width === width) return;
-  const config = { displaylogo: false, modeBarButtons: [["resetScale2d"]] };
+  const config = { displayModeBar: false };
   Plotly.newPlot(element, tracesOf(chart), { ...chartLayout(chart), width, height: PLOT_HEIGHT + 70 }, config);
   giveRoom(element, chart);
   // A zoomed axis may have none of its ticks left.

@@ -74,6 +74,9 @@ function deviceHistory(recording, { device, rows }) {
       strip("Success rate", "%", GREEN, (row) => 100 * (1 - tracks.missed[row] / tracks.tasks[row])),
       strip("Uplink SINR", "dB", ORANGE, (row) => tracks.sinr_db[row]),
       strip("Speed", "m/s", VIOLET, (row) => tracks.speed_mps[row]),
+      ...(Number.isFinite(tracks.battery_j?.[rows[0]])
+        ? [strip("Battery", "J", GREY, (row) => tracks.battery_j[row])]
+        : []),
     ],
   };
 }

@@ -4,6 +4,7 @@ const MOVE_LINGERS = 4; // frames for which a server's move stays in sight
 class Scene {
   constructor(view, recording, shown) {
     Object.assign(this, { view, recording, shown, context: view.front, devices: [] });
+    this.hasSplits = recording.tracks.split.includes(1);
   }
 
   draw(time) {
@@ -66,7 +67,7 @@ class Scene {
       for (const device of devices) {
         const end = endOf[layer](device.row);
         if (!end) continue;
-        context.setLineDash(tracks.split[device.row] ? [4, 3] : []);
+        if (this.hasSplits) context.setLineDash(tracks.split[device.row] ? [4, 3] : []);
         context.beginPath(); // a path for each line is the faster way, where many cross
         traceLink(context, view, device, end);
         context.stroke();
