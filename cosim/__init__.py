@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from cosim_network.actions import CLOUD as CLOUD
     from cosim_network.actions import LOCAL as LOCAL
     from cosim_network.actions import Admission as Admission
+    from cosim_network.actions import Caching as Caching
+    from cosim_network.actions import Flight as Flight
+    from cosim_network.actions import Following as Following
     from cosim_network.actions import Migration as Migration
     from cosim_network.actions import Offloading as Offloading
     from cosim_network.actions import Placement as Placement
@@ -55,7 +58,17 @@ _EXPORTS = {
     "cosim.training.trainer": ["train"],
     "cosim_agents.agent": ["Agent", "Learner"],
     "cosim_maps.importing": ["import_map"],
-    "cosim_network.actions": ["CLOUD", "LOCAL", "Admission", "Migration", "Offloading", "Placement"],
+    "cosim_network.actions": [
+        "CLOUD",
+        "LOCAL",
+        "Admission",
+        "Caching",
+        "Flight",
+        "Following",
+        "Migration",
+        "Offloading",
+        "Placement",
+    ],
     "cosim_network.estimating": ["estimate"],
     "cosim_network.observations": ["Observation", "StepResult"],
     "cosim_network.settings": ["Settings"],

@@ -23,7 +23,7 @@ class PlacementView(View):
         system = world.system
         self._rsu_xy_m = system.site_xy_m[~system.is_base_station]
         self._rsu_index = KDTree(self._rsu_xy_m)
-        self.agents = [f"server{number}" for number in range(system.servers)]
+        self.agents = [f"server{number}" for number in range(system.ground_servers)]
         self.features = 3 + 6 * len(self._rsu_xy_m)
         self.action_space = Discrete(len(self._rsu_xy_m))
 

@@ -10,7 +10,7 @@ from cosim.errors import CosimError
 from cosim.plugins import OwnFunctions
 from cosim.scenario.schema import Scenario
 from cosim_network.accrual import accrue, no_debts
-from cosim_network.kernel.state import EMPTIED, EVENT_KINDS, HANDED_OVER, MOVED
+from cosim_network.kernel.state import EMPTIED, EVENT_KINDS, HANDED_OVER, LANDED, MOVED, STATE_MOVED
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
 from cosim_network.tdma.interface import slot_figures, summed
@@ -27,6 +27,7 @@ class Scorer:
         self._step_s = scenario.step_s
         self._debts = no_debts(scenario.step_s, scenario.steps, scenario.compute.failure_factor)
         self._sums: Any = Counter()
+        self._extra_sums: Any = Counter()
         self._metric_steps: Counter[str] = Counter()
         self._slot_sums: Any = Counter()
         self._delay_weight = scenario.slots.delay_weight if scenario.slots else 0.0
@@ -43,10 +44,8 @@ class Scorer:
         """The vehicles' mean speed over the last minute."""
         return ratio(*np.sum(self._recent, axis=0))
 
-    def score(
-        self, result: StepResult, teleports: int, in_flight: int, idle_j: float, age_area: float, aged_s: float
-    ) -> None:
-        """Count a step, in which the devices' ages summed to `age_area` over `aged_s` of their time."""
+    def score(self, result: StepResult, teleports: int, in_flight: int, own: dict[str, float]) -> None:
+        """Count a step, with the network's `own` sums for it."""
         devices, servers, sums = result.devices, result.servers, self._sums
         about = ~devices.parked
         vehicles, pedestrians, fields = np.bincount(devices.kind[about], minlength=3).tolist()
@@ -69,8 +68,8 @@ class Scorer:
             tasks_created=result.created.rows,
             **self.tally.add(result.outcomes),
             accrued_cost_s=accrue(self._debts, result.step, self._start_s, created, result.outcomes),
-            idle_energy_j=idle_j,
-            mean_age_s=ratio(age_area, aged_s),
+            idle_energy_j=own["idle_energy_j"],
+            mean_age_s=ratio(own["age_area"], own["aged_s"]),
             batteries_emptied=events[EMPTIED],
             tasks_in_flight=in_flight,
             offered_cycles=float(created["cycles"].sum()),
@@ -80,6 +79,18 @@ class Scorer:
             server_moves=events[MOVED],
             moving_cost=result.moving_cost,
         )
+        extra = {}
+        if result.system.uavs:
+            on_uavs = int(np.count_nonzero(result.outcomes["server"] >= result.system.ground_servers))
+            served = int(np.count_nonzero(about & (result.access.site >= result.uavs.site[0])))
+            extra |= {"flight_energy_j": own["flight_energy_j"], "uav_landings": events[LANDED]}
+            extra |= {"uav_tasks": on_uavs, "uav_devices": served}
+        if result.system.services:
+            extra |= {"fetched_bits": own["fetched_bits"], "state_moves": events[STATE_MOVED]}
+        else:
+            del totals["cache_hit_rate"]
+        totals.update(extra)
+        self._extra_sums.update(extra)
         if result.slots:
             counts = summed(result.slots.counts)
             totals.update(slot_figures(counts, self._delay_weight))
@@ -87,8 +98,8 @@ class Scorer:
         sums.update({name: totals[name] for name in _SUMMED})
         sums.update(
             steps=1,
-            age_area=age_area,
-            aged_s=aged_s,
+            age_area=own["age_area"],
+            aged_s=own["aged_s"],
             devices=vehicles + pedestrians + fields,
             speed_mps=speed_sum_mps,
             edge_hz=float(servers.cpu_hz @ servers.cores),
@@ -117,9 +128,16 @@ class Scorer:
         """The figures of the steps so far."""
         sums, steps = self._sums, self._sums["steps"]
         offered_hz = sums["offered_cycles"] / self._step_s
+        tasks, extra = self.tally.summary(), dict(self._extra_sums)
+        if "uav_tasks" in extra:
+            extra["uav_share"] = ratio(extra.pop("uav_tasks"), tasks["tasks_created"])
+            extra["uav_coverage"] = ratio(extra.pop("uav_devices"), sums["devices"])
+        if "state_moves" not in extra:
+            del tasks["cache_hit_rate"]
         return {
             "steps": steps,
-            **self.tally.summary(),
+            **tasks,
+            **extra,
             "offered_load": ratio(offered_hz, sums["edge_hz"] + sums["device_hz"]),
             "offered_edge_load": ratio(offered_hz, sums["edge_hz"]),
             "offered_bps": ratio(sums["offered_bits"] / self._step_s, steps),

@@ -26,13 +26,21 @@ from cosim_network.kernel.building import nanoseconds
 from cosim_network.kernel.state import Outcome
 from cosim_network.memory import Rows
 from cosim_network.network import Network
-from cosim_network.observations import StepResult
+from cosim_network.observations import Point, StepResult
 from cosim_network.outages import Outages
 from cosim_network.randomness import key_of
+from cosim_network.services import Popularity
+from cosim_network.uavs import Uavs
 from cosim_network.workload.arrivals import Span
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 MAX_TASKS_IN_FLIGHT = 30_000_000
+_NEEDS: dict[Point, tuple[str, str]] = {
+    "flight": ("uavs", "uav-city"),
+    "caching": ("services", "caching-city"),
+    "following": ("services", "caching-city"),
+    "slots": ("slots", "rb-dqn-city"),
+}
 
 
 class Simulation:
@@ -52,8 +60,12 @@ class Simulation:
         self.scorer = Scorer(scenario, world.functions)
         self.network = Network(world.system, scenario.observation, world.radio_plan, sites.links, sites.cpu_hz, seed)
         self._dispatcher = Dispatcher(team, self.network)
-        if team.at("slots") and not scenario.slots:
-            raise CosimError("An agent gives out slots, but the scenario has no `slots` section. See rb-dqn-city.")
+        for point, (section, example) in _NEEDS.items():
+            if team.at(point) and not getattr(scenario, section):
+                raise CosimError(
+                    f"An agent decides on {point}, but the scenario has no `{section}` section. See {example}."
+                )
+        self._popularity = Popularity(scenario.services, key_of(seed, "services")) if scenario.services else None
         self.slots = SlotScheduler(scenario.slots, world, team, seed) if scenario.slots else None
         team.reset(seed)
         self._step_ns, self._frame_ns = nanoseconds(scenario.step_s), nanoseconds(world.frame_s)
@@ -96,6 +108,12 @@ class Simulation:
             yield from team.ask(label, network.observe("placement", self._recent(earlier)), self._place)
         network.advance(-math.inf, deciding=False)
         began = network.observe("slots", NO_TASKS)
+        for label in team.at("flight"):
+            yield from team.ask(label, network.observe("flight", self._recent(earlier)), network.fly)
+        for point, use in (("caching", network.cache), ("following", network.follow)):
+            for label in team.at(point):
+                yield from team.ask(label, network.observe(point, NO_TASKS), use)
+        uavs = Uavs(network.watch.uavs.__getitem__)
         yield from dispatcher.open_step()
         for label in team.at("migration"):
             yield from team.ask(label, network.observe("migration", NO_TASKS), network.migrate)
@@ -108,7 +126,8 @@ class Simulation:
             if self._now_ns == (self.step + 1) * self._step_ns:
                 break
             self._look_ahead(NO_TASKS, None)
-        servers, time_sums = network.watch.step_load(), network.time_sums()
+        network.catch_up()
+        servers, sums = network.watch.step_load(), network.step_sums()
         if last := self.step + 1 == self.world.system.steps or self._traffic_has_ended():
             yield from self._drain()
         outcomes, events = network.kernel.harvest()
@@ -122,6 +141,7 @@ class Simulation:
             devices=began.devices,
             access=began.access,
             servers=servers,
+            uavs=uavs,
             events=events,
             moving_cost=self._moving_cost,
             system=self.world.system,
@@ -130,7 +150,7 @@ class Simulation:
             slots=slot_result,
         )
         self.step, self.finished = self.step + 1, last
-        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks, *time_sums)
+        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks, sums)
         return result
 
     def conclude(self, result: StepResult) -> None:
@@ -195,6 +215,9 @@ class Simulation:
             self._stream.begin_step(step, network.observe("placement", NO_TASKS).devices, delivered)
         self._until_ns = int(min((self.step + 1) * self._step_ns, self._frames * self._frame_ns, self._outages.next_ns))
         self._created.append(self._stream.until(network.state.start_s, self._until_ns, network.watch.frame[0]))
+        if self._popularity:
+            vertices = self.world.system.graph.nodes
+            self._popularity.assign(self._created[-1].records, vertices, self.population.key, network.state.start_s)
         network.kernel.post(held, self._created[-1])
 
     def _take_frame(self) -> None:

@@ -13,9 +13,11 @@ from cosim.traffic import frame_interval_s
 from cosim.traffic.settings import MAX_DEVICES
 from cosim.workload.streams import Workload
 from cosim_network.memory import Floats
+from cosim_network.network import spread
 from cosim_network.observations import System
 from cosim_network.radio.building import RadioPlan, Terrain
 from cosim_network.randomness import generator
+from cosim_network.services import MOST_HOLDINGS
 
 
 class World:
@@ -43,6 +45,16 @@ class World:
                 f"Each edge server needs an RSU of its own, but {servers} servers have {rsus} RSUs. "
                 "Set sites.rsus higher, or placement.servers lower."
             )
+        if uavs := scenario.uavs:
+            homes = np.resize(spread(self.sites.xy_m[:rsus], uavs.count), uavs.count)
+            self.sites, servers = (
+                self.sites.with_uavs(self.sites.xy_m[homes], uavs.range_m, uavs.altitude_m),
+                servers + uavs.count,
+            )
+        if scenario.services and scenario.services.count * servers > MOST_HOLDINGS:
+            raise CosimError(
+                f"services.count times the {servers:,} servers is more than the limit of {MOST_HOLDINGS:,}."
+            )
         self.field_xy_m, self.field_site = self._field_devices(rsus)
         self.radio_plan = self._plan_radio()
         once_a_step = scenario.radio.update_interval_s is None
@@ -69,6 +81,8 @@ class World:
             objective=scenario.objective,
             sidelink=scenario.sidelink,
             slots=scenario.slots,
+            uavs=scenario.uavs,
+            services=scenario.services,
         )
 
     def _plan_radio(self) -> RadioPlan:
@@ -80,11 +94,12 @@ class World:
             radio.path_loss,
             radio.base_station_path_loss,
             scenario.sidelink.path_loss if scenario.sidelink else None,
+            scenario.uavs.path_loss if scenario.uavs else None,
         )
         own = [self.functions.load(name) if name and split_code(name) else None for name in names]
         block_s = radio.fading_block_s or scenario.step_s * (scenario.workload.timing == "slotted")
         try:
-            return RadioPlan(radio, terrain, block_s, own, scenario.sidelink)
+            return RadioPlan(radio, terrain, block_s, own, scenario.sidelink, scenario.uavs)
         except ValueError as error:
             raise CosimError(f"The radio cannot be set up: {error}.") from None
 

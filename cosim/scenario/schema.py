@@ -17,11 +17,13 @@ from cosim_network.infrastructure import (
 from cosim_network.observations import Point
 from cosim_network.outages import OutageSettings
 from cosim_network.radio.settings import RadioSettings, SidelinkSettings
+from cosim_network.services import ServiceSettings
 from cosim_network.settings import Settings
 from cosim_network.tdma.settings import SlotSettings
+from cosim_network.uavs import UavSettings
 from cosim_network.workload.settings import DeviceKind, TaskType, WorkloadSettings
 
-Table = Literal["steps", "devices", "servers", "tasks", "events", "packets"]
+Table = Literal["steps", "devices", "servers", "tasks", "events", "uavs", "packets"]
 TABLES: tuple[Table, ...] = get_args(Table)
 
 # Training draws its seeds from above this, so no evaluation ever meets a world that was trained on.
@@ -78,7 +80,7 @@ class Scenario(Settings):
     metrics: dict[str, str] = {}
     """Your own columns of the steps table, as name: file.py:function of a step's result."""
     tables: list[Table] = [table for table in TABLES if table != "packets"]
-    """The tables to write. With `slots`, there is also packets."""
+    """The tables to write. uavs is written only if there are any. With `slots`, there is also packets."""
     traffic: TrafficSettings = TrafficSettings()
     """Vehicles and pedestrians."""
     field: FieldSettings = FieldSettings()
@@ -89,6 +91,10 @@ class Scenario(Settings):
     """RSUs and base stations."""
     placement: PlacementSettings = PlacementSettings()
     """Edge servers on the RSUs."""
+    uavs: UavSettings | None = None
+    """Flying sites, each with a server; {} for the defaults, null for none."""
+    services: ServiceSettings | None = None
+    """Services that servers must cache; {} for the defaults, null if every server can run every task."""
     radio: RadioSettings = RadioSettings()
     """The links between devices and sites."""
     sidelink: SidelinkSettings | None = None

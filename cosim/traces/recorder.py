@@ -18,6 +18,7 @@ from cosim_network.kernel.state import CAUSES, EVENT_KINDS, STAGES, STATUSES
 from cosim_network.observations import StepResult
 from cosim_network.tally import TARGETS
 from cosim_network.tdma.state import PACKET_STATUSES
+from cosim_network.uavs import UAV_STATES
 from cosim_network.vehicle_classes import VEHICLE_CLASSES
 from cosim_network.workload.dags import family
 
@@ -39,10 +40,11 @@ class Recorder:
     def __init__(self, folder: Path, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
         self._background = ThreadPoolExecutor(1, "cosim-traces")
+        tables = set(self._world.scenario.tables) - (set() if self._world.system.uavs else {"uavs"})
         self._writers = {
             name: PartWriter(folder / name, getattr(self, f"_named_{name}", dict), self._background)
             # The servers table calls agents, which may fail, so it comes last.
-            for name in sorted(set(self._world.scenario.tables), key=lambda name: (name == "servers", name))
+            for name in sorted(tables, key=lambda name: (name == "servers", name))
         }
         self._device_ids = pa.array([""])
         self._own_columns: dict[str, dict[str, str]] = {}
@@ -88,11 +90,9 @@ class Recorder:
         }
 
     def _named_devices(self, columns: Columns) -> Columns:
-        x_m, y_m, road_map = columns["x_m"], columns["y_m"], self._world.road_map
-        lon, lat = road_map.to_lonlat(x_m, y_m) if road_map else (x_m * np.nan, y_m * np.nan)
         names = {"device_id": self._named(columns["device_id"]), "kind": _labels(columns["kind"], KINDS)}
         names["vehicle_class"] = _labels(columns["vehicle_class"], VEHICLE_CLASSES)
-        return columns | names | {"lon": lon, "lat": lat}
+        return columns | names | self._degrees(columns)
 
     def _servers(self, result: StepResult) -> Columns:
         count = len(result.servers.site)
@@ -109,6 +109,19 @@ class Recorder:
                     raise ValueError(f"it gave {self._own_columns[label]} before, and now {layout}")
             columns |= {f"{label}.{name}" if name in columns else name: values for name, values in own.items()}
         return columns
+
+    def _uavs(self, result: StepResult) -> Columns:
+        uavs = result.uavs
+        devices = np.bincount(result.access.site + 1, minlength=uavs.site[-1] + 2)[uavs.site + 1]
+        return _when(result, uavs.rows) | {name: getattr(uavs, name) for name in uavs.columns} | {"devices": devices}
+
+    def _named_uavs(self, columns: Columns) -> Columns:
+        return columns | {"state": _labels(columns["state"], UAV_STATES)} | self._degrees(columns)
+
+    def _degrees(self, columns: Columns) -> Columns:
+        x_m, y_m, road_map = columns["x_m"], columns["y_m"], self._world.road_map
+        lon, lat = road_map.to_lonlat(x_m, y_m) if road_map else (x_m * np.nan, y_m * np.nan)
+        return {"lon": lon, "lat": lat}
 
     def _events(self, result: StepResult) -> Columns:
         events = result.events
@@ -164,9 +177,17 @@ class Recorder:
             "server": np.maximum(server, -1),
             "peer_id": self._named(columns["peer"]),
             "share": columns["share"],
+            **(self._service_columns(columns) if system.services else {}),
             **{name: columns[name] for name in (*_CLOCK_COLUMNS, *_AMOUNT_COLUMNS)},
             "status": _labels(columns["status"], STATUSES),
             "cause": _labels(columns["cause"] + np.int8(1), ("", *CAUSES)),
+        }
+
+    @staticmethod
+    def _service_columns(columns: Columns) -> Columns:
+        return {
+            "service": columns["service"],
+            "cache_hit": np.where(columns["cache_hit"] < 0, np.nan, columns["cache_hit"]),
         }
 
     def _named(self, numbers: Any) -> pa.Array:

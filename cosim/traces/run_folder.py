@@ -77,6 +77,11 @@ class Run:
         return self.table("events")
 
     @cached_property
+    def uavs(self) -> "pd.DataFrame":
+        """A row per UAV and step, if the scenario has any."""
+        return self.table("uavs")
+
+    @cached_property
     def packets(self) -> "pd.DataFrame":
         """A row per packet or burst that ended, if the scenario asked for this table."""
         return self.table("packets")
@@ -90,7 +95,7 @@ class Run:
 
     @cached_property
     def sites(self) -> "pd.DataFrame":
-        """A row per RSU and base station, with the sites that its backhaul links lead to.
+        """A row per RSU, base station and UAV, with the sites that its backhaul links lead to.
 
         `range_m`, `height_m` and `cpu_hz` are NaN where the site has none of its own, and follows the scenario.
         """
@@ -107,6 +112,7 @@ class Run:
             linked[one].append(other)
             linked[other].append(one)
         kind = np.where(sites.is_base_station, "base_station", "rsu")
+        kind[len(kind) - sites.uavs :] = "uav"
         place = {"x_m": x_m, "y_m": y_m, "lon": lon, "lat": lat}
         own = {"range_m": sites.range_m, "height_m": sites.height_m, "cpu_hz": sites.cpu_hz}
         labels = {"site": range(len(kind)), "name": sites.names, "kind": kind}

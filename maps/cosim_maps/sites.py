@@ -34,6 +34,8 @@ class Sites:
     range_m: Floats
     height_m: Floats
     cpu_hz: Floats
+    uavs: int = 0
+    """How many of the last sites fly. They count as base stations, stand at their homes, and have no links."""
 
     @property
     def equipment(self) -> Floats:
@@ -57,9 +59,25 @@ class Sites:
             own = np.array([columns.get(name, [None] * count) for name in EQUIPMENT], dtype=float)
             if not np.isfinite(xy_m).all() or not np.isin(links, np.arange(count)).all() or (own <= 0).any():
                 raise ValueError("a position, a link or a site's equipment is not valid")
-            return cls(columns["names"], xy_m, is_base_station, links, *own.reshape(len(EQUIPMENT), count))
+            return cls(
+                columns["names"],
+                xy_m,
+                is_base_station,
+                links,
+                *own.reshape(len(EQUIPMENT), count),
+                int(columns.get("uavs", 0)),
+            )
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
+
+    def with_uavs(self, home_m: Floats, range_m: float, altitude_m: float) -> "Sites":
+        """These sites, and then a UAV for each of these homes."""
+        names = [f"uav{number}" for number in range(len(home_m))]
+        if taken := set(names) & set(self.names):
+            raise MapError(f"A site is called {taken.pop()}, as a UAV would be. Give it another name.")
+        own = np.vstack([self.equipment, np.tile([range_m, altitude_m, math.nan], (len(names), 1))]).T
+        flying = np.append(self.is_base_station, np.ones(len(names), bool))
+        return Sites([*self.names, *names], np.vstack([self.xy_m, home_m]), flying, self.links, *own, len(names))
 
     def group(self, base_stations: bool) -> Group:
         rows = np.flatnonzero(self.is_base_station == base_stations)

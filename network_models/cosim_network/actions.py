@@ -1,7 +1,7 @@
 """What an agent answers at each decision point, and the checks that it makes sense."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,7 +10,18 @@ from cosim_network.compiling import entry
 from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
 from cosim_network.memory import Floats
 
-__all__ = ["CLOUD", "LOCAL", "ActionError", "Admission", "Migration", "Offloading", "Placement"]
+__all__ = [
+    "CLOUD",
+    "LOCAL",
+    "ActionError",
+    "Admission",
+    "Caching",
+    "Flight",
+    "Following",
+    "Migration",
+    "Offloading",
+    "Placement",
+]
 
 
 class ActionError(ValueError):
@@ -69,6 +80,31 @@ class Migration(NamedTuple):
     """For those that wait in its queue now."""
 
 
+class Flight(NamedTuple):
+    """An entry per UAV, or one value for all. A UAV that is returning or charging ignores it."""
+
+    east_mps: ArrayLike
+    north_mps: ArrayLike
+
+
+class Caching(NamedTuple):
+    """What the servers keep in this step, and what they fetch ahead of any task."""
+
+    keep: Literal["lru", "lfu"] | ArrayLike = "lru"
+    """What a service is worth to a server: by its last use, by its number of uses, or by these scores, with a row per
+    service and a column per server. A service that arrives takes the place only of those that are worth less."""
+    fetch: ArrayLike | None = None
+    """True for each service and server, if the server should fetch it now. It does if it would keep it."""
+
+
+class Following(NamedTuple):
+    """When users' states follow them."""
+
+    max_hops: ArrayLike
+    """An entry per device, or one value for all. At a handover that leaves a state more backhaul hops away than this,
+    it moves to the device's nearest server."""
+
+
 LARGEST = 1e18
 """No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
 
@@ -97,7 +133,7 @@ def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool) 
         raise ActionError(f"`{name}` has the shape {array.shape}, and must have {shape}")
     array = array.astype(np.float64)
     lowest, highest, fractions = _extent(array.ravel())
-    if not (lowest >= -LARGEST and (highest <= LARGEST or name == "timeout_s")):
+    if not (lowest >= -LARGEST and (highest <= LARGEST or name in ("timeout_s", "max_hops"))):
         raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
     if name in _POSITIVE and lowest < 1 / LARGEST:
         raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")

@@ -6,24 +6,37 @@ import weakref
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cosim_network.actions import ActionError, Migration, checked_shares, column
+from cosim_network.actions import ActionError, Caching, Flight, Following, Migration, checked_shares, column
+from cosim_network.air import Air, itself_first
 from cosim_network.compiling import address_of
 from cosim_network.estimating import Rule
-from cosim_network.infrastructure import ObservationSettings, each
+from cosim_network.infrastructure import ObservationSettings
 from cosim_network.kernel import changes
 from cosim_network.kernel.batteries import count_all_time
+from cosim_network.kernel.caches import prefetch
 from cosim_network.kernel.driver import Kernel
-from cosim_network.kernel.state import LINK_DOWN, LINK_UP, MOVED, SITE_DOWN, SITE_UP
+from cosim_network.kernel.state import (
+    BY_FREQUENCY,
+    BY_RECENCY,
+    BY_SCORE,
+    LINK_DOWN,
+    LINK_UP,
+    MOVED,
+    SITE_DOWN,
+    SITE_UP,
+    SPLIT,
+)
 from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
 from cosim_network.observations import Devices, Observation, Point, System
 from cosim_network.radio.building import RadioPlan
 from cosim_network.radio.nearest import nearest_points
 from cosim_network.randomness import key_of
 from cosim_network.routing import routes
+from cosim_network.uavs import CHARGING, FLYING
 from cosim_network.watching import Instant, Watch
 from cosim_network.workload.tasks import Tasks
 
-_NO_SHARES = np.empty((0, 0))
+_KEEPING = {"lru": BY_RECENCY, "lfu": BY_FREQUENCY}
 
 
 class Network:
@@ -44,15 +57,17 @@ class Network:
         self.system, self._backhaul = system, backhaul
         self._rsus = int((~system.is_base_station).sum())
         self._down = np.zeros(len(system.site_xy_m) + len(backhaul), bool)
-        self._idle_servers = 0.0, 0
+        self._idle_servers, self._totals = (0.0, 0), dict[str, float]()
         self._lent: list[weakref.ref[Instant]] = []
         self.watch = Watch(system, settings)
         self.kernel = Kernel(system, radio.radio(seed), radio.sidelink(system.bounds_m), self.watch.remembered_updates)
         self.state = self.kernel.state
         self.state.migration_key, self.state.harvest_key = key_of(seed, "migration"), key_of(seed, "harvest")
         self.watch.attach(self.state)
-        sites = spread(system.site_xy_m[: self._rsus], system.servers)
+        self._air = Air(system.uavs, system, self.kernel) if system.uavs else None
+        sites = spread(system.site_xy_m[: self._rsus], system.ground_servers)
         self.kernel.set_server_speeds(site_cpu_hz[sites])
+        sites = np.append(sites, np.arange(self.state.first_uav, len(system.site_xy_m), dtype=np.int32))
         self._route()
         self._stand(sites)
 
@@ -60,12 +75,20 @@ class Network:
         """What an agent sees now. Each column is worked out when it is first read, or else when time moves on."""
         instant = Instant(self.watch)
         self._lent.append(weakref.ref(instant))
-        return instant.observation(point, tasks)
+        observation = instant.observation(point, tasks)
+        if point == "placement" and self._air:  # the UAVs' servers are not for it to place
+            ground = self.system.ground_servers
+            on_rsus = self.system._replace(servers=ground, uavs=None)
+            return observation._replace(servers=observation.servers.take(np.arange(ground)), system=on_rsus)
+        return observation
 
     def move(self, now: Devices, then: Devices, after_s: float) -> None:
         """Put these devices on the map, bound for where they are `then`."""
         self._settle_observations()
         self.watch.follow(now, self.kernel.move(now, then, after_s))
+        if self._air:
+            self._air.begin_frame(after_s)
+            self._stand(self.watch.server_site)
 
     def set_outages(self, down: Flags) -> None:
         """Take these sites and links (numbered after the sites) out of service, and bring the rest back."""
@@ -85,7 +108,7 @@ class Network:
 
     def place(self, sites: ArrayLike) -> float:
         """Move the servers to these RSUs, and return what that costs."""
-        system, current = self.system, self.watch.server_site
+        system, current = self.system, self.watch.server_site[: self.system.ground_servers]
         wanted = column("site", sites, current.shape, whole=True)
         moved = np.flatnonzero(wanted != current)
         if not len(moved):
@@ -96,7 +119,7 @@ class Network:
         self.kernel.log(MOVED, origin=current[moved], destination=wanted[moved], server=moved)
         for server in moved.tolist():
             changes.pause_server(self.state, server, float(system.placement.downtime_s))
-        self._stand(wanted.astype(np.int32))
+        self._stand(np.append(wanted, self.watch.server_site[len(wanted) :]).astype(np.int32))
         return float(
             system.placement.cost_per_m * np.hypot(*(system.site_xy_m[wanted] - system.site_xy_m[current]).T).sum()
         )
@@ -110,6 +133,46 @@ class Network:
             self._settle_observations()
             changes.review_queues(state, checked_shares("waiting", waiting, shape))
 
+    def fly(self, action: Flight | ArrayLike) -> None:
+        """Set the UAVs' velocities until the next such call."""
+        assert self._air
+        count = len(self._air.fleet.state)
+        east_mps, north_mps = action if isinstance(action, Flight) else column("velocity", action, (count, 2)).T
+        self._air.fleet.steer(
+            np.column_stack([column("east_mps", east_mps, (count,)), column("north_mps", north_mps, (count,))])
+        )
+        self._air.launch()
+        self.watch.uavs = self._air.columns()
+
+    def cache(self, action: Caching | ArrayLike) -> None:
+        """Set what the servers keep services by, and fetch some."""
+        (keep, fetch), services = action if isinstance(action, Caching) else Caching(action), self.state.services
+        if isinstance(keep, str) and keep not in _KEEPING:
+            raise ActionError(f"`keep` is lru, lfu or scores, not {keep!r}")
+        if not isinstance(keep, str):
+            services.holdings["score"] = column("keep", keep, services.holdings.shape[::-1]).T
+        services.keeps = _KEEPING[keep] if isinstance(keep, str) else BY_SCORE
+        if fetch is not None:
+            self._settle_observations()
+            wanted = np.argwhere(column("fetch", fetch, services.holdings.shape[::-1]).T)
+            best_first = np.argsort(-services.holdings["score"][tuple(wanted.T)], kind="stable")
+            prefetch(self.state, np.ascontiguousarray(wanted[best_first], np.int32))
+
+    def follow(self, action: Following | ArrayLike) -> None:
+        """Set when users' states follow them. One value for all also holds for devices that appear later."""
+        max_hops, services = action.max_hops if isinstance(action, Following) else action, self.state.services
+        present = self.state.radio.present
+        services.users["follow_hops"][present] = hops = column("max_hops", max_hops, present.shape)
+        if np.ndim(max_hops) == 0 and len(hops):
+            services.follow_hops = hops[0]
+
+    def catch_up(self) -> None:
+        """As a step ends, bring up to date what moves on between the kernel's events."""
+        if self._air:
+            self._air.catch_up()
+            self._air.launch()
+            self.watch.uavs = self._air.columns()
+
     def follow_rule(self, rule: Rule | None) -> None:
         """Let the kernel take the decisions from now on by this rule, or else pause for each."""
         state = self.state
@@ -119,7 +182,7 @@ class Network:
 
     def begin_step(self) -> None:
         """Once the decisions at a step's start are taken."""
-        if self.system.radio.sharing == "split" or "equal_split" in each(self.system.compute.edge.discipline):
+        if self.system.radio.sharing == "split" or (self.state.nodes["sharing"][: self.state.cloud] == SPLIT).any():
             self._settle_observations()
             changes.divide_anew(self.state)
 
@@ -129,16 +192,19 @@ class Network:
             self._settle_observations()
         return self.kernel.advance(until_s, deciding)
 
-    def time_sums(self) -> tuple[float, float, float]:
-        """Since the last call: the idle energy of devices and servers, and the devices' summed age and its time."""
-        state = self.state
+    def step_sums(self) -> dict[str, float]:
+        """Since the last call: energy that no task pays for, the bits of the services fetched, and the devices'
+        summed age, `age_area`, with its time, `aged_s`."""
+        state, fleet = self.state, self._air.fleet if self._air else None
         count_all_time(state)
         self._count_idle_servers()
-        sums, (state.idle_energy_j, state.age_area, state.aged_s) = (
-            (state.idle_energy_j, state.age_area, state.aged_s),
-            (0, 0, 0),
-        )
-        return sums
+        totals = {name: getattr(state, name) for name in ("idle_energy_j", "age_area", "aged_s")}
+        totals |= {
+            "flight_energy_j": fleet.flight_energy_j if fleet else 0.0,
+            "fetched_bits": state.services.fetched_bits,
+        }
+        before, self._totals = self._totals, totals
+        return {name: total - before.get(name, 0.0) for name, total in totals.items()}
 
     def freeze(self) -> None:
         """Update the links once more, and then never again. What waits for a decision gets it at once."""
@@ -161,30 +227,36 @@ class Network:
     def _route(self) -> None:
         sites = len(self.system.site_xy_m)
         working = ~self._down[sites:] & ~self._down[self._backhaul].any(axis=1)
-        self.state.next_site, self.state.hop_count = routes(sites, self._backhaul[working])
-        self.state.hop_count.flags.writeable = False
+        self.state.next_site, self._ground_hops = routes(sites, self._backhaul[working])
 
     def _stand(self, server_site: Ints) -> None:
-        """Put the servers on these sites, of which some may be down."""
+        """Put the servers on these sites, of which some may be down or in the air."""
         state, system, site_up = self.state, self.system, ~self._down[: len(self.system.site_xy_m)]
-        if server_site is not self.watch.server_site:
-            state.cell_servers = nearest_points(system.site_xy_m[server_site], system.site_xy_m, system.candidates)
-            state.cell_servers[server_site] = _itself_first(state.cell_servers[server_site])
+        site_xy_m, leaving = system.site_xy_m, np.zeros(system.servers, bool)
+        if air := self._air:
+            air.catch_up()
+            site_xy_m, site_up[state.first_uav :] = (
+                air.site_xy_m,
+                site_up[state.first_uav :] & (air.fleet.state != CHARGING),
+            )
+            leaving[system.ground_servers :] = air.fleet.state != FLYING
+        state.hop_count = air.anchor(site_up, self._ground_hops) if air else self._ground_hops
+        state.hop_count.flags.writeable = False
+        if air or server_site is not self.watch.server_site:
+            state.cell_servers = nearest_points(site_xy_m[server_site], site_xy_m, system.candidates)
+            state.cell_servers[server_site] = itself_first(state.cell_servers[server_site])
         self._count_idle_servers()
-        self._idle_servers, servers = (state.now_s, int(site_up[server_site].sum())), state.nodes[: system.servers]
-        servers["site"], servers["down"] = server_site, ~site_up[server_site]
-        for server in np.flatnonzero(servers["down"]).tolist():
+        servers, down = state.nodes[: system.servers], ~site_up[server_site]
+        self._idle_servers = state.now_s, int((~down[: system.ground_servers]).sum())
+        servers["site"], servers["down"], servers["closed"] = server_site, down, down | leaving
+        for server in np.flatnonzero(down).tolist():
             changes.fail_server(state, server)
         site_on = site_up & np.isin(np.arange(len(site_up)), server_site) if state.direct_access else site_up
         state.radio.search_again |= not np.array_equal(site_on, state.radio.site_on)
         state.radio.site_on, state.links_changed = site_on, True
         self.watch.stand(server_site, site_up)
-
-
-def _itself_first(neighbours: IntGrid) -> IntGrid:
-    """Two servers may stand on one spot."""
-    order = np.argsort(neighbours != np.arange(len(neighbours))[:, None], axis=1, kind="stable")
-    return np.take_along_axis(neighbours, order, 1)
+        if air:
+            self.watch.uavs = air.columns()
 
 
 def spread(xy_m: FloatGrid, count: int) -> Ints:

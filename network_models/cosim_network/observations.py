@@ -10,14 +10,16 @@ from cosim_network.infrastructure import BackhaulSettings, ComputeSettings, Obje
 from cosim_network.kernel.state import Batch, Event, Outcome, State
 from cosim_network.memory import Flags, Floats, Ints, Longs, Rows, joined
 from cosim_network.radio.settings import RadioSettings, SidelinkSettings
+from cosim_network.services import ServiceSettings, ServiceTable
 from cosim_network.tables import Table
 from cosim_network.tdma.interface import SlotChoice, SlotResult
 from cosim_network.tdma.settings import SlotSettings
+from cosim_network.uavs import Uavs, UavSettings
 from cosim_network.workload.dags import Graph
 from cosim_network.workload.settings import TaskType
 from cosim_network.workload.tasks import Tasks
 
-Point = Literal["placement", "admission", "offloading", "migration", "slots"]
+Point = Literal["placement", "admission", "offloading", "migration", "flight", "caching", "following", "slots"]
 
 
 class Devices(Table):
@@ -52,6 +54,10 @@ class Access(Table):
     age_s: Floats
     """The age of its information: the time since the newest of its finished applications was created, or else its
     first. NaN until one has been decided."""
+    service: Ints
+    """That of its latest task, or -1."""
+    state_server: Ints
+    """The server that holds its state, or -1."""
     site: Ints
     """The serving site, or -1 without coverage."""
     cell: Ints
@@ -125,7 +131,7 @@ class Servers(Table):
 
 
 class Cells(Table):
-    """A row per site: RSUs first, then base stations."""
+    """A row per site: RSUs first, then base stations, then UAVs."""
 
     up: Flags
     servers: Ints
@@ -148,7 +154,9 @@ class System(NamedTuple):
     servers: int
     candidates: int
     site_xy_m: Floats
+    """Where each site stands, or a UAV's home. RSUs come first, then base stations, then UAVs."""
     is_base_station: Flags
+    """False for the RSUs. A UAV counts as a flying base station."""
     bounds_m: tuple[float, float, float, float]
     """West, south, east and north edge of the study area."""
     type_names: tuple[str, ...]
@@ -164,6 +172,13 @@ class System(NamedTuple):
     objective: ObjectiveSettings
     sidelink: SidelinkSettings | None = None
     slots: SlotSettings | None = None
+    uavs: UavSettings | None = None
+    services: ServiceSettings | None = None
+
+    @property
+    def ground_servers(self) -> int:
+        """How many of the servers stand on RSUs. Those of the UAVs follow them."""
+        return self.servers - (self.uavs.count if self.uavs else 0)
 
     @property
     def peers(self) -> int:
@@ -189,7 +204,7 @@ class Observation(NamedTuple):
     step: int
     time_s: float
     tasks: Tasks
-    """The tasks to decide on, for this agent's device classes. At placement, those created in the last step's time."""
+    """The tasks to decide on. At placement and flight, those created in the last step's time."""
     devices: Devices
     access: Access
     """Empty at placement, which comes before the step's links are known."""
@@ -197,6 +212,9 @@ class Observation(NamedTuple):
     cells: Cells
     peers: Peers
     """It has no columns without a sidelink, and at placement."""
+    uavs: Uavs
+    services: ServiceTable
+    """It has rows only at the caching point."""
     cloud_backlog_s: float
     """Time that a shared link to the cloud needs for the uploads now waiting for it."""
     hops: Ints
@@ -223,6 +241,8 @@ class StepResult(NamedTuple):
     """This and `devices` are as the step began."""
     servers: Servers
     """As the step ended, and never stale."""
+    uavs: Uavs
+    """As the step began."""
     events: Rows[Event]
     moving_cost: float
     system: System
@@ -240,6 +260,7 @@ class StepResult(NamedTuple):
             devices=self.devices.replace(),
             access=self.access.replace(),
             servers=self.servers.replace(),
+            uavs=self.uavs.replace(),
             events=joined([self.events]),
             totals=dict(self.totals),
         )

@@ -24,7 +24,7 @@ SUMS = np.dtype(
         ("cause", "f8", (len(CAUSES),)),
         ("stage_s", "f8", (len(STAGES),)),
         *[(name, "f8") for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j")],
-        *[(name, "f8") for name in ("objective", "migrated", "split")],
+        *[(name, "f8") for name in ("objective", "migrated", "split", "requests", "hits")],
     ]
 )
 
@@ -61,6 +61,7 @@ class Tally:
             "mean_response_s": ratio(step["response_s"], done + late),
             "cost_s": float(step["cost_s"]),
             "energy_j": float(step["energy_j"]),
+            "cache_hit_rate": ratio(step["hits"], step["requests"]),
             "objective": float(step["objective"]),
         }
 
@@ -84,6 +85,7 @@ class Tally:
             "mean_makespan_s": ratio(total["makespan_s"], total["app_status"][: LATE + 1].sum()),
             **{f"{name}_share": ratio(count, tasks) for name, count in zip(TARGETS, total["target"], strict=True)},
             "split_share": ratio(total["split"], tasks),
+            "cache_hit_rate": ratio(total["hits"], total["requests"]),
             "tasks_migrated": int(total["migrated"]),
             "mean_stage_s": {name: ratio(s, finished) for name, s in zip(STAGES, total["stage_s"], strict=True)},
             "causes": {name: int(count) for name, count in zip(CAUSES, total["cause"], strict=True) if count},
@@ -108,6 +110,8 @@ def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
         sums.device_energy_j += task.device_energy_j
         sums.objective += task.objective
         sums.split += 0 < task.share < 1
+        sums.requests += task.cache_hit >= 0
+        sums.hits += task.cache_hit > 0
         sums.migrated += task.migrated
         if task.status != DONE:
             sums.cause[task.cause] += 1
@@ -121,7 +125,7 @@ def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
             histogram[min(max(index, 0), _BINS - 1)] += 1
             spent_s = (
                 task.decision_s, task.parents_s, task.upload_s, task.backhaul_s,
-                task.queue_s, task.run_s, task.return_s, task.offline_s,
+                task.queue_s, task.run_s, task.return_s, task.offline_s, task.service_s,
             )  # fmt: skip
             for stage in range(len(spent_s)):
                 sums.stage_s[stage] += spent_s[stage]

@@ -13,7 +13,9 @@ from cosim_network.kernel.state import LOCAL, MANY, Batch, Gauge, State
 from cosim_network.kernel.stations import read_gauges
 from cosim_network.memory import NONE, Flags, FloatGrid, Floats, Ints, Rows, rows_of
 from cosim_network.observations import Access, Cells, Devices, Observation, Peers, Point, Servers, System
+from cosim_network.services import ServiceTable
 from cosim_network.tables import Column, no_rows
+from cosim_network.uavs import Uavs
 from cosim_network.workload.tasks import Tasks
 
 Columns = dict[str, Column]
@@ -28,6 +30,7 @@ class Watch:
         self._stale = math.ceil(round(settings.staleness_s / system.update_interval_s, 9))
         self._window = max(round(settings.load_window_s / system.update_interval_s), 1)
         self.remembered_updates = self._stale + self._window + 2
+        self.uavs: Columns = dict.fromkeys(Uavs.columns, np.empty(0))
         self._sites = len(system.site_xy_m)
         self._step_began = rows_of(Gauge, self._sites + system.servers)
         self._reach: tuple[int, Columns] = -1, {}
@@ -71,6 +74,14 @@ class Watch:
         gauges = history[seen % len(history)].copy() if self._stale else self._gauges()
         cells = {"bandwidth_use": self._uses[2], "airtime_backlog_s": gauges["backlog"][: self._sites]}
         return self._servers(gauges) | self._uses[1], cells | {"up": self.site_up, "servers": state.cell_servers}
+
+    def services(self) -> ServiceTable:
+        """The caches as they are, and the demand since the last call."""
+        services = self.state.services
+        holdings = services.holdings
+        columns = {"held": holdings["held"].copy().T, "demand": holdings["demand"].copy().T}
+        holdings["demand"] = 0
+        return ServiceTable((columns | {"size_bits": services.size_bits, "stateful": services.stateful}).__getitem__)
 
     def step_load(self) -> Servers:
         """The servers over the step that has just ended."""
@@ -124,9 +135,20 @@ class Instant:
         state, self._linked, self._tasks = self._watch.state, point != "placement", tasks.records
         access = Access(self._access if self._linked else no_rows)
         tables = Devices(self._device), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
+        services = self._watch.services() if point == "caching" else ServiceTable(no_rows)
         cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
         return Observation(
-            point, state.step, self._now_s, tasks, *tables, cloud_backlog_s, state.hop_count, self._watch.system, self
+            point,
+            state.step,
+            self._now_s,
+            tasks,
+            *tables,
+            Uavs(self._watch.uavs.__getitem__),
+            services,
+            cloud_backlog_s,
+            state.hop_count,
+            self._watch.system,
+            self,
         )
 
     def settle(self) -> None:
@@ -160,7 +182,10 @@ class Instant:
         return getattr(devices, name)
 
     def _access(self, name: str) -> Column:
-        return self._queues[survey.QUEUES.index(name)] if name in survey.QUEUES else self._reach[name]
+        if name not in survey.QUEUES:
+            return self._reach[name]
+        column = self._queues[survey.QUEUES.index(name)]
+        return column.astype(np.int32) if name in ("service", "state_server") else column
 
     def _server(self, name: str) -> Column:
         return self._loads[0][name]

@@ -33,7 +33,7 @@ def channel(rsus, stations=(), *, ring=(), roof_m=np.nan, seed=0, own=None, bloc
     terrain = Terrain(
         [*rsus, *stations], is_station, np.nan, np.nan, np.array(ring, float).reshape(-1, 2), starts, roof_m
     )
-    radio = RadioPlan(RadioSettings(**fields), terrain, block_s, (own, None, None)).radio(seed)
+    radio = RadioPlan(RadioSettings(**fields), terrain, block_s, (own, None, None, None)).radio(seed)
     add_terminals(radio, 0, np.arange(CROWD if len(radio.found) < 100 else 1, dtype=np.uint64))
     return radio
 

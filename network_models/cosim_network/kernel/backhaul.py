@@ -14,26 +14,75 @@ from cosim_network.workload.tasks import Arrival
 
 
 @inner
+def _next_leg(state: State, site: int, destination: int) -> tuple[int, int, float]:
+    """The next place on the way, which is NONE if no route is left, the site whose sender it takes, and the rate.
+
+    Every site on the ground reaches the cloud directly, over a link that counts as the sender CLOUD.
+    """
+    if site >= state.first_uav:
+        return state.routers[site].anchor, site, state.routers[site].air_bps
+    if destination >= state.first_uav:
+        uav, destination = destination, state.routers[destination].anchor
+        if site == destination or destination == NONE:
+            return uav if site == destination else NONE, uav, state.routers[uav].air_bps
+    if site == CLOUD or destination == CLOUD:
+        return destination, CLOUD, state.cloud_bps
+    return state.next_site[destination, site], site, state.backhaul_bps
+
+
+@inner
 def hop(state: State, task: Task, destination: int, bits: float) -> float:
     """Send a task's data one hop on, and return when it arrives; infinity if no route is left.
 
-    Every site reaches the cloud directly. Each site's sender serves one transfer at a time.
+    Each site's sender serves one transfer at a time.
     """
-    if destination == CLOUD or task.site == CLOUD:
-        sent_s = state.now_s + bits / state.cloud_bps
-        if destination == CLOUD and state.cloud_link_shared:
-            sent_s = state.cloud_free_s = max(state.now_s, state.cloud_free_s) + bits / state.cloud_bps
-        if destination == CLOUD:
-            task.energy_j += state.cloud_power_w * bits / state.cloud_bps
-        task.site = destination
-        return sent_s + state.cloud_latency_s
-    next_site = state.next_site[destination, task.site]
-    if next_site < 0:
+    next_site, sender, rate_bps = _next_leg(state, task.site, destination)
+    if next_site == NONE:
         return math.inf
-    router = state.routers[task.site]
-    router.sender_free_s = max(state.now_s, router.sender_free_s) + bits / state.backhaul_bps
     task.site = next_site
-    return router.sender_free_s + state.backhaul_latency_s
+    if sender != CLOUD:
+        router = state.routers[sender]
+        router.sender_free_s = max(state.now_s, router.sender_free_s) + bits / rate_bps
+        return router.sender_free_s + state.backhaul_latency_s
+    sent_s = state.now_s + bits / rate_bps
+    if next_site == CLOUD:
+        task.energy_j += state.cloud_power_w * bits / rate_bps
+        if state.cloud_link_shared:
+            sent_s = state.cloud_free_s = max(state.now_s, state.cloud_free_s) + bits / rate_bps
+    return sent_s + state.cloud_latency_s
+
+
+@rare
+def stream(state: State, site: int, destination: int, bits: float, at_s: float, really: bool) -> float:
+    """When a large transfer that begins at `at_s` has arrived; infinity if no route is left.
+
+    It flows through all the senders on its way at once, and each is busy with it for as long as its own rate needs.
+    Unless it is `really` sent, they stay as they are.
+    """
+    sent_s, latency_s = at_s, 0.0
+    if wire_s(state, site, destination, bits) == math.inf:
+        return math.inf
+    while site != destination:
+        site, sender, rate_bps = _next_leg(state, site, destination)
+        free_s = state.routers[sender].sender_free_s if sender != CLOUD else state.cloud_free_s
+        free_s = max(at_s, free_s) + bits / rate_bps
+        sent_s, latency_s = (
+            max(sent_s, free_s),
+            latency_s + (state.cloud_latency_s if sender == CLOUD else state.backhaul_latency_s),
+        )
+        if really and sender != CLOUD:
+            state.routers[sender].sender_free_s = free_s
+        elif really and state.cloud_link_shared:
+            state.cloud_free_s = free_s
+    return sent_s + latency_s
+
+
+@inner
+def _from_the_air(state: State, site: int, bits: float) -> tuple[int, float]:
+    """A site's place on the ground, and the time from there or to there."""
+    if site < state.first_uav:
+        return site, 0.0
+    return state.routers[site].anchor, state.backhaul_latency_s + bits / state.routers[site].air_bps
 
 
 @inner
@@ -41,10 +90,18 @@ def wire_s(state: State, origin: int, destination: int, bits: float) -> float:
     """How long data takes between two sites, or a site and the cloud, if nothing queues; infinity without a route."""
     if origin == destination:
         return 0.0
+    down_s = up_s = 0.0
+    if max(origin, destination) >= state.first_uav:
+        (origin, down_s), (destination, up_s) = (
+            _from_the_air(state, origin, bits),
+            _from_the_air(state, destination, bits),
+        )
+        if origin == NONE or destination == NONE:
+            return math.inf
     if min(origin, destination) == CLOUD:
-        return state.cloud_latency_s + bits / state.cloud_bps
+        return down_s + up_s + state.cloud_latency_s + bits / state.cloud_bps
     hops = state.hop_count[destination, origin]
-    return math.inf if hops < 0 else hops * (state.backhaul_latency_s + bits / state.backhaul_bps)
+    return math.inf if hops < 0 else down_s + up_s + hops * (state.backhaul_latency_s + bits / state.backhaul_bps)
 
 
 @inner
@@ -95,8 +152,9 @@ def return_hop(state: State, task: Task) -> float:
 
 @rare
 def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
-    """Reassign an edge task by its server's shares, if the server drawn can take it. A task moves once."""
-    if task.migrated:
+    """Reassign an edge task by its server's shares, if the server drawn can take it. A task moves once,
+    and one that needs its user's state never."""
+    if task.migrated or (task.service != NONE and state.services.stateful[task.service]):
         return False
     column, draw = 0, uniform(state.migration_key, 2 * task.task_id + (task.arrived_s >= 0))
     while column < shares.shape[1] - 1 and draw >= shares[task.host, column]:
@@ -110,7 +168,7 @@ def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
     room_cycles = target.rate * (1 if target.cores == MANY else target.cores) * state.migration_horizon_s - backlog(
         target, state.now_s
     )
-    if target.down or task.work_cycles > room_cycles or state.hop_count[target.site, site] < 0:
+    if target.closed or task.work_cycles > room_cycles or state.hop_count[target.site, site] < 0:
         return False
     book(state, task, -1)
     task.server, task.host, task.site, task.migrated = server, server, site, True

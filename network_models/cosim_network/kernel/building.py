@@ -8,11 +8,12 @@ from cosim_network.compiling import address_of
 from cosim_network.infrastructure import Cpu, EdgeCpu
 from cosim_network.kernel import state as layout
 from cosim_network.kernel.state import CLOUD, MANY, Agenda, Batch, Gauge, Router, State, Station
-from cosim_network.memory import NONE, Rows, rows_of
+from cosim_network.memory import NONE, Rows, joined, rows_of
 from cosim_network.observations import System
 from cosim_network.radio.association import update_links
 from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
+from cosim_network.services import first_services
 
 _BUCKETS = 2**18
 _BAND_SHARING = {"dedicated": layout.EACH, "shared": layout.SHARED, "split": layout.SPLIT}
@@ -37,7 +38,8 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
     unlimited = EdgeCpu(
         cpu_hz=cloud.cpu_hz, kappa=cloud.kappa, discipline="parallel", buffer_tasks=None, memory_bits=None
     )
-    nodes = np.concatenate([stations(system.servers, compute.edge), stations(1, unlimited)], dtype=Station.dtype)
+    in_the_air = [stations(system.uavs.count, system.uavs.cpu)] if system.uavs else []
+    nodes = joined([stations(system.ground_servers, compute.edge), *in_the_air, stations(1, unlimited)])
     nodes["site"][-1] = CLOUD
     cells = rows_of(Station, sites + len(sidelink.zones), rate=1, cores=1, sharing=layout.SHARED, due_s=math.inf)
     cells["sharing"][:sites] = _BAND_SHARING[system.radio.sharing]
@@ -52,6 +54,7 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
         delay_weight=system.objective.delay_weight,
         energy_weight=system.objective.energy_weight,
         weighs_all_energy=system.objective.energy_of == "all",
+        services=first_services(system.services, system.servers),
         batch=Batch(),
         ready_first=NONE,
         parked=NONE,
@@ -59,6 +62,7 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
         cloud=system.servers,
         cells=cells,
         routers=rows_of(Router, sites),
+        first_uav=sites - (system.servers - system.ground_servers),
         vertices=system.graph.nodes,
         edges=system.graph.edges,
         history=rows_of(Gauge, (remembered_updates, sites + system.servers)),

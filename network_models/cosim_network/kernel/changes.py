@@ -6,7 +6,8 @@ from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import log, make_ready, schedule
 from cosim_network.kernel.backhaul import migrate
 from cosim_network.kernel.batteries import check_battery, count_time, set_stopped
-from cosim_network.kernel.cpus import drop_all, rank
+from cosim_network.kernel.caches import follow
+from cosim_network.kernel.cpus import drop_all, failure_of, rank
 from cosim_network.kernel.lines import join, take_all
 from cosim_network.kernel.state import (
     FILL_SEATS,
@@ -14,7 +15,6 @@ from cosim_network.kernel.state import (
     LEFT,
     LEFT_MAP,
     LOST_COVERAGE,
-    OUTAGE,
     RUN_ENDS,
     SPLIT,
     UPLOAD_ENDS,
@@ -46,6 +46,8 @@ def reconnect(state: State) -> None:
             kind = LOST_COVERAGE if terminal.site == NONE else HANDED_OVER
             log(state, kind, now_s, device, NONE, terminal.previous_site, terminal.site)
             state.senders[first].resume_s = now_s + state.interruption_s
+        if terminal.site != terminal.previous_site and len(state.services.users):
+            follow(state, device)
         if len(state.batteries):
             check_battery(state, device)
         for index in range(first, first + state.senders_per_device):
@@ -124,8 +126,8 @@ def aim(state: State, numbers: Ints, x_m: Floats, y_m: Floats, after_s: float, v
 
 @entry
 def fail_server(state: State, server: int) -> None:
-    """Lose the tasks of a server whose RSU has failed."""
-    drop_all(state, state.nodes[server], OUTAGE, NONE)
+    """Lose the tasks of a server whose RSU has failed, or whose UAV has landed."""
+    drop_all(state, state.nodes[server], failure_of(state, state.nodes[server]), NONE)
 
 
 @entry

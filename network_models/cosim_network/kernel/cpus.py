@@ -22,6 +22,7 @@ from cosim_network.kernel.state import (
     RUN_ENDS,
     SERVED,
     SPLIT,
+    UAV_LANDED,
     WAITING,
     State,
     Station,
@@ -83,13 +84,20 @@ def rank(state: State, node: Station, task: Task) -> float:
 
 
 @inner
+def failure_of(state: State, server: Station) -> int:
+    """Why a server that is down drops its tasks."""
+    return UAV_LANDED if server.site >= state.first_uav else OUTAGE
+
+
+@inner
 def arrive(state: State, slot: int) -> bool:
     """Put a task in its host's line. Returns whether `fill_seats` must follow."""
     task = state.tasks[slot]
     node = state.nodes[task.host]
     held_tasks = node.count[WAITING] + node.count[SERVED] + 1 - node.cores
     if node.down or held_tasks > node.buffer_tasks or node.held_bits + task.part * task.size_bits > node.memory_bits:
-        down = OUTAGE if task.server >= 0 else PEER_LOST if task.server == PEER else state.devices[task.device].stopped
+        down = PEER_LOST if task.server == PEER else state.devices[task.device].stopped
+        down = down if task.server < 0 else failure_of(state, node)
         drop(state, slot, down if node.down else BUFFER_FULL)
         return False
 

@@ -6,6 +6,7 @@ from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import log, make_ready
 from cosim_network.kernel.backhaul import output_bits
 from cosim_network.kernel.batteries import count_time
+from cosim_network.kernel.caches import bound_target, note_use
 from cosim_network.kernel.cpus import book, host_of, own_node, speed_of
 from cosim_network.kernel.state import (
     DECISION,
@@ -21,6 +22,7 @@ from cosim_network.kernel.state import (
     Choice,
     State,
 )
+from cosim_network.kernel.survey import home_site
 from cosim_network.memory import NONE
 from cosim_network.workload.tasks import Arrival
 
@@ -147,12 +149,12 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
     task.status = task.app_status = task.cause = NONE
     task.migrated = task.parked = task.downlinked = task.begun = task.unsent = False
     task.part_ended = task.ended_at_home = task.parted = False
-    task.twin = task.sender = NONE
+    task.twin = task.sender = task.cache_hit = NONE
     task.arrived_s = task.started_s = math.nan
     task.energy_j = task.device_energy_j = task.input_bits = 0.0
 
     task.task_id, task.step, task.node = new.task_id, state.step, new.node
-    task.device, task.type, task.site = new.device, new.type, new.site
+    task.device, task.type, task.site, task.service = new.device, new.type, new.site, new.service
     task.size_bits, task.cycles, task.result_bits = new.size_bits, new.cycles, new.result_bits
     task.created_s, task.deadline_s = new.created_s, new.deadline_s
     task.decided_s = task.since_s = now_s
@@ -172,6 +174,9 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
         count_time(state, device)
         device.fresh_s = new.created_s
 
+    if new.service != NONE:
+        choice.target = bound_target(state, new, choice.target)
+        note_use(state, new, choice.target, state.cell_servers[home_site(state, new.device), 0])
     share = share_of(state, new.device, choice)
     task.share, task.comes_home = share, share > 0 and (share < 1 or choice.target > state.cloud)
     if share == 0:

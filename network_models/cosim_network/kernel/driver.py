@@ -36,7 +36,7 @@ class Kernel:
         state.start_s = state.now_s = state.update_s = state.radio.start_s = state.radio.now_s = time_s
 
     def set_server_speeds(self, cpu_hz: Floats) -> None:
-        """Give the servers these speeds, except where they are NaN."""
+        """Give the first servers these speeds, except where they are NaN."""
         servers = self.state.nodes[: len(cpu_hz)]
         factor = np.nan_to_num(cpu_hz / servers["rate"], nan=1)
         servers["rate"] = np.where(np.isnan(cpu_hz), servers["rate"], cpu_hz)

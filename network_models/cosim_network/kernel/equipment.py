@@ -63,6 +63,10 @@ class Equipment:
         state, per_device = self._state, self._state.senders_per_device
         state.devices, state.senders = grown(state.devices, stop), grown(state.senders, per_device * stop)
         state.nodes = grown(state.nodes, state.cloud + 1 + len(state.devices))
+        if len(state.services.size_bits):
+            state.services.users = grown(state.services.users, stop)
+            users = state.services.users[start:]
+            users["service"], users["state_of"], users["follow_hops"] = NONE, NONE, math.nan
         if self._batteries is not None:
             state.batteries = grown(state.batteries, stop)
         devices, senders = state.devices[start:], state.senders[per_device * start :]

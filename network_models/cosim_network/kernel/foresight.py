@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.backhaul import output_bits, output_s, travels, wire_s
+from cosim_network.kernel.caches import bound_target, expected_ready_s
 from cosim_network.kernel.cpus import cycle_energy_j, host_of, own_node, speed_of
 from cosim_network.kernel.deciding import may_ask, offloaded_cycles, power_of, share_of
 from cosim_network.kernel.endings import objective
@@ -144,7 +145,7 @@ def _inputs(state: State, batch: Batch, row: int, host: int, part: float) -> tup
 def earliest_s(state: State, batch: Batch, row: int, target: int, ready_s: float) -> float:
     """A time before which a whole task that is ready at `ready_s` cannot finish at a target. It is a quick bound."""
     task = batch.tasks[row]
-    host = host_of(state, target, task.device)
+    host = host_of(state, bound_target(state, task, target), task.device)
     way_s = state.cloud_latency_s * (target == CLOUD and task.size_bits > 0)
     return max(ready_s + way_s, node_wait_s(state, host)) + task.cycles / state.nodes[host].rate
 
@@ -181,7 +182,8 @@ def _back_from_peer(state: State, device: int, peer: int, bits: float, ready_s: 
 def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     """What would become of a task at a target, with the other parts of its choice as they stand."""
     task, choice = batch.tasks[row], batch.choices[row]
-    choice.target, device = target, task.device
+    choice.target = target = bound_target(state, task, target)
+    device = task.device
     share, home_end_s, home_s, home_j = share_of(state, device, choice), 0.0, 0.0, 0.0
     if share < 1:
         home_end_s, home_s, home_j = _at_home(state, batch, row, 1 - share)
@@ -193,7 +195,7 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     speed = speed_of(node, choice.target_cpu_hz)
     cycles, (there_s, bits) = offloaded_cycles(state, task, choice) / speed, _inputs(state, batch, row, host, share)
     cell, rate_bps = way_up(state, device, host, power_w) if peer == NONE else way_across(state, device, peer, power_w)
-    if rate_bps == 0 or node.down or not (peer == NONE or may_ask(state, device, peer)):
+    if rate_bps == 0 or node.down or node.closed or not (peer == NONE or may_ask(state, device, peer)):
         return Forecast(math.inf, target, NONE, 0.0, 0.0, cycles / node.rate, math.inf, math.inf, 0.0)
 
     bits += share * task.size_bits
@@ -207,6 +209,8 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
             there_s += wire_s(state, cell, node.site, bits)
         elif there_s > contact_s(state, device, peer):
             there_s = math.inf
+    if task.service != NONE and host < state.cloud and there_s < math.inf:
+        there_s = max(there_s, expected_ready_s(state, task, host, state.now_s + there_s) - state.now_s)
     finish_s, back_s, back_j = max(there_s, node_wait_s(state, host)) + run_s, 0.0, 0.0
     if peer != NONE:
         back_s, back_j = _back_from_peer(state, device, peer, share * output_bits(state, task), finish_s)

@@ -9,6 +9,7 @@ import math
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.agenda import drop, enter_stage, log, make_ready, proceed_at
 from cosim_network.kernel.backhaul import delivered, hop, migrate, output_s, return_hop, travels
+from cosim_network.kernel.caches import request
 from cosim_network.kernel.cpus import arrive, book
 from cosim_network.kernel.endings import end_task, join_parts
 from cosim_network.kernel.state import (
@@ -25,6 +26,7 @@ from cosim_network.kernel.state import (
     RELAYED,
     RETURN,
     RUN,
+    SERVICE,
     UPLOAD,
     State,
     Task,
@@ -40,7 +42,7 @@ def proceed(state: State, slot: int) -> tuple[int, int]:
     if task.parked:
         task.spent_s[OFFLINE] += state.now_s - task.since_s
         task.since_s = state.now_s
-    if task.cause != NONE or task.stage >= RUN:
+    if task.cause != NONE or RUN <= task.stage <= RETURN:
         return _go_home(state, slot), NONE
     if task.stage <= PARENTS:
         if not _has_inputs(state, slot):
@@ -52,7 +54,7 @@ def proceed(state: State, slot: int) -> tuple[int, int]:
                 return task.sender, NONE
             task.site = state.nodes[task.host].site
             release_channel(state, task)
-    if task.server != LOCAL and task.server != PEER and _travel(state, slot):
+    if task.server != LOCAL and task.server != PEER and task.stage != SERVICE and _travel(state, slot):
         return NONE, NONE
     return NONE, task.host if arrive(state, slot) else NONE
 
@@ -95,18 +97,26 @@ def _fetch_inputs(state: State, task: Task) -> float:
 
 @inner
 def _travel(state: State, slot: int) -> bool:
-    """Send an offloaded task one hop towards its host. Returns False if it is there."""
+    """Send an offloaded task one hop towards its host, or let it wait there for its service.
+
+    Returns False if it can join the host's line.
+    """
     task = state.tasks[slot]
     if len(state.migration_shares) and task.host < state.cloud and task.site == state.nodes[task.host].site:
         migrate(state, task, state.migration_shares)
     origin, destination = task.site, state.nodes[task.host].site
-    if origin == destination:
-        return False
-    enter_stage(task, BACKHAUL, state.now_s)
-    arrival_s = hop(state, task, destination, task.part * task.size_bits + task.input_bits)
+    if origin != destination:
+        enter_stage(task, BACKHAUL, state.now_s)
+        arrival_s = hop(state, task, destination, task.part * task.size_bits + task.input_bits)
+    else:
+        needs_service = task.service != NONE and task.server >= 0 and not state.nodes[task.host].down
+        arrival_s = request(state, task) if needs_service else state.now_s
+        if arrival_s <= state.now_s:
+            return False
+        enter_stage(task, SERVICE, state.now_s)
     if arrival_s == math.inf:
         task.cause, arrival_s = NO_ROUTE, state.now_s
-    elif task.migrated:
+    elif task.migrated and origin != destination:
         log(state, MIGRATED, arrival_s, NONE, task.task_id, origin, task.site)
     proceed_at(state, slot, arrival_s)
     return True

@@ -30,30 +30,32 @@ from cosim_network.workload.tasks import Arrival
 # CLOUD and PEER also say where data is, in place of a site.
 LOCAL, CLOUD, PEER = -1, -2, -3
 
-# Where a task's time goes. OFFLINE is time that its device had no usable link.
-STAGES = ("decision", "parents", "upload", "backhaul", "queue", "run", "return", "offline")
-DECISION, PARENTS, UPLOAD, BACKHAUL, QUEUE, RUN, RETURN, OFFLINE = range(8)
+# Where a task's time goes. OFFLINE is time that its device had no usable link, and SERVICE the wait for one.
+STAGES = ("decision", "parents", "upload", "backhaul", "queue", "run", "return", "offline", "service")
+DECISION, PARENTS, UPLOAD, BACKHAUL, QUEUE, RUN, RETURN, OFFLINE, SERVICE = range(9)
 STAGE_COUNT = len(STAGES)
 
 STATUSES = ("done", "late", "dropped", "unfinished")
 DONE, LATE, DROPPED, UNFINISHED = range(4)
 
-# Why a task missed. The first eight follow the stages, and the last nine are reasons for a drop.
+# Why a task missed. The first nine follow the stages, and the last ten are reasons for a drop.
 CAUSES = (
-    "decision", "parents", "upload", "backhaul", "server_queue", "server_cpu", "return", "offline",
+    "decision", "parents", "upload", "backhaul", "server_queue", "server_cpu", "return", "offline", "service",
     "device_queue", "device_cpu", "cloud_link", "cloud_cpu", "no_coverage", "no_channel", "peer_queue", "peer_cpu",
     "buffer_full", "left_map", "outage", "no_route", "expired", "timeout", "parent_failed", "peer_lost",
-    "battery_empty",
+    "battery_empty", "uav_landed",
 )  # fmt: skip
-DEVICE_QUEUE, DEVICE_CPU, CLOUD_LINK, CLOUD_CPU, NO_COVERAGE, NO_CHANNEL, PEER_QUEUE, PEER_CPU = range(8, 16)
-BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED, PEER_LOST, BATTERY_EMPTY = range(16, 25)
+DEVICE_QUEUE, DEVICE_CPU, CLOUD_LINK, CLOUD_CPU, NO_COVERAGE, NO_CHANNEL, PEER_QUEUE, PEER_CPU = range(9, 17)
+BUFFER_FULL, LEFT_MAP, OUTAGE, NO_ROUTE, EXPIRED, TIMEOUT, PARENT_FAILED, PEER_LOST, BATTERY_EMPTY = range(17, 26)
+UAV_LANDED = 26
 
 EVENT_KINDS = (
     "handover", "coverage_lost", "left_map", "migration", "server_move", "site_down", "site_up", "link_down", "link_up",
-    "no_channel", "relay", "battery_empty", "battery_recharged",
+    "no_channel", "relay", "battery_empty", "battery_recharged", "uav_takeoff", "uav_return", "uav_landing",
+    "state_move",
 )  # fmt: skip
 HANDED_OVER, LOST_COVERAGE, LEFT, MIGRATED, MOVED, SITE_DOWN, SITE_UP, LINK_DOWN, LINK_UP, REFUSED = range(10)
-RELAYED, EMPTIED, RECHARGED = range(10, 13)
+RELAYED, EMPTIED, RECHARGED, TOOK_OFF, TURNED_HOME, LANDED, STATE_MOVED = range(10, 17)
 
 # How a station divides its rate among the tasks in service.
 EACH, SHARED, SPLIT = range(3)
@@ -61,6 +63,8 @@ MANY = 2**30
 """The seats of a station that has no queue."""
 # What orders the tasks that wait for it.
 BY_ARRIVAL, BY_PRIORITY, BY_DEADLINE = range(3)
+# What a server keeps its services by.
+BY_RECENCY, BY_FREQUENCY, BY_SCORE = range(3)
 # A station's two lines. A sender has only the first.
 WAITING, SERVED = 0, 1
 
@@ -94,10 +98,12 @@ class Known(Record):
     server: Int32
     peer: Int32  # a device, or NONE
     node: Int32  # of the graph
+    service: Int32  # or NONE
     status: Int8  # NONE while it lives
     cause: Int8
     app_status: Int8  # set on the task that ends its application
     migrated: bool
+    cache_hit: Int8  # whether its service was ready on its server; NONE if it asked none for it
 
 
 class Outcome(Known):
@@ -111,6 +117,7 @@ class Outcome(Known):
     run_s: Float32
     return_s: Float32
     offline_s: Float32
+    service_s: Float32
 
 
 class Task(Known):
@@ -206,6 +213,7 @@ class Station(Lines):
     sharing: Int8
     order: Int8
     down: bool
+    closed: bool  # a server that is down, or about to land, is offered to nobody
     filling: bool
     rate: float  # cycles a second of one core; 1 for a cell, whose work is airtime
     weight: float  # of the tasks in service
@@ -285,10 +293,58 @@ class Battery(Record):
 
 
 class Router(Record):
-    """When a site's wired sender and its downlink have sent what they hold."""
+    """When a site's wired sender and its downlink have sent what they hold. A UAV's sender is its link to `anchor`."""
 
+    anchor: int
+    air_bps: float
     sender_free_s: float
     downlink_free_s: float
+
+
+class Holding(Record):
+    """One service on one server."""
+
+    ready_s: float  # of the latest fetch, whether or not it is kept
+    used: float  # the number of the latest request
+    score: float
+    uses: Int32
+    demand: Int32
+    held: bool
+
+
+class Cache(Record):
+    """A server's room for services."""
+
+    free_bits: float
+    count: int
+
+
+class User(Record):
+    """What a device has to do with services."""
+
+    service: Int32  # of its latest task
+    state_of: Int32  # the service of which `server` holds its state, or NONE
+    server: Int32
+    ready_s: float
+    follow_hops: float  # NaN for that of all users
+
+
+class Services(Shared):
+    """Its arrays are empty in a scenario without services."""
+
+    size_bits: Floats
+    stateful: Flags
+    holdings: Annotated[Rows[Holding], Holding, 2]  # by server and service
+    caches: Rows[Cache]
+    held: IntGrid  # the first `count` of a server's row
+    users: Rows[User]
+    keeps: int
+    requests: int
+    fetched_bits: float
+    cold_start_s: float
+    state_bits: float
+    state_pause_s: float
+    follow_hops: float
 
 
 class Appointment(Record):
@@ -348,6 +404,7 @@ class State(Shared):
     agenda: Agenda
     radio: Radio
     sidelink: Sidelink
+    services: Services
     batch: Batch
     inbox: Rows[Arrival]  # in order of creation
     inbox_next: int
@@ -370,6 +427,7 @@ class State(Shared):
     cloud: int
     cells: Rows[Station]  # the sites', and then the sidelink's zones
     routers: Rows[Router]
+    first_uav: int  # among the sites
     senders: Rows[Sender]
     senders_per_device: int
     devices: Rows[Device]

@@ -14,7 +14,7 @@ from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints, Rows
 from cosim_network.radio.association import position
 from cosim_network.radio.rates import downlink_bps, faded_db, serving_bps
 from cosim_network.radio.sidelink import peer_of
-from cosim_network.radio.state import HELD, STATION
+from cosim_network.radio.state import HELD
 from cosim_network.tables import Column
 from cosim_network.workload.tasks import Arrival
 
@@ -22,7 +22,7 @@ MAX_TIME_IN_CELL_S = 3600.0
 _REACH_FLOATS = ("rate_bps", "downlink_bps", "time_in_cell_s", "cloud_rate_bps", "snr_db", "sinr_db", "cpu_hz")
 _REACH_INTS = ("site", "cell", "cloud_site", "cores")
 _CANDIDATE_INTS = ("candidates", "candidate_site", "candidate_hops", "mask")
-QUEUES = ("backlog_cycles", "upload_backlog_bits", "battery_j", "age_s")
+QUEUES = ("backlog_cycles", "upload_backlog_bits", "battery_j", "age_s", "service", "state_server")
 PEER_COLUMNS = ("target", "device", "rate_bps", "contact_s", "cpu_hz", "backlog_cycles")
 
 
@@ -41,15 +41,26 @@ def reach(state: State) -> dict[str, Column]:
 def cell_of(state: State, device: int) -> int:
     """The RSU that serves a device or, if none does, the nearest one."""
     radio = state.radio
-    by_rsu = 0 <= radio.terminals[device].serving < len(radio.found) + STATION
-    return radio.terminals[device].site if by_rsu else max(radio.links[device, 0].site, 0)
+    if 0 <= radio.terminals[device].site < radio.first_station:
+        return radio.terminals[device].site
+    for link in radio.links[device]:
+        if 0 <= link.site < radio.first_station:
+            return link.site
+    return 0
+
+
+@inner
+def home_site(state: State, device: int) -> int:
+    """The site whose nearest servers are a device's: the UAV that serves it, or else its cell."""
+    site = state.radio.terminals[device].site
+    return site if site >= state.first_uav else cell_of(state, device)
 
 
 @inner
 def candidate(state: State, device: int, column: int) -> int:
     """One of the servers that are offered to a device, or NONE."""
     if not state.direct_access:
-        return state.cell_servers[cell_of(state, device), column]
+        return state.cell_servers[home_site(state, device), column]
     # Only sites with a server are on, and each is its own nearest.
     site = state.radio.links[device, column].site if column < len(state.radio.found) + HELD else NONE
     return NONE if site == NONE else state.cell_servers[site, 0]
@@ -62,7 +73,7 @@ def reachable(state: State, device: int, host: int) -> bool:
         return way_across(state, device, host - own_node(state, 0), state.power_w)[1] > 0
     cell, rate_bps = way_up(state, device, host, state.power_w)
     node = state.nodes[host]
-    return rate_bps > 0 and not node.down and (host == state.cloud or state.hop_count[node.site, cell] >= 0)
+    return rate_bps > 0 and not node.closed and (host == state.cloud or state.hop_count[node.site, cell] >= 0)
 
 
 @inner
@@ -131,7 +142,7 @@ def _fill_reach(state: State, floats: FloatGrid, ints: IntGrid, grids: IntGrid, 
                 site_up, rates_bps[row, column] = way_up(state, device, server, state.power_w)
             if site_up != NONE:
                 hops = state.hop_count[state.nodes[server].site, site_up]
-                usable = hops >= 0 and not state.nodes[server].down
+                usable = hops >= 0 and not state.nodes[server].closed
             grids[row, column], grids[count + row, column] = server, site_up
             grids[2 * count + row, column], grids[3 * count + row, column] = hops, usable
 
@@ -144,6 +155,10 @@ def fill_queues(state: State, queues: FloatGrid) -> None:
         queues[1, row] = queued_bits(state, state.senders[sender_of(state, device, False)])
         queues[2, row] = level_j(state, device)[0] if len(state.batteries) else math.inf
         queues[3, row] = state.now_s - state.devices[device].fresh_s
+        queues[4, row] = queues[5, row] = NONE
+        if len(state.services.users):
+            user = state.services.users[device]
+            queues[4, row], queues[5, row] = user.service, NONE if user.state_of == NONE else user.server
 
 
 @entry

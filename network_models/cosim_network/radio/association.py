@@ -12,6 +12,8 @@ from cosim_network.radio.state import HELD, STATION, Radio, Terminal
 
 SEARCH_AFTER_M = 10.0
 """A device looks for its nearest sites anew when it has moved this far."""
+UAV_TILES = 4
+"""For line of sight, a UAV is at the centre of a square of so many tiles across."""
 
 
 @entry
@@ -21,6 +23,16 @@ def update_links(radio: Radio, now_s: float) -> int:
     radio.updates += 1
     if len(radio.victims) and elapsed_s > 0:
         hear(radio, elapsed_s)
+    for index, path in enumerate(radio.flights):
+        site, since_s = radio.sites[len(radio.sites) - len(radio.flights) + index], now_s - path.time_s
+        site.x_m, site.y_m = path.x_m + path.east_mps * since_s, path.y_m + path.north_mps * since_s
+        tile_m = UAV_TILES * radio.tile_m
+        seen_x_m, seen_y_m = math.floor(site.x_m / tile_m + 0.5) * tile_m, math.floor(site.y_m / tile_m + 0.5) * tile_m
+        site.shifted, site.seen_x_m, site.seen_y_m = (
+            (seen_x_m, seen_y_m) != (site.seen_x_m, site.seen_y_m),
+            seen_x_m,
+            seen_y_m,
+        )
     for index, site in enumerate(radio.sites):
         site.max_loss_db = site.lossless_sinr_db - radio.min_sinr_db if radio.site_on[index] else -math.inf
     weight = -math.expm1(-elapsed_s / radio.filter_s) if radio.filter_s else 1.0
@@ -84,7 +96,7 @@ def _measure(radio: Radio, device: int, x_m: float, y_m: float, weight: float) -
             link.loss_db = link.filtered_db = math.inf
             continue
         fresh = link.loss_db == math.inf
-        if radio.by_place and (new_tile or fresh):
+        if radio.by_place and (new_tile or fresh or site.shifted):
             link.blocked, link.place_db = place_loss(radio, link.site, tile_x, tile_y)
         link.loss_db = formula_db(radio, site.table + link.blocked, square_m2) + link.place_db
         link.filtered_db = link.loss_db if fresh else link.filtered_db + weight * (link.loss_db - link.filtered_db)

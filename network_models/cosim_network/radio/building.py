@@ -18,13 +18,14 @@ from cosim_network.radio.settings import RadioSettings, SidelinkSettings
 from cosim_network.radio.sidelink import Sidelink, Zone
 from cosim_network.radio.state import Link, Radio, Sight, Site
 from cosim_network.randomness import generator, key_of
+from cosim_network.uavs import UavSettings
 
 _REMEMBERED_SIGHTS = 2**19
 _MOST_ZONES_ACROSS = 1000
 
 
 class Terrain(NamedTuple):
-    """What stands still. RSUs come before base stations, and NaN leaves a value to the settings."""
+    """What stands still. RSUs come before base stations and UAVs, and NaN leaves a value to the settings."""
 
     site_xy_m: FloatGrid
     is_base_station: Flags
@@ -37,7 +38,7 @@ class Terrain(NamedTuple):
 
 
 class RadioPlan:
-    """What the radios of all seeds share. `own` are the user's path losses for RSUs, base stations and peers.
+    """What the radios of all seeds share. `own` are the user's path losses for RSUs, base stations, peers and UAVs.
 
     `fading_block_s` is the time for which a draw of the fading holds, or 0 for the mean over the fading.
     """
@@ -47,12 +48,15 @@ class RadioPlan:
         settings: RadioSettings,
         terrain: Terrain,
         fading_block_s: float = 0.0,
-        own: Sequence[PathLoss | None] = (None, None, None),
+        own: Sequence[PathLoss | None] = (None, None, None, None),
         sidelink: SidelinkSettings | None = None,
+        uavs: UavSettings | None = None,
     ) -> None:
         self._settings = s = settings
         self._xy_m, is_station = np.array(terrain.site_xy_m, float).reshape(-1, 2), terrain.is_base_station
-        self._tiers = [np.flatnonzero(~is_station), np.flatnonzero(is_station)]
+        self._tiers = np.split(
+            np.arange(len(is_station)), [(~is_station).sum(), len(is_station) - (uavs.count if uavs else 0)]
+        )
         self._fading_block_s = fading_block_s * (s.fading != "none")
         self.range_m = _or(terrain.range_m, np.where(is_station, s.base_station_range_m, s.rsu_range_m))
         height_m = _or(np.round(terrain.height_m, 1), np.where(is_station, s.base_station_height_m, s.rsu_height_m))
@@ -64,6 +68,7 @@ class RadioPlan:
         self._walls = walls_of(vertices_m, terrain.building_starts, np.maximum(roof_m - s.device_height_m, 0))
         self._sights = rows_of(Sight, _REMEMBERED_SIGHTS if rings else 0)
 
+        bandwidth_hz[self._tiers[2]] = s.bandwidth_hz
         self._noise_w_per_hz = 10 ** ((s.noise_density_dbm_hz - 30 + s.noise_figure_db) / 10)
 
         def snr_db(over_hz: Floats | float) -> Floats:
@@ -74,19 +79,25 @@ class RadioPlan:
             len(self._xy_m),
             x_m=self._xy_m[:, 0],
             y_m=self._xy_m[:, 1],
+            seen_x_m=self._xy_m[:, 0],
+            seen_y_m=self._xy_m[:, 1],
             range_m2=self.range_m**2,
             rise_m=height_m - s.device_height_m,
             bandwidth_hz=bandwidth_hz,
             lossless_snr_db=snr_db(bandwidth_hz),
             lossless_sinr_db=snr_db(bandwidth_hz),
         )
-        models = [choose_model(s, s.path_loss, own[0])] * 2
+        models = [choose_model(s, s.path_loss, own[0])] * 3
         if own[1] or s.base_station_path_loss not in (None, s.path_loss):
             models[1] = choose_model(s, s.base_station_path_loss or "", own[1])
+        if uavs:
+            models[2] = choose_model(s, uavs.path_loss, own[3])
         self._losses_db: list[Floats] = []
         for model, tier in zip(models, self._tiers, strict=True):
             for each_m in np.unique(height_m[tier]).tolist():
                 self._describe(self._sites, tier[height_m[tier] == each_m], model, each_m, s.frequency_hz)
+        sight = self._sites["sight"][self._tiers[2]]
+        self._sites["sight"][self._tiers[2]] = np.where(sight == state.BY_CHANCE, state.BY_ELEVATION, sight)
         self._sidelink, self._far_end = sidelink, rows_of(Site, 1, cosine=1)
         if sidelink:
             self._far_end["bandwidth_hz"], self._far_end["lossless_snr_db"] = (
@@ -101,6 +112,7 @@ class RadioPlan:
     def line_of_sight(self) -> str:
         """What really blocks the paths: `buildings`, `probability`, or nothing, which is `always`."""
         sight = self._sites["sight"].max(initial=0)
+        sight = state.BY_CHANCE if sight == state.BY_ELEVATION else sight
         return {state.ALWAYS_CLEAR: "always", state.BY_CHANCE: "probability"}.get(sight, "buildings")
 
     def radio(self, seed: int) -> Radio:
@@ -108,7 +120,7 @@ class RadioPlan:
         s, sites, rng = self._settings, self._sites.copy(), generator(seed, "places")
         turn, sites["shift_x"], sites["shift_y"] = rng.random((3, len(sites))) * SHADOW_CELLS
         sites["cosine"], sites["sine"] = np.cos(turn), np.sin(turn)
-        nearest = min(s.links, len(self._tiers[0]))
+        nearest = min(s.links, len(small_cells := np.append(self._tiers[0], self._tiers[2])))
         min_sinr_db = LOWEST_DB if s.min_snr_db is None else max(s.min_snr_db, LOWEST_DB)
         rician_k = 10 ** (s.rician_k_db / 10) if s.fading == "rician" else 0.0
         averaged = s.fading != "none" and not self._fading_block_s
@@ -120,17 +132,18 @@ class RadioPlan:
         return Radio(
             sites=sites,
             site_on=np.ones(len(sites)),
+            first_station=len(self._tiers[0]),
             site_key=rng.integers(2**64, size=len(sites), dtype=np.uint64),
             links=rows_of(Link, (0, nearest + 2)),
             found=rows_of(Link, nearest + 2),
-            rsus=grid_of(self._xy_m, self._tiers[0], nearest),
+            rsus=grid_of(self._xy_m, small_cells, nearest),
             stations=grid_of(self._xy_m, self._tiers[1], 1),
             walls=self._walls,
             sights=self._sights,
             losses_db=np.array(self._losses_db).reshape(len(self._losses_db), -1 if self._losses_db else 0),
             efficiencies=np.vstack([s.uplink_efficiency * shannon, s.downlink_efficiency * shannon, between_peers]),
             shadows=propagation.shadow_field() if s.shadowing else np.empty((0, 0)),
-            victims=self._victims,
+            victims=self._victims.copy(),
             by_place=s.shadowing or self._sites["sight"].any(),
             tile_m=propagation.TILE_M,
             wall_loss_db=s.wall_loss_db,
@@ -175,7 +188,11 @@ class RadioPlan:
         sight = state.BY_CHANCE if s.line_of_sight != "always" and model.knows_blockage else state.ALWAYS_CLEAR
         if self._walls.columns:
             sight = state.BY_FIRST_WALL if model.knows_blockage else state.BY_COUNTED_WALLS
-        if sight == state.BY_COUNTED_WALLS and sites is self._sites:
+        if (
+            sight == state.BY_COUNTED_WALLS
+            and sites is self._sites
+            and height_m <= self._walls.headroom_m + s.device_height_m
+        ):
             rise_m = height_m - s.device_height_m
             sites["share_indoors"][rows] = [share_indoors(self._walls, *xy_m, rise_m) for xy_m in self._xy_m[rows]]
         sites["table"][rows], sites["sight"][rows] = len(self._losses_db), sight

@@ -31,6 +31,7 @@ class Walls(Shared):
     cell_m: float
     columns: int
     rows: int
+    headroom_m: float  # of the tallest
 
 
 def walls_of(vertices_m: FloatGrid, starts: Longs, headroom_m: Floats) -> Walls:
@@ -62,6 +63,7 @@ def walls_of(vertices_m: FloatGrid, starts: Longs, headroom_m: Floats) -> Walls:
         cell_m=cell_m,
         columns=columns,
         rows=rows,
+        headroom_m=headroom_m.max(),
     )
 
 
@@ -86,7 +88,8 @@ def crossings(
     next_x = abs(column + (dx > 0) - grid_x) * stride_x if dx else math.inf
     next_y = abs(row + (dy > 0) - grid_y) * stride_y if dy else math.inf
     crossed, correction, entered, begin = 0, 0.0, 0.0, 0.0
-    while begin <= 1:  # through the cells in the order that the path meets them
+    last = min(walls.headroom_m / rise_m, 1.0) if first_only and rise_m > 0 else 1.0
+    while begin <= last:  # through the cells in the order that the path meets them
         end = min(next_x, next_y)
         if 0 <= column < walls.columns and 0 <= row < walls.rows:
             cell = column * walls.rows + row

@@ -82,6 +82,11 @@ def tr37885_highway(paths: Paths) -> np.ndarray:
     return np.where(paths.line_of_sight, 32.4 + 20 * lg_f + 20 * lg_d, _tr37885_blocked(lg_d, lg_f))
 
 
+def air_to_ground(paths: Paths) -> np.ndarray:
+    """Al-Hourani, Kandeepan and Lardner (2014): free space, plus a city's mean excess loss."""
+    return friis(paths) + np.where(paths.line_of_sight, 1.0, 20.0)
+
+
 def _tr37885_blocked(lg_d: np.ndarray, lg_f: float) -> np.ndarray:
     return 36.85 + 18.9 * lg_f + 30 * lg_d
 
@@ -120,6 +125,7 @@ MODELS = {
     "tr38901_uma": Model(tr38901_uma, (4.0, 6.0), (37.0, 50.0), sight_decay_m=63.0, heights_above_m=1.0),
     "tr37885_urban": Model(tr37885_urban, (3.0, 4.0), (10.0, 13.0)),
     "tr37885_highway": Model(tr37885_highway, (3.0, 4.0), (25.0, 25.0), sight_decay_m=math.inf),
+    "air_to_ground": Model(air_to_ground),
 }
 
 

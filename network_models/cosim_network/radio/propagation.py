@@ -14,13 +14,14 @@ from cosim_network.compiling import inner, rare
 from cosim_network.radio.buildings import crossings
 from cosim_network.radio.path_loss import MODELS, Model, PathLoss, Paths, checked, log_distance
 from cosim_network.radio.settings import RadioSettings
-from cosim_network.radio.state import ALWAYS_CLEAR, BY_CHANCE, BY_FIRST_WALL, Radio, Site
+from cosim_network.radio.state import ALWAYS_CLEAR, BY_CHANCE, BY_ELEVATION, BY_FIRST_WALL, Radio, Site
 from cosim_network.randomness import fold, generator, uniform
 
 TILE_M = 2.0
 """Line of sight and shadowing are those of the centre of the square of this side that a device is in."""
 ALWAYS_CLEAR_M = 18.0
 CHANCE_TILE_M = 50.0  # TR 38.901, Table 7.6.3.1-2: the correlation distance of the line-of-sight state
+ELEVATION_A, ELEVATION_B = 9.61, 0.16  # Al-Hourani, Kandeepan and Lardner (2014), for a city
 SHADOW_CELLS, CELLS_PER_DECORRELATION, SHADOW_LEVELS_PER_SIGMA = 512, 8, 28
 
 # A loss table is indexed by the leading bits of 1 + the squared distance as a float32: a point every 0.1% to 0.2%.
@@ -92,11 +93,13 @@ def place_loss(radio: Radio, index: int, tile_x: int, tile_y: int) -> tuple[int,
     """Whether the path from a tile to a site is blocked, and its loss in dB from walls and shadowing."""
     site, x_m, y_m = radio.sites[index], tile_x * radio.tile_m, tile_y * radio.tile_m
     blocked, loss_db = 0, 0.0
-    if site.sight == BY_CHANCE:
-        ground_m = math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+    if site.sight == BY_CHANCE or site.sight == BY_ELEVATION:
+        ground_m = math.sqrt((site.seen_x_m - x_m) ** 2 + (site.seen_y_m - y_m) ** 2)
         blocked = blocked_by_chance(site, radio.site_key[index], x_m, y_m, ground_m)
     elif site.sight != ALWAYS_CLEAR:
         key = fold(fold(np.uint64(index), tile_x), tile_y)
+        if index >= len(radio.sites) - len(radio.flights):
+            key = fold(fold(key, int(site.seen_x_m)), int(site.seen_y_m))
         memory, tag = radio.sights[key & np.uint64(len(radio.sights) - 1)], np.int32(key >> np.uint64(33)) | 1
         if memory.tag != tag:
             memory.tag, memory.walls_db = tag, walls_db(radio, site, x_m, y_m)
@@ -119,18 +122,21 @@ def shadow_db(radio: Radio, site: Site, blocked: int, x_m: float, y_m: float) ->
 def walls_db(radio: Radio, site: Site, x_m: float, y_m: float) -> float:
     """What the buildings add to the formula's loss on the way to a site; -1 if none is in the way."""
     first_only = site.sight == BY_FIRST_WALL
-    walls, share, _ = crossings(radio.walls, x_m, y_m, site.x_m, site.y_m, site.rise_m, first_only)
+    walls, share, _ = crossings(radio.walls, x_m, y_m, site.seen_x_m, site.seen_y_m, site.rise_m, first_only)
     if first_only:
         return walls - 1.0
-    indoor_m = max(share + site.share_indoors, 0.0) * math.sqrt((site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+    indoor_m = max(share + site.share_indoors, 0.0) * math.sqrt((site.seen_x_m - x_m) ** 2 + (site.seen_y_m - y_m) ** 2)
     loss_db = radio.wall_loss_db * walls + radio.indoor_loss_db_per_m * indoor_m
     return loss_db if walls or loss_db > 0 else -1.0
 
 
 @inner
 def blocked_by_chance(site: Site, key: np.uint64, x_m: float, y_m: float, ground_m: float) -> int:
-    """TR 38.901, Table 7.4.2-1. Each site has one draw per tile of ground, so a place keeps its state."""
+    """By TR 38.901, Table 7.4.2-1, or by the elevation. Each site has one draw per tile of ground, which it keeps."""
     # Each site's tiles are shifted, or all of a device's links would change at once.
     column, row = math.floor(x_m / CHANCE_TILE_M + site.shift_x), math.floor(y_m / CHANCE_TILE_M + site.shift_y)
     near, draw = ALWAYS_CLEAR_M / max(ground_m, ALWAYS_CLEAR_M), uniform(fold(key, column), row)
+    if site.sight == BY_ELEVATION:
+        elevation_deg = math.degrees(math.atan2(site.rise_m, ground_m))
+        return int(draw * (1 + ELEVATION_A * math.exp(-ELEVATION_B * (elevation_deg - ELEVATION_A))) >= 1)
     return int(draw >= near and draw >= near + (1 - near) * math.exp(-ground_m / site.sight_decay_m))

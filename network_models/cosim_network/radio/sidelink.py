@@ -105,7 +105,7 @@ def side_way(sidelink: Sidelink, radio: Radio, sender: int, receiver: int, power
 
     # Both directions of a pair have the same draws, and they change as either device moves.
     key, blocked, loss_db = fold(radio.fading_key, one.key ^ other.key), 0, 0.0
-    far_end.x_m, far_end.y_m = to_x_m, to_y_m
+    far_end.seen_x_m, far_end.seen_y_m = to_x_m, to_y_m
     far_end.shift_x, far_end.shift_y = uniform(key, 0) * SHADOW_CELLS, uniform(key, 1) * SHADOW_CELLS
     if far_end.sight == BY_CHANCE:
         blocked = blocked_by_chance(far_end, key, (x_m + to_x_m) / 2, (y_m + to_y_m) / 2, math.sqrt(square_m2))

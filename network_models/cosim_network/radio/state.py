@@ -10,7 +10,7 @@ from cosim_network.radio.buildings import Walls
 from cosim_network.radio.nearest import Grid
 
 # What decides whether a path to a site is blocked. Counted walls add their own loss.
-ALWAYS_CLEAR, BY_CHANCE, BY_FIRST_WALL, BY_COUNTED_WALLS = range(4)
+ALWAYS_CLEAR, BY_CHANCE, BY_ELEVATION, BY_FIRST_WALL, BY_COUNTED_WALLS = range(5)
 # The last two columns of a device's links: a serving RSU that is no longer among the nearest, and a base station.
 HELD, STATION = -2, -1
 UPLINK, DOWNLINK, SIDELINK = range(3)
@@ -20,10 +20,13 @@ Pair = Annotated[list[float], ("f4", (2,))]
 
 
 class Site(Record):
-    """An RSU or a base station."""
+    """An RSU, a base station or a UAV."""
 
     x_m: float
     y_m: float
+    seen_x_m: float  # this and the next are its place for line of sight: for a UAV, the centre of its tile
+    seen_y_m: float
+    shifted: bool  # whether that has just changed
     range_m2: float
     max_loss_db: float  # at which a link is still usable, under the present interference
     lossless_sinr_db: float  # what a device at its usual power would get over a path with no loss
@@ -79,6 +82,16 @@ class Terminal(Record):
     key: np.uint64
 
 
+class FlightPath(Record):
+    """A UAV's place at one time, and its velocity since."""
+
+    time_s: float
+    x_m: float
+    y_m: float
+    east_mps: float
+    north_mps: float
+
+
 class Sight(Record):
     """A remembered path through the buildings."""
 
@@ -91,10 +104,12 @@ class Radio(Shared):
 
     sites: Rows[Site]
     site_on: Flags
+    first_station: int
+    flights: Rows[FlightPath]  # of the last sites
     terminals: Rows[Terminal]  # by device number
     links: Annotated[Rows[Link], Link, 2]
     present: Ints
-    rsus: Grid
+    rsus: Grid  # and the UAVs
     stations: Grid
     walls: Walls
     sights: Rows[Sight]

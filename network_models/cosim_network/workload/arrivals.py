@@ -193,7 +193,7 @@ def _unfold(
                 task.size_bits = _draw(kind.size_bits, key, number)
             if math.isnan(task.cycles):
                 task.cycles = _draw(kind.work, key, number + 1) * (task.size_bits if kind.per_bit else 1.0)
-            task.device, task.device_row, task.site = device[app.row], app.row, NONE
+            task.device, task.device_row, task.site, task.service = device[app.row], app.row, NONE, NONE
             task.type, task.node, task.priority = app.type, app.node + position, priority
             task.result_bits = 0.0 if vertex.children else _draw(kind.result_bits, key, number + 2)
             task.created_s, task.deadline_s = created_s, deadline_s

@@ -18,6 +18,7 @@ class Arrival(Record):
     type: Int32
     node: Int32
     site: Int32
+    service: Int32
     size_bits: float
     cycles: float
     result_bits: float
@@ -40,6 +41,8 @@ class Tasks(Table):
     """Index into `system.graph.nodes`, which holds its place in the DAG."""
     site: Ints
     """-1, or the site where its input already is. It then goes to the nearest server, undecided."""
+    service: Ints
+    """The service that it needs on an edge server, or -1."""
     size_bits: Floats
     cycles: Floats
     result_bits: Floats
@@ -69,8 +72,13 @@ class Tasks(Table):
 
     @classmethod
     def of(cls, rows: int, **columns: ArrayLike) -> Self:
-        """So many `rows` from `columns` or single values. Ids, rows and the site default to -1, all else to 0."""
-        return cls(rows_of(Arrival, rows, **{"task_id": NONE, "device_row": NONE, "site": NONE} | columns))
+        """So many `rows` from `columns` or single values.
+
+        Ids, rows, the site and the service default to -1, all else to 0.
+        """
+        return cls(
+            rows_of(Arrival, rows, **{"task_id": NONE, "device_row": NONE, "site": NONE, "service": NONE} | columns)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.records,)

@@ -1,0 +1,101 @@
+"""What the UAVs' flight does to the radio, the backhaul and the servers."""
+
+import numpy as np
+
+from cosim_network.kernel.driver import Kernel
+from cosim_network.kernel.state import LANDED, TOOK_OFF, TURNED_HOME
+from cosim_network.memory import NONE, Flags, FloatGrid, IntGrid, rows_of
+from cosim_network.observations import System
+from cosim_network.radio.nearest import fill, nearest_points
+from cosim_network.radio.path_loss import Paths, friis
+from cosim_network.radio.state import FlightPath
+from cosim_network.tables import Column
+from cosim_network.uavs import Fleet, UavSettings
+
+
+class Air:
+    """Keeps the kernel in step with a fleet."""
+
+    def __init__(self, settings: UavSettings, system: System, kernel: Kernel) -> None:
+        self._settings, self._system, self._kernel, self._state = settings, system, kernel, kernel.state
+        self._sites = np.arange(self._state.first_uav, len(system.site_xy_m), dtype=np.int32)
+        self._servers = np.arange(system.ground_servers, system.servers, dtype=np.int32)
+        self.fleet = Fleet(settings, system.site_xy_m[self._sites], system.bounds_m)
+
+    @property
+    def site_xy_m(self) -> FloatGrid:
+        """Where every site is now."""
+        return np.vstack([self._system.site_xy_m[: self._state.first_uav], self.fleet.xy_m])
+
+    def catch_up(self) -> None:
+        """Bring the fleet up to now."""
+        self.fleet.catch_up(self._state.now_s, self._state.nodes["spent_j"][self._servers])
+
+    def begin_frame(self, length_s: float) -> None:
+        """Let UAVs take off, turn home and land, and let each device look for the nearest anew."""
+        state, radio = self._state, self._state.radio
+        self.catch_up()
+        for kind, changed in zip((TOOK_OFF, TURNED_HOME, LANDED), self.fleet.begin_frame(length_s), strict=True):
+            if changed.any():
+                self._kernel.log(kind, origin=self._sites[changed], server=self._servers[changed])
+        self.launch()
+        small_cells = np.append(np.arange(radio.first_station, dtype=np.int32), self._sites)
+        fill(radio.rsus, small_cells, *self.site_xy_m[small_cells].T.copy(), len(small_cells))
+        radio.search_again, channels = True, self._system.radio.reuse_channels
+        for channel in range(min(channels, len(self._sites)) * bool(len(radio.victims))):
+            sites, xy_m = self._sites[channel::channels], self.fleet.xy_m[channel::channels]
+            nearest = without_itself(nearest_points(xy_m, xy_m, radio.victims.shape[1] + 1))
+            radio.victims[sites] = np.append(sites, NONE)[nearest]
+        state.links_changed = True
+
+    def launch(self) -> None:
+        """Hand the fleet's places and velocities to the radio."""
+        (x_m, y_m), (east_mps, north_mps) = self.fleet.xy_m.T, self.fleet.velocity_mps.T
+        self._state.radio.flights = rows_of(
+            FlightPath, len(x_m), time_s=self._state.now_s, x_m=x_m, y_m=y_m, east_mps=east_mps, north_mps=north_mps
+        )
+
+    def anchor(self, site_up: Flags, ground_hops: IntGrid) -> IntGrid:
+        """Link each UAV to the nearest working site on the ground, and return the hops between any two sites."""
+        state, radio, uavs = self._state, self._system.radio, self._sites
+        working, hops = np.flatnonzero(site_up[: state.first_uav]), ground_hops.copy()
+        state.routers["anchor"][uavs] = NONE
+        if len(working):
+            ground = working[nearest_points(self._system.site_xy_m[working], self.fleet.xy_m, 1)[:, 0]]
+            ground_m = np.hypot(*(self.fleet.xy_m - self._system.site_xy_m[ground]).T)
+            distance_m = np.hypot(ground_m, np.diff(state.radio.sites["rise_m"][[ground, uavs]], axis=0)[0]).clip(1)
+            loss_db = friis(Paths(distance_m, ground_m, np.ones(len(uavs), bool), 0, 0, radio.frequency_hz))
+            noise_w = state.radio.noise_w_per_hz * self._settings.backhaul_bandwidth_hz
+            shannon = np.log2(1 + radio.site_power_w * 10 ** ((radio.antenna_gain_db - loss_db) / 10) / noise_w)
+            per_hz = radio.downlink_efficiency * np.minimum(shannon, radio.max_spectral_efficiency_bps_hz or np.inf)
+            state.routers["anchor"][uavs], state.routers["air_bps"][uavs] = (
+                ground,
+                per_hz * self._settings.backhaul_bandwidth_hz,
+            )
+            hops[uavs] = np.where(hops[ground] < 0, NONE, hops[ground] + 1)
+            hops[:, uavs] = np.where(hops[:, ground] < 0, NONE, hops[:, ground] + 1)
+            hops[uavs, uavs] = 0
+        return hops
+
+    def columns(self) -> dict[str, Column]:
+        """Those of `Uavs`."""
+        fleet, routers = self.fleet, self._state.routers[self._sites]
+        motion = dict(zip(("x_m", "y_m", "east_mps", "north_mps"), (*fleet.xy_m.T, *fleet.velocity_mps.T), strict=True))
+        links = {"anchor": routers["anchor"].astype(np.int32), "backhaul_bps": routers["air_bps"]}
+        return (
+            motion
+            | links
+            | {"site": self._sites, "server": self._servers, "state": fleet.state, "battery_j": fleet.battery_j}
+        )
+
+
+def itself_first(neighbours: IntGrid) -> IntGrid:
+    """Rows of each point's nearest points, in which another one on the same spot may have come before it."""
+    own = np.arange(len(neighbours))[:, None]
+    return np.hstack([own, without_itself(neighbours)]).astype(np.int32)
+
+
+def without_itself(neighbours: IntGrid) -> IntGrid:
+    """Such rows without the point itself, or else without the last."""
+    order = np.argsort(neighbours == np.arange(len(neighbours))[:, None], axis=1, kind="stable")
+    return np.take_along_axis(neighbours, order[:, :-1], 1)

@@ -1,0 +1,108 @@
+"""Services: the programs that tasks need on an edge server, and the users' state that some of them hold."""
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from cosim_network.compiling import entry
+from cosim_network.infrastructure import Several
+from cosim_network.kernel.state import Cache, Holding, Services
+from cosim_network.memory import NONE, Flags, Floats, Rows, rows_of
+from cosim_network.randomness import Key, fold, generator, uniform
+from cosim_network.settings import Settings
+from cosim_network.tables import Column, Table
+from cosim_network.workload.dags import Vertex
+from cosim_network.workload.settings import Range
+from cosim_network.workload.tasks import Arrival
+
+MOST_HOLDINGS = 20_000_000
+
+
+class ServiceSettings(Settings):
+    """Every application needs one service. Devices and the cloud have them all, while a server holds only a few."""
+
+    count: int = Field(100, ge=1, le=1_000_000)
+    """The number of services."""
+    size_bits: Range = (10e6, 50e6)
+    """A service's size: a number, or a range [a, b] from which each one's is drawn."""
+    zipf: float = Field(0.8, ge=0, le=10)
+    """The service of rank k is asked for in proportion to 1 / k^zipf."""
+    drift_s: PositiveFloat | None = None
+    """Time after which the least popular service becomes the most popular, and all others move down; null is never."""
+    session_s: PositiveFloat | None = 30
+    """Time for which a device keeps to one service. With null, each application draws its own."""
+    room_bits: NonNegativeFloat | Several[NonNegativeFloat] = 600e6
+    """A server's room for services; a list is dealt out to the servers in turn. It starts with the most popular."""
+    cold_start_s: NonNegativeFloat = 0.2
+    """Time from a service's arrival at a server until it can run tasks."""
+    stateful_share: float = Field(0, ge=0, le=1)
+    """The share of the services that hold a user's state. All of a session's edge tasks then run where that is."""
+    state_bits: NonNegativeFloat = 20e6
+    """The size of a user's state."""
+    state_pause_s: NonNegativeFloat = 0.2
+    """Time from a state's arrival at a new server until its tasks can run there."""
+
+
+class ServiceTable(Table):
+    """A row per service. `held` and `demand` have a column per server."""
+
+    size_bits: Floats
+    stateful: Flags
+    held: Column
+    """Whether the server has it, or is fetching it to keep."""
+    demand: Column
+    """The tasks for it since the last step began, of the devices whose nearest server that is, wherever they ran."""
+
+
+def first_services(settings: ServiceSettings | None, servers: int) -> Services:
+    """Each server with as many of the most popular services as it has room for, and no users yet."""
+    if settings is None:
+        return Services()
+    rng, room_bits = generator("services"), np.resize(settings.room_bits, servers)
+    size_bits = rng.uniform(*np.resize(settings.size_bits, 2), settings.count)
+    fitting = np.searchsorted(size_bits.cumsum(), room_bits, "right")
+    most = np.searchsorted(np.sort(size_bits).cumsum(), room_bits.max(), "right")
+    rank = np.arange(settings.count)
+    return Services(
+        size_bits=size_bits,
+        stateful=rng.permutation(settings.count) < round(settings.stateful_share * settings.count),
+        holdings=rows_of(Holding, (servers, settings.count), held=rank < fitting[:, None], used=-rank, ready_s=-np.inf),
+        caches=rows_of(Cache, servers, free_bits=room_bits - np.append(0, size_bits.cumsum())[fitting], count=fitting),
+        held=np.tile(np.arange(min(most + 1, settings.count)), (servers, 1)),
+        cold_start_s=settings.cold_start_s,
+        state_bits=settings.state_bits,
+        state_pause_s=settings.state_pause_s,
+        follow_hops=np.inf,
+    )
+
+
+class Popularity:
+    """Draws the service of each application."""
+
+    def __init__(self, settings: ServiceSettings, key: Key) -> None:
+        reached = (np.arange(1, settings.count + 1) ** -float(settings.zipf)).cumsum()
+        self._model = key, reached / reached[-1], float(settings.session_s or 0), float(settings.drift_s or np.inf)
+
+    def assign(self, tasks: Rows[Arrival], vertices: Rows[Vertex], device_keys: Column, start_s: float) -> None:
+        """Fill in the `service` of tasks that have their ids. The run began at `start_s`."""
+        _assign(tasks, vertices, device_keys, start_s, *self._model)
+
+
+@entry
+def _assign(
+    tasks: Rows[Arrival], vertices: Rows[Vertex], device_keys: Column, start_s: float,
+    key: Key, reached: Floats, session_s: float, drift_s: float,
+) -> None:  # fmt: skip
+    service = NONE
+    for task in tasks:
+        if vertices[task.node].position == 0:
+            drawn_s, draw = task.created_s - start_s, uniform(key, task.task_id)
+            if session_s:
+                own = fold(key, device_keys[task.device])
+                session = int(drawn_s / session_s + uniform(own, 0))
+                drawn_s, draw = max((session - uniform(own, 0)) * session_s, 0.0), uniform(own, session + 1)
+            low, high = 0, len(reached) - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if reached[middle] < draw else (low, middle)
+            service = (low - int(drawn_s / drift_s)) % len(reached)
+        task.service = service

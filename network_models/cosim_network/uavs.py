@@ -1,0 +1,143 @@
+"""UAVs: flying sites with a server, a wireless backhaul and a battery."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from cosim_network.infrastructure import EdgeCpu, Several
+from cosim_network.memory import Flags, FloatGrid, Floats, Ints
+from cosim_network.radio.settings import PathLossName
+from cosim_network.settings import Settings
+from cosim_network.tables import Table
+
+UAV_STATES = ("flying", "returning", "charging")
+FLYING, RETURNING, CHARGING = range(3)
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rotor(Settings):
+    """The power of a rotary-wing UAV in level flight, by Zeng, Xu and Zhang (2019), whose values are the defaults."""
+
+    blade_power_w: NonNegativeFloat = 79.86
+    """P0, the blades' profile power when it hovers."""
+    induced_power_w: NonNegativeFloat = 88.63
+    """Pi, the induced power when it hovers."""
+    tip_speed_mps: PositiveFloat = 120
+    """U, the speed of the blades' tips."""
+    induced_speed_mps: PositiveFloat = 4.03
+    """v0, the mean induced speed of the air when it hovers."""
+    drag_kg_per_m: NonNegativeFloat = 0.5 * 0.6 * 1.225 * 0.05 * 0.503
+    """Half of d0 rho s A, the fuselage's drag ratio times the air's density, the rotor's solidity and its area."""
+
+    def power_w(self, speed_mps: ArrayLike) -> Floats:
+        """At these speeds."""
+        square = np.square(speed_mps, dtype=float)
+        ratio = square / (2 * self.induced_speed_mps**2)
+        induced_w = self.induced_power_w / np.sqrt(np.hypot(1, ratio) + ratio)
+        return (
+            self.blade_power_w * (1 + 3 * square / self.tip_speed_mps**2) + induced_w + self.drag_kg_per_m * square**1.5
+        )
+
+
+class UavSettings(Settings):
+    """UAVs that serve devices as RSUs do, on channels of their own. Each starts at its home, above one of the RSUs."""
+
+    count: int = Field(4, ge=1, le=1000)
+    """The number of UAVs."""
+    altitude_m: float = Field(80, ge=5, le=20_000)
+    """The height at which they fly."""
+    max_speed_mps: float = Field(20, gt=0, le=300)
+    """An action's velocity is cut down to this speed, at which they also fly home."""
+    range_m: PositiveFloat = 300
+    """Distance on the ground beyond which a UAV serves nobody."""
+    path_loss: PathLossName = "air_to_ground"
+    """A model that `cosim list` names, or your own file.py:function."""
+    backhaul_bandwidth_hz: PositiveFloat = 20e6
+    """Width of each UAV's free-space link to the nearest working site on the ground, which both directions share."""
+    cpu: EdgeCpu = EdgeCpu(cpu_hz=10e9)
+    """Their servers, whose energy comes from the battery."""
+    battery_j: PositiveFloat = 200e3
+    """The battery's capacity. The default lasts for 20 minutes of hovering."""
+    charge: Share | Several[Share] = 1
+    """The share of it that each holds at first; a list is dealt out to the UAVs in turn."""
+    reserve: float = Field(0.05, ge=0, lt=1)
+    """A UAV turns home when it would otherwise arrive with less than this share."""
+    recharge_s: NonNegativeFloat = 120
+    """The time on the ground after which it takes off again with a full battery."""
+    rotor: Rotor = Rotor()
+    """The power that flying takes."""
+
+
+class Uavs(Table):
+    """A row per UAV."""
+
+    site: Ints
+    """Its number among the sites, where the UAVs come last."""
+    server: Ints
+    """Its number among the servers, where the UAVs' come last."""
+    state: NDArray[np.int8]
+    """0 while it follows the agent, 1 while it returns to recharge, and 2 while it is on the ground."""
+    x_m: Floats
+    y_m: Floats
+    east_mps: Floats
+    north_mps: Floats
+    battery_j: Floats
+    anchor: Ints
+    """The site on the ground that its backhaul leads to; -1 if all are down."""
+    backhaul_bps: Floats
+
+
+class Fleet:
+    """Where the UAVs are and what their batteries hold. They turn home, land and take off as a frame begins."""
+
+    def __init__(self, settings: UavSettings, home_m: FloatGrid, bounds_m: tuple[float, float, float, float]) -> None:
+        self._settings, self._home_m = settings, home_m
+        low_m, high_m = np.reshape(bounds_m, (2, 2))
+        self._area_m = np.minimum(low_m, home_m), np.maximum(high_m, home_m)
+        self.xy_m, self.velocity_mps, self._wanted_mps = home_m.copy(), np.zeros_like(home_m), np.zeros_like(home_m)
+        self.state = np.full(settings.count, FLYING, np.int8)
+        self.battery_j = settings.battery_j * np.resize(settings.charge, settings.count).astype(float)
+        self.flight_energy_j = 0.0
+        """Of all UAVs so far."""
+        self._computed_j, self._takes_off_s = np.zeros((2, settings.count))
+        self._now_s = self._frame_end_s = np.nan
+        cpu = settings.cpu
+        own_w = np.resize(cpu.kappa, settings.count) * np.resize(cpu.cpu_hz, settings.count).astype(float) ** 3
+        self._server_w = cpu.idle_power_w + own_w * np.resize(cpu.cores, settings.count)
+        self._most_w = self._server_w + settings.rotor.power_w([0, settings.max_speed_mps]).max()
+
+    def catch_up(self, now_s: float, computed_j: Floats) -> None:
+        """Fly on until now, and pay for it. `computed_j` is all that each server's tasks have taken."""
+        elapsed_s = 0.0 if np.isnan(self._frame_end_s) else now_s - self._now_s
+        self._now_s, aloft = now_s, self.state != CHARGING
+        if not elapsed_s:
+            return
+        flight_j = aloft * self._settings.rotor.power_w(np.hypot(*self.velocity_mps.T)) * elapsed_s
+        self.xy_m = self.xy_m + self.velocity_mps * elapsed_s
+        self.battery_j = self.battery_j - flight_j - aloft * self._settings.cpu.idle_power_w * elapsed_s
+        self.battery_j -= computed_j - self._computed_j
+        self.flight_energy_j, self._computed_j = self.flight_energy_j + float(flight_j.sum()), computed_j
+
+    def begin_frame(self, length_s: float) -> tuple[Flags, Flags, Flags]:
+        """Returns which UAVs take off, which turn home, and which land."""
+        s, away_m = self._settings, np.hypot(*(self.xy_m - self._home_m).T)
+        self._frame_end_s, self.state = self._now_s + length_s, self.state.copy()
+        takes_off = (self.state == CHARGING) & (self._takes_off_s <= self._now_s + 1e-9)
+        self.state[takes_off], self.battery_j = FLYING, np.where(takes_off, s.battery_j, self.battery_j)
+        # One more frame could take it away by as much, and its last frame at home may be a slow one.
+        needed_j = s.reserve * s.battery_j + self._most_w * (away_m / s.max_speed_mps + 3 * length_s)
+        turns = (self.state == FLYING) & (self.battery_j < needed_j)
+        self.state[turns] = RETURNING
+        lands = (self.state == RETURNING) & (away_m < 1e-6)
+        self.state[lands], self._takes_off_s[lands] = CHARGING, self._now_s + s.recharge_s
+        self.steer(self._wanted_mps)
+        return takes_off, turns, lands
+
+    def steer(self, wanted_mps: FloatGrid) -> None:
+        """Fly at these velocities, as far as the top speed, the edge of the study area and the battery allow."""
+        self._wanted_mps, left_s = wanted_mps, max(self._frame_end_s - self._now_s, 1e-9)
+        velocity_mps = np.where(self.state[:, None] == FLYING, wanted_mps, (self._home_m - self.xy_m) / left_s)
+        velocity_mps /= np.maximum(np.hypot(*velocity_mps.T) / self._settings.max_speed_mps, 1)[:, None]
+        self.velocity_mps = velocity_mps.clip(*((edge_m - self.xy_m) / left_s for edge_m in self._area_m))
