@@ -260,6 +260,8 @@ def test_a_ranking_compares_each_agent_with_the_best_even_if_the_first_has_faile
         test = stats.ttest_rel(times_s[row.point, row.agent], times_s[row.point, "Good"])
         assert row.verdict == ("not told apart" if test.pvalue > 0.05 else "worse" if test.statistic > 0 else "better")
     assert set(against.verdict) >= {"reference", "better", "worse", "not told apart"}
+    against_failed = experiment.ranked(against="Failed").query("point == 'load=2'")
+    assert list(against_failed.verdict) == ["the reference has no value"] * 7 + ["no value"]
     by_success = experiment.ranked("success_rate").query("point == 'load=1'")
     assert list(by_success["rank"]) == [1] * 7 + [8]
     assert list(by_success.verdict) == ["best", *["equal"] * 6, "worse"]

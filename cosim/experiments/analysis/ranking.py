@@ -11,6 +11,7 @@ from cosim.traces.metrics import better_side
 
 BEST, REFERENCE, BETTER, WORSE, EQUAL = "best", "reference", "better", "worse", "equal"
 NOT_TOLD_APART, ONE_SEED, NO_VALUE = "not told apart", "one seed cannot tell", "no value"
+NO_REFERENCE = "the reference has no value"
 ALL_POINTS = "mean over all points"
 
 
@@ -61,7 +62,7 @@ class Rankings:
         rows = []
         for agent in dict.fromkeys([*ranks, *self.agents]):
             mean, change, percent = (_picked(each, at) for each in (self._means[agent], *self._pair(agent, against)))
-            verdict = _verdict(change, side)
+            verdict = NO_REFERENCE if agent in ranks and against not in ranks else _verdict(change, side)
             if agent == against and agent in ranks:
                 verdict = BEST if side and ranks[agent] == 1 else REFERENCE
             rows.append(Standing(ranks.get(agent), agent, *mean, against, *percent, verdict))

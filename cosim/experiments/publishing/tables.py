@@ -11,7 +11,7 @@ import pandas as pd
 from cosim.experiments.analysis.claims import VERDICTS
 from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.analysis.panels import axis_label
-from cosim.experiments.analysis.ranking import ALL_POINTS, EQUAL, NOT_TOLD_APART, ONE_SEED, Rankings, Standing
+from cosim.experiments.analysis.ranking import ALL_POINTS, EQUAL, NO_VALUE, NOT_TOLD_APART, ONE_SEED, Rankings, Standing
 from cosim.experiments.reading.grid import as_text
 from cosim.log_axes import as_power
 from cosim.traces.metrics import better_side, name_and_unit
@@ -141,7 +141,7 @@ def ranking_sentence(experiment: Experiment, rankings: Rankings, point: str, met
         return "No agent has a value."
     lead = "best" if better_side(metric) else "lowest"
     text = f"{first.agent} has the {lead} {_in_a_sentence(experiment.label(metric))}"
-    text += _doubt([each for each in others if each.rank])
+    text += _doubt(others)
     if point == ALL_POINTS and len(rankings.points) > 1:
         led = sum(rankings.ranks(each, metric).get(first.agent) == 1 for each in rankings.points[1:])
         text += f" It is first at {led} of {len(rankings.points) - 1} points."
@@ -152,13 +152,14 @@ def _doubt(rivals: list[Standing]) -> str:
     def those(verdict: str) -> str:
         return ", ".join(each.agent for each in rivals if each.verdict == verdict)
 
-    if not rivals:
+    if not any(each.rank for each in rivals):
         return ", but no other agent has a value."
     if those(ONE_SEED):
         return ", but one seed cannot tell a lead from luck."
     doubts = [f"it ties with {those(EQUAL)}"] * bool(those(EQUAL))
     doubts += [f"these seeds do not tell it apart from {those(NOT_TOLD_APART)}"] * bool(those(NOT_TOLD_APART))
-    return f", but {' and '.join(doubts)}." if doubts else ", and these seeds tell it apart from every other agent."
+    doubts += [f"there is no value for {those(NO_VALUE)}"] * bool(those(NO_VALUE))
+    return f", but {', and '.join(doubts)}." if doubts else ", and these seeds tell it apart from every other agent."
 
 
 def claims_table(experiment: Experiment) -> Table:
