@@ -9,7 +9,11 @@ from typer import Argument, Option
 Scenario = Annotated[str, Argument(metavar="SCENARIO", help="A shipped scenario (see `cosim list`) or a YAML file.")]
 Map = Annotated[
     str | None,
-    Option("--map", metavar="PATH", help="An OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg."),
+    Option(
+        "--map",
+        metavar="PATH",
+        help="A shipped map, an OSM file, a folder from `cosim import`, a .net.xml or a .sumocfg.",
+    ),
 ]
 Agents = Annotated[
     list[str] | None,

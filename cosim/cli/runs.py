@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from cosim import wording
 from cosim.cli import options
 
 
@@ -38,7 +39,7 @@ def run(
 
 def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
     def shown(key: str, form: str = ",", unit: str = "", scale: float = 1) -> str:
-        return "-" if summary[key] is None else f"{summary[key] * scale:{form}}{unit}"
+        return wording.shown(summary[key], form, unit, scale)
 
     def each(key: str, names: str, form: str = ",", unit: str = "", scale: float = 1) -> str:
         return ", ".join(f"{name} {shown(key.format(name), form, unit, scale)}" for name in names.split())
@@ -48,18 +49,29 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
     trips = f"{shown('trips_finished')} finished, in {shown('mean_travel_time_s', '.0f', ' s')} on average"
     energy = f"{shown('mean_energy_j', '.3g', ' J')}, {shown('mean_device_energy_j', '.3g', ' J')} on the device"
     load = f"{shown('offered_load', '.0%')} of device and edge CPUs, {shown('offered_bps', ',.1f', ' Mbit/s', 1e-6)}"
+    places = ["local", "edge", "cloud", *(name for name in ("peer", "split") if summary[f"{name}_share"])]
+    sight = {
+        "always": "all paths clear",
+        "probability": "line of sight by chance",
+        "buildings": "line of sight by buildings",
+    }
+    radio = f"{wording.percent(summary['coverage'])} coverage, {shown('handovers')} handovers"
+    emptied = summary["batteries_emptied"]
     rows = {
         "tasks": f"{shown('tasks_created')}: {each('tasks_{}', 'done late dropped unfinished')}",
-        "success rate": shown("success_rate", ".1%"),
+        "success rate": wording.percent(summary["success_rate"]),
         "missed because of": ", ".join(f"{cause} {count:,}" for cause, count in causes),
         "response time": each("{}_response_s", "mean p95 p99", ",.1f", " ms", 1e3),
         "cost per task": shown("mean_cost_s", ",.1f", " ms, with failures charged", 1e3),
         "energy per task": energy,
-        "sent to": each("{}_share", "local edge cloud", ".0%"),
+        "objective": shown("mean_objective", ".4g") if summary["mean_objective"] != summary["mean_cost_s"] else "",
+        "batteries": f"ran empty {wording.counted(emptied, 'time')}" if emptied else "",
+        "sent to": each("{}_share", " ".join(places), ".0%"),
         "offered load": load,
         "edge servers": f"{shown('mean_cpu_use', '.0%')} busy",
-        "radio": f"{shown('coverage', '.1%')} coverage, {shown('handovers')} handovers",
+        "radio": f"{radio}, {sight[summary['line_of_sight']]}",
         "traffic": f"{traffic}, {shown('mean_pedestrians', ',.0f')} pedestrians, {shown('teleports')} teleported",
+        "measured from": shown("start_s", ",g", " s on the traffic's clock") if summary["start_s"] else "",
         "trips": trips if summary["trips_finished"] else "",
     }
     if not summary["tasks_created"]:

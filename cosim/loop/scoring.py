@@ -79,7 +79,7 @@ class Scorer:
             server_moves=events[MOVED],
             moving_cost=result.moving_cost,
         )
-        extra = {}
+        extra: dict[str, float] = {}
         if result.system.uavs:
             on_uavs = int(np.count_nonzero(result.outcomes["server"] >= result.system.ground_servers))
             served = int(np.count_nonzero(about & (result.access.site >= result.uavs.site[0])))

@@ -110,9 +110,10 @@ class Simulation:
         began = network.observe("slots", NO_TASKS)
         for label in team.at("flight"):
             yield from team.ask(label, network.observe("flight", self._recent(earlier)), network.fly)
-        for point, use in (("caching", network.cache), ("following", network.follow)):
-            for label in team.at(point):
-                yield from team.ask(label, network.observe(point, NO_TASKS), use)
+        for label in team.at("caching"):
+            yield from team.ask(label, network.observe("caching", NO_TASKS), network.cache)
+        for label in team.at("following"):
+            yield from team.ask(label, network.observe("following", NO_TASKS), network.follow)
         uavs = Uavs(network.watch.uavs.__getitem__)
         yield from dispatcher.open_step()
         for label in team.at("migration"):

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
     from cosim_maps.geometry import Geometry
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""In format 1, the devices' `snr_db` included the interference, as `sinr_db` does now."""
 SUMMARY, SCENARIO, SITES, GEOMETRY = "summary.json", "scenario.yaml", "sites.json", "map.npz"
 
 

@@ -39,7 +39,15 @@ from cosim_agents.catalogue import SHIPPED
 
 SECONDS_PER_CHECKPOINT = 10
 _LOCK = ".lock"
-_CURVES = ("total_reward", "mean_response_s", "mean_cost_s", "success_rate", "mean_energy_j", "mean_load")
+_CURVES = (
+    "total_reward",
+    "mean_response_s",
+    "mean_cost_s",
+    "mean_objective",
+    "success_rate",
+    "mean_energy_j",
+    "mean_load",
+)
 _SLOT_CURVES = ("ltt", "delay_slots", "jitter_slots", "media_delivery_ratio")
 
 

@@ -59,14 +59,9 @@ class Sites:
             own = np.array([columns.get(name, [None] * count) for name in EQUIPMENT], dtype=float)
             if not np.isfinite(xy_m).all() or not np.isin(links, np.arange(count)).all() or (own <= 0).any():
                 raise ValueError("a position, a link or a site's equipment is not valid")
-            return cls(
-                columns["names"],
-                xy_m,
-                is_base_station,
-                links,
-                *own.reshape(len(EQUIPMENT), count),
-                int(columns.get("uavs", 0)),
-            )
+            range_m, height_m, cpu_hz = own.reshape(len(EQUIPMENT), count)
+            uavs = int(columns.get("uavs", 0))
+            return cls(columns["names"], xy_m, is_base_station, links, range_m, height_m, cpu_hz, uavs)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise MapError(f"{path} is damaged ({error!r}). Import the map again.") from error
 
@@ -77,7 +72,16 @@ class Sites:
             raise MapError(f"A site is called {taken.pop()}, as a UAV would be. Give it another name.")
         own = np.vstack([self.equipment, np.tile([range_m, altitude_m, math.nan], (len(names), 1))]).T
         flying = np.append(self.is_base_station, np.ones(len(names), bool))
-        return Sites([*self.names, *names], np.vstack([self.xy_m, home_m]), flying, self.links, *own, len(names))
+        return Sites(
+            [*self.names, *names],
+            np.vstack([self.xy_m, home_m]),
+            flying,
+            self.links,
+            own[0],
+            own[1],
+            own[2],
+            len(names),
+        )
 
     def group(self, base_stations: bool) -> Group:
         rows = np.flatnonzero(self.is_base_station == base_stations)
@@ -138,6 +142,7 @@ def grid_sites(columns: int, rows: int, spacing_m: float, origin_m: tuple[float,
         xy_m=np.column_stack([column, row]) * float(spacing_m) + origin_m,
         is_base_station=np.zeros(index.size, dtype=bool),
         links=np.concatenate([along_rows, along_columns]),
+        uavs=0,
         **{name: np.full(index.size, np.nan) for name in EQUIPMENT},
     )
 

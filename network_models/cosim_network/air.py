@@ -40,7 +40,8 @@ class Air:
                 self._kernel.log(kind, origin=self._sites[changed], server=self._servers[changed])
         self.launch()
         small_cells = np.append(np.arange(radio.first_station, dtype=np.int32), self._sites)
-        fill(radio.rsus, small_cells, *self.site_xy_m[small_cells].T.copy(), len(small_cells))
+        x_m, y_m = self.site_xy_m[small_cells].T.copy()
+        fill(radio.rsus, small_cells, x_m, y_m, len(small_cells))
         radio.search_again, channels = True, self._system.radio.reuse_channels
         for channel in range(min(channels, len(self._sites)) * bool(len(radio.victims))):
             sites, xy_m = self._sites[channel::channels], self.fleet.xy_m[channel::channels]
@@ -62,8 +63,9 @@ class Air:
         state.routers["anchor"][uavs] = NONE
         if len(working):
             ground = working[nearest_points(self._system.site_xy_m[working], self.fleet.xy_m, 1)[:, 0]]
+            rise_m = state.radio.sites["rise_m"]
             ground_m = np.hypot(*(self.fleet.xy_m - self._system.site_xy_m[ground]).T)
-            distance_m = np.hypot(ground_m, np.diff(state.radio.sites["rise_m"][[ground, uavs]], axis=0)[0]).clip(1)
+            distance_m = np.hypot(ground_m, rise_m[uavs] - rise_m[ground]).clip(1)
             loss_db = friis(Paths(distance_m, ground_m, np.ones(len(uavs), bool), 0, 0, radio.frequency_hz))
             noise_w = state.radio.noise_w_per_hz * self._settings.backhaul_bandwidth_hz
             shannon = np.log2(1 + radio.site_power_w * 10 ** ((radio.antenna_gain_db - loss_db) / 10) / noise_w)

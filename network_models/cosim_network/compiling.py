@@ -31,7 +31,7 @@ _intrinsic: Any = intrinsic
 class _Widening(CPUDispatcher):
     """Takes every number at full width. Numba would compile a function anew for each constant and each size."""
 
-    def get_call_template(self, args: tuple[types.Type, ...], kws: dict[str, types.Type]) -> object:
+    def get_call_template(self, args: Any, kws: Any) -> Any:
         wide = {types.int8: types.int64, types.int32: types.int64, types.float32: types.float64}
         return super().get_call_template([wide.get(kind, kind) for kind in map(types.unliteral, args)], kws)
 

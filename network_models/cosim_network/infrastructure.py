@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 Several = Annotated[list[Value], Field(min_length=1, max_length=10_000)]
 
 
-def each(values: Value | list[Value]) -> list[Value]:
+def each(values: object) -> list[object]:
     """The values of a setting that takes one or a list."""
     return values if isinstance(values, list) else [values]
 

@@ -24,14 +24,14 @@ Float32 = Annotated[float, "f4"]
 
 # In a `Shared` object, an array's annotation gives its type and its number of dimensions.
 Floats = Annotated[NDArray[np.float64], "f8", 1]
-Ints = Annotated[NDArray[np.int32], "i4", 1]
+Ints = Annotated[NDArray[np.signedinteger], "i4", 1]
 Longs = Annotated[NDArray[np.int64], "i8", 1]
 Flags = Annotated[NDArray[np.bool_], "?", 1]
 FloatGrid = Annotated[NDArray[np.float64], "f8", 2]
-IntGrid = Annotated[NDArray[np.int32], "i4", 2]
+IntGrid = Annotated[NDArray[np.signedinteger], "i4", 2]
 
 NONE = -1
-_SCALARS = {int: "i8", float: "f8", bool: "?", np.uint64: "u8"}
+_SCALARS: dict[object, str] = {int: "i8", float: "f8", bool: "?", np.uint64: "u8"}
 _WORD = ir.IntType(64)
 Row = TypeVar("Row")
 
@@ -41,17 +41,31 @@ if TYPE_CHECKING:
         """An array of records. A number picks a row, and a field's name picks a column."""
 
         @overload  # type: ignore[override]
-        def __getitem__(self, index: int | np.integer | tuple[int, int]) -> Row: ...
+        def __getitem__(self, index: int | np.integer) -> Row: ...
         @overload
         def __getitem__(self, index: str) -> NDArray[Any]: ...
         @overload
         def __getitem__(self, index: slice | NDArray[Any]) -> "Rows[Row]": ...
         def __getitem__(self, index: Any) -> Any: ...
 
+    class Sheet(np.ndarray[Any, np.dtype[np.void]], Generic[Row]):
+        """Records in two dimensions."""
+
+        @overload  # type: ignore[override]
+        def __getitem__(self, index: tuple[int | np.integer, int | np.integer]) -> Row: ...
+        @overload
+        def __getitem__(self, index: str) -> NDArray[Any]: ...
+        @overload
+        def __getitem__(self, index: int | np.integer | slice) -> Rows[Row]: ...
+        def __getitem__(self, index: Any) -> Any: ...
+
 else:
 
     class Rows(Generic[Row]):
         """The annotation of an array of records."""
+
+    class Sheet(Generic[Row]):
+        """The annotation of records in two dimensions."""
 
 
 def _fields(kind: type) -> dict[str, Any]:
@@ -75,6 +89,11 @@ def rows_of(kind: type[Row], shape: int | tuple[int, int], /, **columns: object)
     for name, values in columns.items():
         rows[name] = values
     return rows
+
+
+def empty_rows(kind: type[Row], count: int) -> "Rows[Row]":
+    """New records that are not set."""
+    return np.empty(count, kind.dtype)  # type: ignore[attr-defined,return-value]
 
 
 def as_bytes(rows: NDArray[Any]) -> NDArray[np.void]:
@@ -107,7 +126,11 @@ class SharedType(types.Type):
 
 class _Number:
     def __init__(self, word: int, kind: type) -> None:
-        self._word, self._kind, self._view = word, kind, {float: "_floats", np.uint64: "_keys"}.get(kind, "_ints")
+        self._word, self._kind, self._view = (
+            word,
+            kind,
+            "_floats" if kind is float else "_keys" if kind is np.uint64 else "_ints",
+        )
 
     def __get__(self, owner: "Shared", _: type) -> Any:
         return self._kind(owner.__dict__[self._view][self._word])
@@ -150,7 +173,7 @@ class Shared:
             elif get_origin(hint) is None:
                 field, kind = _Pointer(name, cls._words, None), hint._numba_type_  # type: ignore[assignment]
             else:
-                element, dimensions = (get_args(hint)[0], 1) if get_origin(hint) is Rows else get_args(hint)[1:]
+                element, dimensions = get_args(hint)[1:] or (get_args(hint)[0], 1 + (get_origin(hint) is Sheet))
                 empty = cls._empty[name] = np.empty((0,) * dimensions, element)
                 field, size = _Pointer(name, cls._words, empty), 1 + dimensions  # type: ignore[assignment]
                 kind = types.Array(from_dtype(empty.dtype), dimensions, "C")
@@ -186,7 +209,7 @@ def _unbox(kind: SharedType, shared: Any, c: Any) -> NativeValue:
 class _Attributes(AttributeTemplate):
     key = SharedType
 
-    def generic_resolve(self, kind: SharedType, name: str) -> types.Type | None:
+    def generic_resolve(self, kind: SharedType, name: str) -> types.Type | None:  # type: ignore[override]
         return kind.fields[name][1] if name in kind.fields else None
 
 
@@ -197,9 +220,18 @@ def _place(context: Any, builder: Any, words: Any, word: int, kind: types.Type) 
 @lower_getattr_generic(SharedType)
 def _get(context: Any, builder: Any, owner: SharedType, words: Any, name: str) -> Any:
     word, kind = owner.fields[name]
+
+    def fixed(offset: int) -> Any:
+        """Only Python changes it, which lets LLVM keep it in a register."""
+        value = builder.load(builder.gep(words, [_WORD(word + offset)]))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(kind, SharedType):
+        return builder.inttoptr(fixed(0), _WORD.as_pointer())
     if not isinstance(kind, types.Array):
         return context.unpack_value(builder, kind, _place(context, builder, words, word, kind))
-    data, *shape = (builder.load(builder.gep(words, [_WORD(word + offset)])) for offset in range(1 + kind.ndim))
+    data, *shape = map(fixed, range(1 + kind.ndim))
     array = context.make_array(kind)(context, builder)
     strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for length in shape[:0:-1]:

@@ -58,7 +58,7 @@ def first_services(settings: ServiceSettings | None, servers: int) -> Services:
     if settings is None:
         return Services()
     rng, room_bits = generator("services"), np.resize(settings.room_bits, servers)
-    size_bits = rng.uniform(*np.resize(settings.size_bits, 2), settings.count)
+    size_bits = rng.uniform(np.min(settings.size_bits), np.max(settings.size_bits), settings.count)
     fitting = np.searchsorted(size_bits.cumsum(), room_bits, "right")
     most = np.searchsorted(np.sort(size_bits).cumsum(), room_bits.max(), "right")
     rank = np.arange(settings.count)

@@ -53,7 +53,7 @@ class Table:
         """The table as a data frame. A column with several values in each row becomes `name_0`, `name_1` and so on."""
         import pandas as pd
 
-        flat = {}
+        flat: dict[str, Column] = {}
         for name in self.columns:
             values = getattr(self, name)
             flat |= {f"{name}_{k}": each for k, each in enumerate(values.T)} if values.ndim > 1 else {name: values}

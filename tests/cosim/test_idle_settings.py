@@ -68,6 +68,17 @@ CASES = [
     ),
     ({"placement.servers": 2}, {"placement.server_share": 0.25}, "placement.servers"),
     ({"workload.types.t.per_step": [4]}, {"workload.profile": [[0, 3]]}, "without per_step"),
+    ({"workload.timing": "slotted"}, {"decision_interval_s": 0.4}, "continuous"),
+    ({}, {"objective.energy_of": "all"}, "energy_weight"),
+    *(
+        (base, {f"compute.{cpu}.{key}": 0.5 for key in ("charge", "restart_charge", "harvest_w")}, "battery_j")
+        for cpu, base in (
+            ("vehicle", {}),
+            ("field", {"field.per_rsu": 1}),
+            ("pedestrian", TOWN | {"traffic.vehicles": 2, "traffic.pedestrians": 4, "traffic.warmup_s": 5}),
+            ("classes.passenger", {"compute.classes": {"passenger": {}}}),
+        )
+    ),
     ({}, {"workload.types.t.while_parked": True}, "random_direction"),
     (TRACE, {"workload.rate_scale": 3, "workload.size_scale": 3, "workload.deadline_s": 0.01}, "workload.types"),
     (

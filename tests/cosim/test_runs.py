@@ -75,7 +75,7 @@ def test_a_table_is_read_in_part(city):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("summary.json", '{"format_version": 2}', "newer cosim"),
+        ("summary.json", '{"format_version": 3}', "newer cosim"),
         ("summary.json", "[]", "summary.json is damaged"),
         ("sites.json", "{", "sites.json is missing or damaged"),
         ("map.npz", "x", "map.npz is missing or damaged"),

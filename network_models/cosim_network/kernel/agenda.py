@@ -100,7 +100,7 @@ def take_next(state: State, until_s: float) -> tuple[int, int]:
             if word << 6 >= agenda.buckets:
                 agenda.end_s = agenda.end_s if until_s < agenda.end_s else -math.inf
                 return NONE, NONE
-        agenda.bucket = (word << 6) + trailing_zeros(agenda.filled[word])  # type: ignore[call-arg,operator]
+        agenda.bucket = (word << 6) + trailing_zeros(agenda.filled[word])  # type: ignore[call-arg]
         agenda.filled[word] &= agenda.filled[word] - 1
         entry, agenda.first[agenda.bucket] = agenda.first[agenda.bucket], NONE
         if agenda.pool[entry].next == NONE and agenda.pool[entry].time_s <= until_s:  # the usual case

@@ -20,6 +20,7 @@ from cosim_network.memory import (
     Record,
     Rows,
     Shared,
+    Sheet,
 )
 from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
@@ -334,7 +335,7 @@ class Services(Shared):
 
     size_bits: Floats
     stateful: Flags
-    holdings: Annotated[Rows[Holding], Holding, 2]  # by server and service
+    holdings: Sheet[Holding]  # by server and service
     caches: Rows[Cache]
     held: IntGrid  # the first `count` of a server's row
     users: Rows[User]
@@ -441,7 +442,7 @@ class State(Shared):
     next_site: IntGrid
     hop_count: IntGrid
     cell_servers: IntGrid
-    history: Annotated[Rows[Gauge], Gauge, 2]  # a ring of the latest updates: the cells, and then the servers
+    history: Sheet[Gauge]  # a ring of the latest updates: the cells, and then the servers
     stale_updates: int
 
     connect: int  # this and the next are addresses of compiled functions

@@ -194,7 +194,9 @@ class RadioPlan:
             and height_m <= self._walls.headroom_m + s.device_height_m
         ):
             rise_m = height_m - s.device_height_m
-            sites["share_indoors"][rows] = [share_indoors(self._walls, *xy_m, rise_m) for xy_m in self._xy_m[rows]]
+            sites["share_indoors"][rows] = [
+                share_indoors(self._walls, x_m, y_m, rise_m) for x_m, y_m in self._xy_m[rows]
+            ]
         sites["table"][rows], sites["sight"][rows] = len(self._losses_db), sight
         sites["sight_decay_m"][rows] = model.sight_decay_m
         sites["sigma_db"][rows] = np.multiply(model.sigma_db, s.shadowing)
@@ -229,7 +231,7 @@ def fit_grid(sidelink: Sidelink, present: Ints) -> None:
         room, low_m = 3 * (count + 1) // 2, np.array([sidelink.west_m, sidelink.south_m])
         high_m = low_m + sidelink.range_m * np.array([sidelink.columns, sidelink.rows])
         sidelink.grid = empty_grid(low_m, high_m, room, sidelink.peers.shape[1])
-        sidelink.listed, sidelink.x_m, sidelink.y_m = (np.zeros(room) for _ in range(3))
+        sidelink.listed, sidelink.x_m, sidelink.y_m = np.zeros(room, np.int32), np.zeros(room), np.zeros(room)
 
 
 def _or(own: Floats | float, default: Floats) -> Floats:

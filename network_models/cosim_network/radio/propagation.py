@@ -76,7 +76,7 @@ def shadow_field() -> NDArray[np.int8]:
 @inner
 def formula_db(radio: Radio, table: int, square_m2: float) -> float:
     """The loss in one row of the tables, at a squared distance on the ground."""
-    bits = min(np.float32(square_m2 + 1).view(np.int32) - _FIRST_BITS, (_POINTS << _FINE_BITS) - 1)
+    bits = min(int(np.float32(square_m2 + 1).view(np.int32)) - _FIRST_BITS, (_POINTS << _FINE_BITS) - 1)
     row, point = np.uint64(table), np.uint64(bits >> _FINE_BITS)
     below_db, above_db = radio.losses_db[row, point], radio.losses_db[row, point + np.uint64(1)]
     return below_db + (above_db - below_db) * ((bits & (1 << _FINE_BITS) - 1) / (1 << _FINE_BITS))
@@ -100,7 +100,7 @@ def place_loss(radio: Radio, index: int, tile_x: int, tile_y: int) -> tuple[int,
         key = fold(fold(np.uint64(index), tile_x), tile_y)
         if index >= len(radio.sites) - len(radio.flights):
             key = fold(fold(key, int(site.seen_x_m)), int(site.seen_y_m))
-        memory, tag = radio.sights[key & np.uint64(len(radio.sights) - 1)], np.int32(key >> np.uint64(33)) | 1
+        memory, tag = radio.sights[key & np.uint64(len(radio.sights) - 1)], int(np.int32(key >> np.uint64(33))) | 1
         if memory.tag != tag:
             memory.tag, memory.walls_db = tag, walls_db(radio, site, x_m, y_m)
         blocked, loss_db = int(memory.walls_db >= 0), max(memory.walls_db, 0.0)

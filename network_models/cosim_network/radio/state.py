@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_network.memory import Flags, Float32, FloatGrid, Int8, Int32, IntGrid, Ints, Record, Rows, Shared
+from cosim_network.memory import Flags, Float32, FloatGrid, Int8, Int32, IntGrid, Ints, Record, Rows, Shared, Sheet
 from cosim_network.radio.buildings import Walls
 from cosim_network.radio.nearest import Grid
 
@@ -107,7 +107,7 @@ class Radio(Shared):
     first_station: int
     flights: Rows[FlightPath]  # of the last sites
     terminals: Rows[Terminal]  # by device number
-    links: Annotated[Rows[Link], Link, 2]
+    links: Sheet[Link]
     present: Ints
     rsus: Grid  # and the UAVs
     stations: Grid

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim_network.compiling import entry, inner
-from cosim_network.memory import NONE, Floats, Int32, Ints, Longs, Record, Rows, joined, rows_of
+from cosim_network.memory import NONE, Floats, Int32, Ints, Longs, Record, Rows, empty_rows, joined, rows_of
 from cosim_network.observations import Devices
 from cosim_network.profiles import factor_at
 from cosim_network.randomness import Key, fold, generator, uniform
@@ -111,14 +111,12 @@ class Arrivals:
                 f"{expected:.3g} tasks in {span.length_s:g} s are more than the limit of {MAX_TASKS_AT_ONCE:,}"
             )
         # Ten standard deviations are never reached.
-        apps = np.empty(
-            int(expected + 10 * math.sqrt(expected)) + 100 + len(role) * len(self._types), _Application.dtype
-        )
+        apps = empty_rows(_Application, int(expected + 10 * math.sqrt(expected)) + 100 + len(role) * len(self._types))
         apps = apps[: _draw_applications(self._types, key, span.number, span.length_s, *busy_s, role, keys, apps)]
         if counted and self.counted:
             apps = joined([apps, *self._dealt(key, span.number, role)])
         order = np.argsort(apps["offset_s"], kind="stable" if counted else None)
-        tasks = np.empty(_choose_dags(self._types, self._graph.nodes, self._first_nodes, apps), Arrival.dtype)
+        tasks = empty_rows(Arrival, _choose_dags(self._types, self._graph.nodes, self._first_nodes, apps))
         _unfold(self._types, self._graph.nodes, devices.device, apps, order, span.start_s, not counted, tasks)
         return Tasks(tasks)
 

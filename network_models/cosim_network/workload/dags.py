@@ -71,7 +71,7 @@ def build_graph(dags: Sequence[Dag]) -> tuple[Graph, list[int]]:
             amounts = [column[task] if column else math.nan for column in (dag.size_bits, dag.cycles)]
             nodes.append((task, dag.size, *ranges, subtype, depth[task], *amounts))
             edges += parents[task] + children[task]
-    return Graph(np.array(nodes, Vertex.dtype), np.array(edges, Edge.dtype)), first_nodes
+    return Graph(np.array(nodes, Vertex.dtype), np.array(edges, Edge.dtype)), first_nodes  # type: ignore[arg-type]
 
 
 def dependency_order(parents: dict[str, list[str]]) -> list[str]:
