@@ -75,14 +75,19 @@ class Learner(Agent):
     """The share of the training's episodes that is done, for schedules."""
 
     def build(self, seed: int, device: str) -> None:
-        """Make the untrained networks, once, before the first `reset`. `training` and `system` are set."""
+        """Make the untrained networks, once, before the first `reset`. `training` and `system` are set.
+
+        Args:
+            seed: The training's seed, for the first weights and any other random stream of its own.
+            device: Where torch should keep the networks, such as "cpu" or "cuda".
+        """
 
     def fit(self) -> dict[str, Any]:
         """What its weights depend on, by name. They are refused wherever one of these differs."""
         return {}
 
     def learn(self, result: StepResult) -> dict[str, float] | None:
-        """Learn from a step, while training. Figures that it returns, such as a loss, join the curves."""
+        """Learn from a step's `result`, while training. Figures that it returns, such as a loss, join the curves."""
         raise NotImplementedError(f"{type(self).__name__} needs a method learn(self, result)")
 
     def save(self) -> Arrays:
@@ -90,7 +95,7 @@ class Learner(Agent):
         raise NotImplementedError(f"{type(self).__name__} needs a method save(self)")
 
     def load(self, arrays: Arrays) -> None:
-        """Take back what `save` gave."""
+        """Take back the `arrays` that `save` gave."""
         raise NotImplementedError(f"{type(self).__name__} needs a method load(self, arrays)")
 
     def save_training(self) -> Arrays:
@@ -98,5 +103,5 @@ class Learner(Agent):
         return self.save()
 
     def load_training(self, arrays: Arrays) -> None:
-        """Take back what `save_training` gave."""
+        """Take back the `arrays` that `save_training` gave."""
         self.load(arrays)

@@ -1,7 +1,7 @@
 """Learning curves: a table, a picture, and TensorBoard's log where that is installed."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ import pandas as pd
 from cosim.errors import CosimError
 from cosim.folders import write_atomically
 from cosim.traces.metrics import default_label, smoothed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CURVES = "curves.csv"
 _SHOWN = (
@@ -68,7 +71,7 @@ def panels_of(curves: pd.DataFrame) -> dict[str, str]:
     return {name: default_label(name) for name in names[:4]}
 
 
-def curves_figure(curves: pd.DataFrame, title: str) -> Any:
+def curves_figure(curves: pd.DataFrame, title: str) -> "Figure":
     """A Matplotlib figure of each episode, and of the moving mean."""
     from matplotlib.figure import Figure
 

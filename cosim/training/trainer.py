@@ -34,7 +34,7 @@ from cosim.scenario.yaml_files import dump, read_mapping, validated
 from cosim.traces.run_folder import SCENARIO
 from cosim.training import checkpoints
 from cosim.training.curves import CURVES, Curves, curves_figure
-from cosim_agents.agent import Learner
+from cosim_agents.agent import Arrays, Learner
 from cosim_agents.catalogue import SHIPPED
 
 SECONDS_PER_CHECKPOINT = 10
@@ -93,7 +93,7 @@ def train(
     return curves
 
 
-def _short(value: Any) -> Any:
+def _short(value: object) -> object:
     """A value for the checkpoint's record of its command, without the folders of this machine."""
     if isinstance(value, dict):
         return {key: _short(each) for key, each in value.items()}
@@ -212,7 +212,7 @@ class Trainer:
         self._note_scenario(folder)
         return card.episodes
 
-    def _load(self, file: Path, load: Callable[[Any], None]) -> checkpoints.Card:
+    def _load(self, file: Path, load: Callable[[Arrays], None]) -> checkpoints.Card:
         arrays, card = checkpoints.read_checkpoint(file)
         with blaming(f"Loading {file} into the agent {self._label}"):
             check_fit(self._label, card.fit, fit_of(self._learner))

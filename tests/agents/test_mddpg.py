@@ -140,7 +140,7 @@ def test_credit_names_the_step_in_which_the_simulator_moved_each_task():
         episodes.reset(0)
         for _ in range(40):
             results += episodes.step(cosim.Migration(*rng.random((2, 10, 4)) + np.array([2, 0, 0, 0]))).results
-    ended = edge_tasks(np.concatenate([result.outcomes for result in results]))
+    ended = edge_tasks(np.concatenate([result.outcomes for result in results]), servers=10)
     routed = routed_tasks(ended, results[0].time_s, 1, results[0].servers.cpu_hz)
     left_in = {}
     for result in reversed(results):
@@ -194,6 +194,14 @@ def test_agents_act_and_learn_in_other_worlds(changes, tmp_path):
         assert figures["tasks_created"] == sum(figures[f"tasks_{s}"] for s in ("done", "late", "dropped", "unfinished"))
     for agent in ("mddpg", "migration-dqn", "migration-a3c"):
         assert all(np.isfinite(array).all() for array in weights(tmp_path / agent, agent, 1, **changes).values())
+
+
+@pytest.mark.parametrize("scenario", ["city", "dqn-tsao-city", "v2v-city", "partial-city"])
+def test_migration_acts_and_learns_beside_other_offloading(scenario, tmp_path):
+    assert summary("shortest-delay", scenario, steps=3, traffic__backend="replay")["tasks_migrated"] > 0
+    changes = {"agents.mddpg.warmup_rows": 10}
+    curves = cosim.train(scenario, agent="mddpg", out=tmp_path, episodes=1, steps=3, traffic_seeds=1, set=changes)
+    assert np.isfinite(curves.value_loss).all()
 
 
 def weights(out, agent, episodes, resume=False, **changes):

@@ -11,7 +11,7 @@ from cosim_network.memory import Flags, Floats, Ints, Rows
 
 _ROUNDING_STEPS = 1e-4  # stage times are float32
 _NEEDED = (
-    "first_server", "server", "migrated", "status", "cause", "cycles", "cost_s",
+    "first_server", "server", "migrated", "status", "cause", "cost_s",
     "arrived_s", "started_s", "finished_s", "backhaul_s", "queue_s", "run_s",
 )  # fmt: skip
 
@@ -42,11 +42,11 @@ class Credit(NamedTuple):
     """For critics: the work that all other decisions put on each choice, and the work of this one."""
 
 
-def edge_tasks(task: Rows[Outcome]) -> Arrays:
-    """What credit needs to know of those tasks that got as far as an edge server."""
+def edge_tasks(task: Rows[Outcome], servers: int) -> Arrays:
+    """What credit needs to know of those tasks that got as far as an edge server, with their cycles there."""
     reached = np.isfinite(task["arrived_s"]) | task["migrated"] | (task["cause"] == BUFFER_FULL)
-    rows = np.flatnonzero(reached & (task["first_server"] >= 0))
-    return {name: task[name][rows] for name in _NEEDED}
+    rows = np.flatnonzero(reached & (task["first_server"] >= 0) & (task["first_server"] < servers))
+    return {name: task[name][rows] for name in _NEEDED} | {"cycles": task["cycles"][rows] * task["share"][rows]}
 
 
 def routed_tasks(task: Arrays, start_s: float, step_s: float, cpu_hz: Floats) -> Routed:

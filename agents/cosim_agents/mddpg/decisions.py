@@ -111,7 +111,7 @@ class MigrationLearner(ModelLearner):
         step_s, cpu_hz = self.system.step_s, result.servers.cpu_hz
         if result.step == 0:
             self._start_s = result.time_s
-        self._ended.note(**edge_tasks(result.outcomes))
+        self._ended.note(**edge_tasks(result.outcomes, self.system.servers))
         if not result.last:
             return None
 

@@ -7,13 +7,18 @@ device, and a slot's expectation is one matrix product per axis. Slots repeat wi
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cosim_agents.agent import Agent
+from cosim_network.memory import Flags
 from cosim_network.observations import Observation
 from cosim_network.tdma.interface import IDLE
+
+Values = NDArray[np.float32]
+Senders = NDArray[np.int8]
 
 MAX_CYCLE_SLOTS, MAX_DEVICE_STATES, MAX_STATES = 1000, 1000, 50_000_000
 _TOO_LARGE = "an access point has too many states for the optimum; it suits about three devices with short periods"
@@ -46,17 +51,17 @@ class Phase(NamedTuple):
     """One slot of a device's period. `moves` and `costs` are for staying silent, and for being given the slot."""
 
     numbers: dict[Situation, int]
-    moves: Any
-    costs: Any
-    waiting: Any
-    sending: Any
+    moves: Values
+    costs: Values
+    waiting: Flags
+    sending: Flags
 
 
 class Solution(NamedTuple):
     """`choices[slot % len(choices)]` maps the devices' situations to the sender, or to `IDLE`."""
 
     ltt: float
-    choices: list[Any]
+    choices: list[Senders]
     phases: list[list[Phase]]
 
 
@@ -70,7 +75,7 @@ class OptimalSlots(Agent):
         assert settings is not None
         if settings.radio_loss or any(each.busy_probability is not None for each in settings.streams.values()):
             raise ValueError(f"{_CHANGING}, so slots.radio_loss: false and no busy_probability")
-        self._chances: list[Any] = []
+        self._chances: list[list[float]] = []
 
     def act(self, observation: Observation) -> list[int]:
         choice, settings = observation.slots, self.system.slots
@@ -136,7 +141,7 @@ def solve(devices: tuple[Device, ...], retries: int, prices: tuple[float, float]
     raise ValueError("the optimum's value iteration did not settle")
 
 
-def _best(slot: list[Phase], media: list[bool], following: Any) -> tuple[Any, Any]:
+def _best(slot: list[Phase], media: list[bool], following: Values) -> tuple[Values, Senders]:
     """Each joint situation's least expected cost from this slot on, and the sender that attains it."""
     expected = {IDLE: following}
     for device, phase in enumerate(slot):  # each product takes the first axis, and puts this slot's last
