@@ -93,7 +93,7 @@ def train(
     return curves
 
 
-def _short(value: object) -> object:
+def _short(value: Any) -> Any:
     """A value for the checkpoint's record of its command, without the folders of this machine."""
     if isinstance(value, dict):
         return {key: _short(each) for key, each in value.items()}
