@@ -117,7 +117,7 @@ quick:
   seeds: 2
   training: {seeds: 2, episodes: 20}
   studies:
-    main: {agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Random]}
+    main: {agents: [DQN-TSAO, Cloud only, Edge only, One slot, Defer, Largest saving, Offline optimum, Random]}
     gap: {retrain: false}
     channels: {retrain: false}
     priority: {retrain: false}
