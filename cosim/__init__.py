@@ -8,6 +8,7 @@ from cosim.envs.registration import register_environments
 if TYPE_CHECKING:
     from cosim.envs.episodes import Episodes as Episodes
     from cosim.envs.parallel import ParallelEnv as ParallelEnv
+    from cosim.envs.policies import policy_agent as policy_agent
     from cosim.errors import CosimError as CosimError
     from cosim.errors import CosimWarning as CosimWarning
     from cosim.experiments.analysis.experiment import Experiment as Experiment
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "cosim.envs.parallel": ["ParallelEnv"],
     "cosim.envs.episodes": ["Episodes"],
+    "cosim.envs.policies": ["policy_agent"],
     "cosim.errors": ["CosimError", "CosimWarning"],
     "cosim.experiments.analysis.experiment": ["Experiment", "load_experiment"],
     "cosim.experiments.sweeping": ["compare", "reproduce", "sweep"],

@@ -1,8 +1,9 @@
-"""Users' own code, named as `file.py:name`."""
+"""Users' own code, named as `file.py:name` or passed in from Python."""
 
 import hashlib
 import inspect
 import os
+import re
 import sys
 import sysconfig
 import traceback
@@ -14,7 +15,6 @@ from types import ModuleType
 from typing import Any
 
 from cosim.errors import CosimError
-from cosim.scenario.files import split_code
 from cosim.scenario.yaml_files import did_you_mean
 
 _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}{os.sep}")
@@ -22,32 +22,50 @@ _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
 GIVEN: dict[str, Any] = {}
 _source_when_given: dict[str, bytes] = {}
-_made: dict[tuple[str, str], list[Any]] = {}
+_made: dict[tuple[Path, str], list[object]] = {}
 NO_FILE = "defined-interactively.py"
 ADDED_TO_PATH: set[str] = set()
 """The folders that are on Python's path only so that a user's file finds its neighbours."""
 
 
-def reference_to(thing: Callable[..., Any], namesakes: int = 0) -> str:
-    """The `file.py:name` under which `load_object` returns this very class or function.
+def split_code(reference: str) -> tuple[str, str] | None:
+    """The file and the name in `file.py:name`; None if the text has another form."""
+    file, _, name = reference.rpartition(":")
+    return (file, name) if file.endswith(".py") else None
+
+
+def reference_to(thing: object, namesakes: int = 0) -> str:
+    """The `file.py:name` under which `load_object` returns this very class, function or instance.
 
     It replaces an earlier one of that name, unless that is among the `namesakes` that are to be used beside it.
     """
-    reference = f"{_file_of(thing)}:{thing.__name__}{f'_{namesakes + 1}' if namesakes else ''}"
+    reference = f"{_file_of(thing)}:{_name_of(thing)}{f'_{namesakes + 1}' if namesakes else ''}"
     GIVEN[reference] = thing
-    if thing.__module__ != "__main__" and _file_of(thing).is_file():
+    if _is_in_its_file(thing) and thing.__module__ != "__main__" and _file_of(thing).is_file():
         _source_when_given[reference] = _file_of(thing).read_bytes()
     return reference
 
 
-def lasting_reference_to(thing: Callable[..., Any]) -> str:
-    """As `reference_to`, but the classes that a function makes never replace each other, though they share a name."""
-    if "<locals>" not in thing.__qualname__:
+def lasting_reference_to(thing: object) -> str:
+    """As `reference_to`, but instances, lambdas and what a function defines never replace their namesakes."""
+    if _is_in_its_file(thing):
         return reference_to(thing)
-    namesakes = _made.setdefault((thing.__module__, thing.__name__), [])
-    if thing not in namesakes:
+    namesakes = _made.setdefault((_file_of(thing), _name_of(thing)), [])
+    if not any(other is thing for other in namesakes):
         namesakes.append(thing)
-    return reference_to(thing, namesakes.index(thing))
+    return reference_to(thing, [other is thing for other in namesakes].index(True))
+
+
+def _is_in_its_file(thing: object) -> bool:
+    """Whether running its file would make it again, under its name."""
+    return (inspect.isclass(thing) or inspect.isfunction(thing)) and "<" not in thing.__qualname__
+
+
+def _name_of(thing: object) -> str:
+    """An instance is not named as its class is, or else a stored scenario would quietly run a new one."""
+    if inspect.isclass(thing) or inspect.isfunction(thing):
+        return thing.__name__
+    return re.sub(r"\W", "_", f"{type(thing).__name__}_instance")
 
 
 def in_this_program(reference: str) -> str | None:
@@ -57,9 +75,11 @@ def in_this_program(reference: str) -> str | None:
     return reference_to(thing) if is_own and Path(reference).name.startswith(f"{_file_of(thing).name}:") else None
 
 
-def _file_of(thing: Callable[..., Any]) -> Path:
-    file = getattr(sys.modules.get(thing.__module__), "__file__", None)
-    return Path(file if file and file.endswith(".py") else NO_FILE).resolve()
+def _file_of(thing: object) -> Path:
+    """An instance of a library's class, such as a `partial`, has no file of the user's."""
+    file = getattr(sys.modules.get(getattr(thing, "__module__", "")), "__file__", None) or ""
+    of_library = file.startswith(_NOT_USERS) and not (inspect.isclass(thing) or inspect.isfunction(thing))
+    return Path(file if file.endswith(".py") and not of_library else NO_FILE).resolve()
 
 
 def is_given(reference: str) -> bool:
@@ -79,6 +99,8 @@ def load_object(reference: str) -> Any:
     if code is None:
         raise CosimError(f"{reference!r} must have the form file.py:name.")
     file, name = Path(code[0]).resolve(), code[1]
+    if re.fullmatch(r"(<lambda>|\w+_instance)(_\d+)?", name) and (file.name == NO_FILE or name.startswith("<")):
+        raise CosimError(f"{name} was an object in a Python program, and only that program can pass it in again.")
     try:
         source = file.read_bytes()
     except OSError as error:

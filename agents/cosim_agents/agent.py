@@ -7,7 +7,10 @@ from numpy.typing import NDArray
 
 from cosim_network import settings
 from cosim_network.estimating import Rule
-from cosim_network.observations import Observation, Point, StepResult, System
+from cosim_network.memory import Flags
+from cosim_network.observations import Devices, Observation, Point, StepResult, System
+from cosim_network.workload.settings import DeviceKind
+from cosim_network.workload.tasks import Tasks
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -17,6 +20,9 @@ class Agent:
 
     points: ClassVar[tuple[Point, ...]] = ("offloading",)
     """The decision points at which it acts."""
+
+    device_classes: ClassVar[tuple[DeviceKind, ...] | None] = None
+    """Those whose tasks it admits and offloads, unless the scenario says otherwise. None means all."""
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     """Its settings, which scenarios and `--set` fill in, and which it finds in `self.settings`."""
@@ -36,6 +42,16 @@ class Agent:
     def rule(self) -> Rule | None:
         """A compiled rule that takes this agent's offloading decisions in the coming step, in place of `act`."""
         return None
+
+    def claim(self, tasks: Tasks, devices: Devices) -> Flags:
+        """Which of these `tasks` it will offload. If this is overridden, the agents listed before it keep the rest.
+
+        It must keep each application whole, and give the same answer when asked again. `devices` are those on the map.
+        """
+        return np.ones(tasks.rows, bool)
+
+    def hear(self, result: StepResult) -> None:
+        """Take note of a step's `result`. It comes after every step, in training and in evaluation."""
 
     def steer(self, result: StepResult, traffic: Any) -> None:
         """Set vehicles' speeds or routes after a step. Overriding this makes SUMO wait for every step."""

@@ -7,3 +7,7 @@ VIEWS = {
     "Admission-v0": "cosim.envs.admission:AdmissionView",
     "Slots-v0": "cosim.envs.slots:SlotsView",
 }
+"""The environments that a `View` defines."""
+
+BY_TASK = ("Tasks-v0", "Devices-v0")
+"""Those in which an action decides one task."""

@@ -2,24 +2,33 @@
 
 import weakref
 from collections.abc import Callable, Generator, Sequence
-from typing import Any, NamedTuple, Self
+from copy import deepcopy
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
 from cosim.loop.simulation import Simulation
-from cosim.loop.team import Outside, Team
+from cosim.loop.team import Caller, Team
 from cosim.loop.world import World
-from cosim.plugins import guarded
-from cosim.scenario.agent_entries import agent_class, steers, with_work
+from cosim.plugins import blaming, guarded
+from cosim.scenario.agent_entries import agent_class, agent_or_class, steers, with_work
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
 from cosim.scenario.yaml_files import validated
+from cosim.traffic.frame import KINDS
+from cosim_agents.agent import Agent
+from cosim_network.estimating import Rule
 from cosim_network.observations import Observation, Point, StepResult
 from cosim_network.randomness import generator
 from cosim_network.workload.settings import DeviceKind
 
 TRAFFIC_SEEDS = 8
 _CALLER = "the caller"
+
+Request = Observation | tuple[float, Rule | None]
+"""An observation or, for a caller that runs the kernel itself, how far it may, and the rule for the others' tasks."""
 
 
 def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, int]:
@@ -41,76 +50,66 @@ def preferring_replay(scenario: Scenario) -> Scenario:
     return scenario.model_copy(update={"traffic": traffic.model_copy(update={"backend": "replay"})})
 
 
-class Turn(NamedTuple):
-    """What follows an action."""
+class Driver:
+    """Runs a `world` again and again, pausing wherever the `caller` must act at one of these `points`.
 
-    observation: Observation
-    """The next request or, when `finished`, the last one again."""
-    results: list[StepResult]
-    """The steps that ended in between."""
-    finished: bool
-
-
-class Episodes:
-    """Runs a scenario again and again, pausing wherever one of `points` needs an action.
-
-    Admission and offloading are asked for as each step begins, and at each tick at which a task waits. `devices`
-    limits them to some classes of devices, and `reward` replaces the scenario's. A caller that never writes into a
-    step's result can save its `copy`.
+    `devices` limits the caller to some classes of devices, and `reward` replaces the scenario's.
     """
 
     def __init__(
         self,
-        scenario: Source,
-        points: Sequence[Point] = ("offloading",),
-        *,
-        devices: Sequence[DeviceKind] | None = None,
-        reward: Callable[[StepResult], float] | None = None,
-        copy: bool = True,
+        world: World,
+        points: Sequence[Point],
+        devices: Sequence[DeviceKind] | None,
+        reward: Callable[[StepResult], float] | None,
+        caller: Caller,
     ) -> None:
-        scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
-        caller = validated(AgentEntry, {"points": points, "devices": devices}, {})
+        entry = validated(AgentEntry, {"points": points, "devices": devices}, {})
         if reward is not None and not callable(reward):
             raise CosimError("`reward` must be a function. Name a file.py:function with set={'reward': ...}.")
-        if not caller.points or caller.devices == []:
+        if not entry.points or entry.devices == []:
             raise CosimError("With no `points` or no `devices`, there is nothing to decide.")
-        entries = with_work(scenario.agents | {_CALLER: caller})
-        self.world = World(preferring_replay(scenario))
-        self._team = Team(scenario.model_copy(update={"agents": entries}), self.world.system, {_CALLER: Outside()})
-        self._reward, self._copy = reward, copy
+        self.world, self._reward, ready = world, reward, dict[str, Agent]({_CALLER: caller})
+        entries = with_work(world.scenario.agents | {_CALLER: entry}, ready)
+        self._team = team = Team(world.scenario.model_copy(update={"agents": entries}), world.system, ready)
+        for label, each in entries.items():
+            if each.use and isinstance(agent_or_class(each.use), Agent):  # other environments may run beside this one
+                with blaming(f"Copying the agent {label}"):
+                    team.agents[label] = deepcopy(team.agents[label])
+        self.kinds = np.array([kind in (entry.devices or KINDS) for kind in KINDS])
+        """Whether the caller decides for each kind of device."""
         self.simulation: Simulation | None = None
-        self._requests: Generator[Observation, Any, None] | None = None
+        self._requests: Generator[Request, object, None] | None = None
 
-    def reset(self, seed: int, traffic_seed: int | None = None) -> Observation:
-        """Begin the world of `cosim run --seed SEED`, and return its first request."""
+    def begin(self, seed: int, traffic_seed: int | None = None) -> Simulation:
+        """Set up the world of `cosim run --seed SEED`. An `answer` of None then gives its first request."""
         self.close()
         self.simulation = Simulation(self.world, self._team, seed, traffic_seed)
         self._stop_traffic = weakref.finalize(self, self.simulation.close)  # also if nobody calls `close`
         if self._reward:
             self.simulation.scorer.reward = guarded(self._reward, "The reward")
         self._results: list[StepResult] = []
-        requests = self._play(self.simulation)
-        with uninterrupted():
-            observation = next(requests, None)
-        if observation is None:
-            raise CosimError("This scenario never asks for the decision that you want to take.")
-        self._observation, self._requests = observation, requests
-        return self._observation
+        self._requests = self._play(self.simulation)
+        return self.simulation
 
-    def step(self, action: Any) -> Turn:
-        """Answer the latest request."""
+    def answer(self, action: object) -> Request | None:
+        """Answer the latest request, and return the next one, or None if the episode has ended."""
         requests, self._requests = self.under_way(), None  # an episode that raises cannot go on
         try:
             with uninterrupted():
-                observation = requests.send(action)
-            self._observation = observation
-            self._requests = requests
+                request = requests.send(action)
         except StopIteration:
             self.close()
-        results, self._results = [result.copied() if self._copy else result for result in self._results], []
-        return Turn(self._observation, results, self._requests is None)
+            return None
+        self._requests = requests
+        return request
 
-    def under_way(self) -> Generator[Observation, Any, None]:
+    def take_results(self) -> list[StepResult]:
+        """The steps that have ended since the last call."""
+        results, self._results = self._results, []
+        return results
+
+    def under_way(self) -> Generator[Request, object, None]:
         """The current episode's requests, or an error if there is no such episode."""
         if self._requests is None:
             raise CosimError("No episode is under way. Call reset first.")
@@ -122,14 +121,66 @@ class Episodes:
         if self.simulation:
             self._stop_traffic()
 
+    def _play(self, simulation: Simulation) -> Generator[Request, object, None]:
+        while not simulation.finished:
+            result = yield from simulation.simulate()
+            self._results.append(result)
+            simulation.conclude(result)
+
+
+class Turn(NamedTuple):
+    """What follows an action."""
+
+    observation: Observation
+    """The next request or, when `finished`, the last one again."""
+    results: list[StepResult]
+    """The steps that ended in between."""
+    finished: bool
+
+
+class Episodes(Driver):
+    """Runs a scenario again and again, pausing wherever you must act.
+
+    Args:
+        scenario: As for `cosim.run`.
+        points: The decision points that you take. Admission and offloading are asked for as each step begins, and at
+            each tick at which a task waits.
+        devices: Limits those two to some classes of devices.
+        reward: A function of a step's result, in place of the scenario's.
+        copy: False saves copying each step's result, if you never write into one.
+    """
+
+    def __init__(
+        self,
+        scenario: Source | World,
+        points: Sequence[Point] = ("offloading",),
+        *,
+        devices: Sequence[DeviceKind] | None = None,
+        reward: Callable[[StepResult], float] | None = None,
+        copy: bool = True,
+    ) -> None:
+        if not isinstance(scenario, World):
+            scenario = World(preferring_replay(scenario if isinstance(scenario, Scenario) else load_scenario(scenario)))
+        super().__init__(scenario, points, devices, reward, Caller())
+        self._copy = copy
+
+    def reset(self, seed: int, traffic_seed: int | None = None) -> Observation:
+        """Begin the world of `cosim run --seed SEED`, or that on other traffic, and return its first request."""
+        self.begin(seed, traffic_seed)
+        if not isinstance(observation := self.answer(None), Observation):
+            raise CosimError("This scenario never asks for the decision that you want to take.")
+        self._observation = observation
+        return observation
+
+    def step(self, action: object) -> Turn:
+        """Answer the latest request with this `action`."""
+        if isinstance(observation := self.answer(action), Observation):
+            self._observation = observation
+        results = [result.copied() if self._copy else result for result in self.take_results()]
+        return Turn(self._observation, results, observation is None)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _play(self, simulation: Simulation) -> Generator[Observation, Any, None]:
-        while not simulation.finished:
-            result = yield from simulation.simulate()
-            self._results.append(result)
-            simulation.conclude(result)

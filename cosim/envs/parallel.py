@@ -1,68 +1,81 @@
-"""The PettingZoo form of a view, with an agent for each row. The agents share the reward."""
+"""The PettingZoo form of every environment."""
 
+from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import pettingzoo
-from gymnasium.spaces import Box, Space
+from gymnasium.spaces import Box
 from gymnasium.utils import EzPickle
 
-from cosim.envs.view import Session
+from cosim.envs import BY_TASK
+from cosim.envs.series import METADATA, Picture, short_name
+from cosim.envs.session import Session
+from cosim.envs.spaces import ActionSpace, Features, Info
+from cosim.envs.tasks.forms import TaskSession
 from cosim.errors import CosimError
 
 
 class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
-    """`cosim.ParallelEnv("cosim/Offloading-v0", ...)` takes the arguments of `gymnasium.make`."""
+    """An environment in which each agent has its own observation and action.
 
-    def __init__(self, name: str, render_mode: str | None = None, **arguments: Any) -> None:
-        EzPickle.__init__(self, name, **arguments)
-        self._session = Session(name, **arguments)
-        view = self._session.view
-        self.metadata = {"name": name, "render_modes": []}
-        self.render_mode = None
-        self.possible_agents = view.agents
+    Args:
+        name: Such as `"cosim/Devices-v0"`.
+        render_mode: With `"rgb_array"`, `render` returns a picture of the map.
+        arguments: Those that `gymnasium.make` takes for this name.
+    """
+
+    def __init__(self, name: str, render_mode: str | None = None, **arguments: object) -> None:
+        EzPickle.__init__(self, name, render_mode, **arguments)
+        self.name, self.arguments, self.render_mode = short_name(name), arguments, render_mode
+        self.metadata = METADATA | {"name": name}
+        self._session = session = (TaskSession if self.name in BY_TASK else Session)(self.name, **arguments)
+        if isinstance(session, TaskSession):
+            self.feature_names, self.option_names = session.feature_names, session.option_names
+        self.possible_agents = session.layout.agents
         self.agents: list[str] = []
-        self.observation_spaces = {agent: Box(0, 1, (view.features,), np.float32) for agent in view.agents}
-        self.action_spaces = {agent: deepcopy(view.action_space) for agent in view.agents}
-        self.state_space = Box(0, 1, (len(view.agents) * view.features,), np.float32)
-        self._state: Any = None
+        self.observation_spaces = {agent: session.layout.observation_space() for agent in self.possible_agents}
+        self.action_spaces = {agent: deepcopy(session.layout.action_space) for agent in self.possible_agents}
+        self.state_space = Box(0, 1, (session.state_size,), np.float32)
 
-    def observation_space(self, agent: str) -> Space[Any]:
+    def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Space[Any]:
+    def action_space(self, agent: str) -> ActionSpace:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], dict[str, Any]]:
-        observations = self._by_agent(self._session.reset(seed))
+    def reset(
+        self, seed: int | None = None, options: Info | None = None
+    ) -> tuple[dict[str, Features], dict[str, Info]]:
+        features, infos = self._session.reset(seed)
         self.agents = list(self.possible_agents)
-        return observations, {agent: {} for agent in self.agents}
+        return dict(zip(self.agents, features, strict=True)), dict(zip(self.agents, infos, strict=True))
 
-    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        self._session.episodes.under_way()
+    def step(
+        self, actions: Mapping[str, object]
+    ) -> tuple[dict[str, Features], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]]:
+        self._session.check_under_way()
         agents = self.possible_agents
         for agent in agents:
             if agent not in actions:
                 raise CosimError(f"The agent {agent} needs an action from {self.action_spaces[agent]}.")
-        features, reward, time_is_up, info = self._session.step([actions[agent] for agent in agents])
+        features, rewards, time_is_up, infos = self._session.step([actions[agent] for agent in agents])
         if time_is_up:
             self.agents = []
-        shared = (dict.fromkeys(agents, value) for value in (reward, False, time_is_up))
-        return self._by_agent(features), *shared, {agent: dict(info) for agent in agents}
+        return (
+            dict(zip(agents, features, strict=True)),
+            dict(zip(agents, rewards, strict=True)),
+            dict.fromkeys(agents, False),
+            dict.fromkeys(agents, time_is_up),
+            dict(zip(agents, infos, strict=True)),
+        )
 
-    def state(self) -> Any:
-        """Every agent's features, for a central critic."""
-        if self._state is None:
-            raise CosimError("There is no state yet. Call reset first.")
-        return self._state.copy()
+    def state(self) -> Features:
+        """For a central critic: every agent's features and, where an action decides a task, the network's load."""
+        return self._session.state()
 
-    def render(self) -> None:
-        """Nothing is drawn, whatever the `render_mode`."""
+    def render(self) -> Picture | None:
+        return self._session.picture() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
-        self._session.episodes.close()
-
-    def _by_agent(self, features: Any) -> dict[str, Any]:
-        self._state = features.flatten()
-        return dict(zip(self.possible_agents, features, strict=True))
+        self._session.close()

@@ -5,7 +5,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from cosim.envs import VIEWS
+from cosim.envs import BY_TASK, VIEWS
 
 
 def register_environments() -> None:
@@ -19,6 +19,9 @@ def register_environments() -> None:
 def _register(gymnasium: ModuleType) -> None:
     for name in VIEWS:
         gymnasium.register(f"cosim/{name}", "cosim.envs.single:Environment", kwargs={"name": name})
+    for name in BY_TASK:
+        single, vector = (f"cosim.envs.tasks.forms:{form}" for form in ("TaskEnvironment", "TaskVector"))
+        gymnasium.register(f"cosim/{name}", single, vector_entry_point=vector, kwargs={"name": name})
 
 
 class _AfterGymnasium:

@@ -1,39 +1,36 @@
 """The Gymnasium form of a view, in which one agent sees and sets every row."""
 
-from typing import Any
-
 import gymnasium
-import numpy as np
-from gymnasium.spaces import Box, MultiDiscrete
 from gymnasium.utils import EzPickle
 
-from cosim.envs.view import Session
+from cosim.envs.series import METADATA, Picture, short_name
+from cosim.envs.session import Session
+from cosim.envs.spaces import Features, Info
 
 
-class Environment(gymnasium.Env[Any, Any], EzPickle):
-    """What `gymnasium.make("cosim/...")` makes. It takes the arguments of `Session`."""
+class Environment(gymnasium.Env[Features, object], EzPickle):
+    """What `gymnasium.make` makes of a view. It takes the arguments of `Series`."""
 
-    def __init__(self, name: str, render_mode: str | None = None, **arguments: Any) -> None:
-        EzPickle.__init__(self, name, **arguments)
-        self._session = Session(name, **arguments)
-        view = self._session.view
-        agents, space = len(view.agents), view.action_space
-        self.observation_space = Box(0, 1, (agents * view.features,), np.float32)
-        if isinstance(space, Box):
-            self.action_space = Box(np.tile(space.low, agents), np.tile(space.high, agents))
-        else:
-            self.action_space = space if agents == 1 else MultiDiscrete([int(space.n)] * agents)
+    metadata = METADATA
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def __init__(self, name: str, render_mode: str | None = None, **arguments: object) -> None:
+        EzPickle.__init__(self, name, render_mode, **arguments)
+        self.name, self.arguments, self.render_mode = short_name(name), arguments, render_mode
+        self._session = Session(self.name, **arguments)
+        layout = self._session.layout
+        self.observation_space = layout.observation_space(len(layout.agents))
+        self.action_space = layout.joint_action_space()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Features, Info]:
         super().reset(seed=seed)
-        return self._session.reset(seed).ravel(), {}
+        return self._session.reset(seed)[0].ravel(), {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        features, reward, time_is_up, info = self._session.step(action)
-        return features.ravel(), reward, False, time_is_up, info
+    def step(self, action: object) -> tuple[Features, float, bool, bool, Info]:
+        features, rewards, time_is_up, infos = self._session.step(action)
+        return features.ravel(), rewards[0], False, time_is_up, infos[0]
 
-    def render(self) -> None:
-        """Nothing is drawn, whatever the `render_mode`."""
+    def render(self) -> Picture | None:  # type: ignore[override]
+        return self._session.picture() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
-        self._session.episodes.close()
+        self._session.close()

@@ -17,7 +17,7 @@ from cosim_network.kernel.state import NO_CHANNEL, Batch
 from cosim_network.memory import Flags, Floats, as_bytes, joined
 from cosim_network.merging import merge
 from cosim_network.network import Network
-from cosim_network.observations import System
+from cosim_network.observations import Point, System
 from cosim_network.workload.tasks import Tasks, concatenate
 
 
@@ -76,11 +76,11 @@ class Dispatcher:
                 self._held.append(tasks.take(wait))
                 tasks, priority = tasks.take(~wait), priority[~wait]
                 fill_batch(batch, tasks.records)
-        for index, (label, kinds) in enumerate(self._offloading.items()):
+        for index, label in enumerate(self._offloading):
             if len(self._offloading) == 1:
                 yield from self._offload(label, tasks, batch)
                 continue
-            rows = self._rows_of(tasks, kinds)
+            rows = self._rows_of("offloading", label, tasks)
             own = tasks.take(rows)
             yield from self._offload(label, own, fill_batch(self._own, own.records))
             choices = self._own.choices[: own.rows]
@@ -97,8 +97,8 @@ class Dispatcher:
     def _is_due(self, label: str) -> bool:
         return self._opening and isinstance(self._team.agents[label], Outside)
 
-    def _rows_of(self, tasks: Tasks, kinds: Flags) -> Flags:
-        return kinds[self._network.watch.frame[0].kind[tasks.device_row]]
+    def _rows_of(self, point: Point, label: str, tasks: Tasks) -> Flags:
+        return self._team.rows_of(point, label, tasks, self._network.watch.frame[0])
 
     def _offload(self, label: str, tasks: Tasks, batch: Batch) -> Asking[None]:
         if label not in self._rules and (tasks.rows or self._is_due(label)):
@@ -141,8 +141,8 @@ class Dispatcher:
             return column("wait", wait, (rows,), whole=True), priority
 
         wait, priority = np.zeros(tasks.rows, bool), np.full(tasks.rows, np.nan)
-        for label, kinds in self._admitting.items():
-            own = tasks.take(rows := self._rows_of(tasks, kinds))
+        for label in self._admitting:
+            own = tasks.take(rows := self._rows_of("admission", label, tasks))
             if own.rows or self._is_due(label):
                 asking = self._team.ask(label, self._network.observe("admission", own), partial(checked, own.rows))
                 wait[rows], priority[rows] = yield from asking

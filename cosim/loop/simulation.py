@@ -6,7 +6,8 @@ cuts that time into rows of the traces, and asks the agents that act once in eac
 
 import math
 import warnings
-from typing import Self
+from collections.abc import Callable, Generator
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -66,8 +67,10 @@ class Simulation:
                     f"An agent decides on {point}, but the scenario has no `{section}` section. See {example}."
                 )
         self._popularity = Popularity(scenario.services, key_of(seed, "services")) if scenario.services else None
+        self.run_until: Callable[[float], Generator[Any, Any, None]] = self._dispatcher.run_until
+        """Lets time pass within a step. An environment that takes the ticks in compiled code puts its own here."""
         self.slots = SlotScheduler(scenario.slots, world, team, seed) if scenario.slots else None
-        team.reset(seed)
+        team.reset(world, seed)
         self._step_ns, self._frame_ns = nanoseconds(scenario.step_s), nanoseconds(world.frame_s)
         self._now_ns = self._until_ns = self._frames = self._teleports = 0
         self._created: list[Tasks] = []
@@ -122,7 +125,7 @@ class Simulation:
         network.begin_step()
 
         while True:
-            yield from dispatcher.run_until(self._time_s(self._until_ns))
+            yield from self.run_until(self._time_s(self._until_ns))
             self._now_ns = self._until_ns
             if self._now_ns == (self.step + 1) * self._step_ns:
                 break
@@ -155,8 +158,9 @@ class Simulation:
         return result
 
     def conclude(self, result: StepResult) -> None:
-        """Add the reward and the user's metrics to a step's totals, and feed back into the traffic."""
+        """Add the reward and the user's metrics to a step's totals, tell the agents, and steer the traffic."""
         self.scorer.judge(result)
+        self.team.tell(result)
         for label in self.team.steering:
             with blaming(f"At step {result.step}, the agent {label}"):
                 agent = self.team.agents[label]

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.plugins import GIVEN, blaming
-from cosim.scenario.agent_entries import agent_class, duties, steers
+from cosim.loop.world import World
+from cosim.plugins import GIVEN, blaming, handed_to
+from cosim.scenario.agent_entries import agent_or_class, claims, duties, hears, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.traffic.frame import KINDS
 from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
@@ -19,8 +20,9 @@ from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError
 from cosim_network.memory import Flags
-from cosim_network.observations import Observation, Point, System
+from cosim_network.observations import Devices, Observation, Point, StepResult, System
 from cosim_network.randomness import generator
+from cosim_network.workload.tasks import Tasks
 
 Result = TypeVar("Result")
 Asking = Generator[Observation, Any, Result]
@@ -30,7 +32,14 @@ _FALLBACK = "(nearest)"
 
 
 class Outside(Agent):
-    """Stands for the code that drives the simulation, such as an environment's user."""
+    """A policy that acts through an environment. It is also asked as each step begins, whether or not a task waits."""
+
+    def enter(self, world: World, seed: int, kinds: Flags) -> None:
+        """Join a run of this `world` under this `seed`, in which it offloads for these `kinds` of devices."""
+
+
+class Caller(Outside):
+    """Stands for the code that drives the simulation, which pauses whenever this agent is asked."""
 
 
 class Team:
@@ -43,25 +52,50 @@ class Team:
             label: (ready or {}).get(label) or trained_agent(label, entry, system, scenario.shipped_weights)
             for label, entry in entries.items()
         }
-        self.steering = [label for label, agent in self.agents.items() if steers(type(agent))]
+        kinds = {label: type(agent) for label, agent in self.agents.items()}
+        self.steering = [label for label in kinds if steers(kinds[label])]
+        self._hearing = [label for label in kinds if hears(kinds[label])]
         self._posts: dict[Point, dict[str, Flags]] = {}
-        for (point, kind), label in duties(entries).items():
-            self._posts.setdefault(point, {}).setdefault(label, np.zeros(len(KINDS), bool))[KINDS.index(kind)] = True
+        for (point, kind), labels in duties(entries, kinds).items():
+            for label in labels:
+                post = self._posts.setdefault(point, {}).setdefault(label, np.zeros(len(KINDS), bool))
+                post[KINDS.index(kind)] = True
+        self._claiming = [label for label in kinds if label in self.at("offloading") and claims(kinds[label])]
         self.deciding_s = 0.0
         """Time spent in the agents' `act` since the last reset."""
 
-    def reset(self, seed: int) -> None:
+    def reset(self, world: World, seed: int) -> None:
         """Prepare every agent for a run. Its random stream depends on the decisions it takes, not its label."""
         self.deciding_s = 0.0
         for label, agent in self.agents.items():
             posts = [(point, kinds[label].tolist()) for point, kinds in self._posts.items() if label in kinds]
             agent.system, agent.rng = self._system, generator(seed, "agent", sorted(posts))
             with blaming(f"The agent {label}"):
+                if isinstance(agent, Outside):
+                    agent.enter(world, seed, self.at("offloading").get(label, np.zeros(len(KINDS), bool)))
                 agent.reset()
 
     def at(self, point: Point) -> dict[str, Flags]:
         """The agents at a decision point, each with the device classes that it decides for."""
         return self._posts.get(point, {})
+
+    def rows_of(self, point: Point, label: str, tasks: Tasks, devices: Devices) -> Flags:
+        """Which of these tasks an agent decides at a point. Of two that claim a task, the later one has it."""
+        posts, kind, free = self._posts[point], devices.kind[tasks.device_row], np.ones(tasks.rows, bool)
+        for other in reversed(self._claiming) if point == "offloading" else ():
+            with blaming(f"Claiming tasks, the agent {other}"):
+                claimed = free & posts[other][kind] & np.asarray(self.agents[other].claim(tasks, devices), bool)
+            if other == label:
+                return claimed
+            free &= ~claimed
+        return free & posts[label][kind]
+
+    def tell(self, result: StepResult) -> None:
+        """Hand a step's result to the agents that hear it."""
+        for label in self._hearing:
+            agent = self.agents[label]
+            with self.deciding(), blaming(f"At step {result.step}, the agent {label}"):
+                agent.hear(handed_to(agent, result))
 
     @contextmanager
     def deciding(self) -> Iterator[None]:
@@ -73,7 +107,7 @@ class Team:
     def ask(self, label: str, observation: Observation, use: Callable[[Any], Result]) -> Asking[Result]:
         """Get an agent's action, and return what `use` makes of it."""
         agent = self.agents[label]
-        if isinstance(agent, Outside):
+        if isinstance(agent, Caller):
             action = yield observation
         else:
             start_s = time.perf_counter()
@@ -93,10 +127,10 @@ class Team:
 
 def new_agent(label: str, entry: AgentEntry, system: System) -> Agent:
     """An entry's agent, with its settings and as yet without networks."""
-    kind = agent_class(str(entry.use))
+    found = agent_or_class(str(entry.use))
     with blaming(f"Making the agent {label}"):
-        agent = kind()
-    agent.settings, agent.system = kind.Settings(**entry.model_extra or {}), system
+        agent = found if isinstance(found, Agent) else found()
+    agent.settings, agent.system = found.Settings(**entry.model_extra or {}), system
     return agent
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cosim.errors import CosimError
-from cosim.plugins import blaming, lasting_reference_to, load_object
-from cosim.scenario.files import anchored, split_code
+from cosim.plugins import blaming, lasting_reference_to, load_object, split_code
+from cosim.scenario.files import anchored
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
 from cosim.traffic.frame import KINDS
@@ -17,8 +17,11 @@ from cosim_agents.catalogue import SHIPPED, shipped_agent
 from cosim_network.observations import Point
 from cosim_network.settings import Settings
 
-AgentChoice = str | Path | type[Agent]
-"""A shipped name, a folder from training, `file.py:Class[@folder]` or a class. Text may begin with `LABEL=`."""
+AgentChoice = str | Path | type[Agent] | Agent
+"""A shipped name, a folder from training, `file.py:Class[@folder]`, a class or an instance.
+
+Text may begin with `LABEL=`.
+"""
 
 PER_DEVICE_CLASS: tuple[Point, ...] = ("admission", "offloading")
 _CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
@@ -28,8 +31,11 @@ def label_and_use(choice: AgentChoice) -> tuple[str, str]:
     """The label under which a chosen agent appears in tables, and what it uses."""
     if inspect.isclass(choice):
         return choice.__name__, lasting_reference_to(choice)
+    if isinstance(choice, Agent):
+        return type(choice).__name__, lasting_reference_to(choice)
     if not isinstance(choice, str | Path):
-        raise CosimError(f"An agent is a name, a folder, file.py:Class or a class, not {choice!r:.60}.")
+        kinds = "a name, a folder, file.py:Class, or a class or instance of cosim.Agent"
+        raise CosimError(f"An agent is {kinds}, not {choice!r:.60}.")
     use = str(choice.absolute()) if isinstance(choice, Path) else choice  # a Path is never a shipped name
     if "=" in use and not Path((split_code(use) or (use,))[0]).exists():
         label, _, use = use.partition("=")
@@ -58,15 +64,22 @@ def add_agent(agents: dict[str, Any], choice: AgentChoice) -> str:
 
 def agent_class(use: str) -> type[Agent]:
     """The class that a shipped name or `file.py:Class` stands for."""
+    found = agent_or_class(use)
+    return type(found) if isinstance(found, Agent) else found
+
+
+def agent_or_class(use: str) -> Agent | type[Agent]:
+    """As `agent_class`, but an instance that the user gave is returned itself."""
     if use in SHIPPED:
         return shipped_agent(use)
     found = load_object(use)
-    if not (inspect.isclass(found) and issubclass(found, Agent)):
+    kind = found if inspect.isclass(found) else type(found)
+    if not issubclass(kind, Agent):
         raise CosimError(f"{use} must be a subclass of cosim.Agent or cosim.Learner.")
     if not isinstance(found.points, tuple | list) or not set(found.points) <= set(get_args(Point)):
         raise CosimError(f"The points of {use} must be a tuple of: {', '.join(get_args(Point))}.")
-    if not found.points and not steers(found):
-        raise CosimError(f"{use} has neither `points` nor a method `steer`, so it would do nothing.")
+    if not found.points and not steers(kind) and not hears(kind):
+        raise CosimError(f"{use} has neither `points` nor a method `steer` or `hear`, so it would do nothing.")
     if not (inspect.isclass(found.Settings) and issubclass(found.Settings, Settings)):
         raise CosimError(f"The Settings of {use} must be a subclass of cosim.Settings.")
     if taken := found.Settings.model_fields.keys() & AgentEntry.model_fields.keys():
@@ -79,28 +92,45 @@ def steers(agent: type[Agent]) -> bool:
     return agent.steer is not Agent.steer
 
 
+def hears(agent: type[Agent]) -> bool:
+    """Whether an agent takes note of each step's result."""
+    return agent.hear is not Agent.hear
+
+
+def claims(agent: type[Agent]) -> bool:
+    """Whether an agent picks the tasks that it offloads, and leaves the rest to those before it."""
+    return agent.claim is not Agent.claim
+
+
 def resolve_agents(scenario: Scenario, origins: Origins) -> Scenario:
     """Fill in each `located` entry, and leave out the agents whose every decision a later one has taken."""
     entries = {label: _resolved(label, entry, origins) for label, entry in scenario.agents.items()}
     return scenario.model_copy(update={"agents": with_work(entries)})
 
 
-def with_work(entries: dict[str, AgentEntry]) -> dict[str, AgentEntry]:
-    """The entries that take a decision or steer."""
-    deciding = set(duties(entries).values())
-    return {
-        label: entry for label, entry in entries.items() if label in deciding or steers(agent_class(str(entry.use)))
-    }
-
-
-def duties(entries: dict[str, AgentEntry]) -> dict[tuple[Point, str], str]:
-    """The label of the agent at each decision point, for each class of devices."""
-    return {
-        (point, kind): label
+def with_work(entries: dict[str, AgentEntry], ready: dict[str, Agent] | None = None) -> dict[str, AgentEntry]:
+    """The entries that take a decision, steer or only listen. `ready` holds the agents that have no `use`."""
+    kinds = {
+        label: type(ready[label]) if ready and label in ready else agent_class(str(entry.use))
         for label, entry in entries.items()
-        for point in entry.points or ()
-        for kind in (entry.devices if point in PER_DEVICE_CLASS and entry.devices is not None else KINDS)
     }
+    deciding = {label for labels in duties(entries, kinds).values() for label in labels}
+    return {
+        label: entry
+        for label, entry in entries.items()
+        if label in deciding or steers(kinds[label]) or (hears(kinds[label]) and not kinds[label].points)
+    }
+
+
+def duties(entries: dict[str, AgentEntry], kinds: dict[str, type[Agent]]) -> dict[tuple[Point, str], list[str]]:
+    """The label of the agent at each decision point, for each class of devices, and then those that claim tasks."""
+    labels: dict[tuple[Point, str], list[str]] = {}
+    for label, entry in entries.items():
+        for point in entry.points or ():
+            shares = point == "offloading" and claims(kinds[label])
+            for kind in entry.devices if point in PER_DEVICE_CLASS and entry.devices is not None else KINDS:
+                labels[point, kind] = [*labels.get((point, kind), ()), label] if shares else [label]
+    return labels
 
 
 def located(label: str, entry: AgentEntry) -> AgentEntry:
@@ -119,9 +149,11 @@ def located(label: str, entry: AgentEntry) -> AgentEntry:
 
 def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     use, weights, settings = str(entry.use), entry.weights, dict(entry.model_extra or {})
-    agent = agent_class(use)
+    agent = agent_or_class(use)
+    if isinstance(agent, Agent) and isinstance(own := getattr(agent, "settings", None), agent.Settings):
+        settings = own.model_dump() | settings
     if weights:
-        if not issubclass(agent, Learner):
+        if not issubclass(agent_class(use), Learner):
             raise CosimError(f"The agent {label} does not learn, so it takes no weights.")
         settings = read_card(weights).settings | settings
     points = list(agent.points) if entry.points is None else entry.points
@@ -134,4 +166,6 @@ def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     for key, value in checked:
         if isinstance(value, Path):
             settings[key] = str((folder_of(origins.get(("agents", label, key), "")) / value.expanduser()).resolve())
-    return AgentEntry(use=use, weights=weights, points=points, devices=entry.devices, **settings)
+    devices = agent.device_classes if entry.devices is None else entry.devices
+    resolved = {"use": use, "weights": weights, "points": points, "devices": devices, **settings}
+    return validated(AgentEntry, resolved, origins, within=("agents", label))

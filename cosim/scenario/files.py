@@ -1,5 +1,6 @@
 """The places where a scenario names a file of the user's."""
 
+import inspect
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from cosim.cache import cache_dir
+from cosim.plugins import lasting_reference_to, split_code
+from cosim_agents.agent import Agent
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps import SHIPPED_MAPS
 
@@ -20,19 +23,21 @@ _FILES = (
     "workload.types.*.dag.file",
     "agents.*.weights",
 )
-_CODE = ("reward", "metrics.*", "workload.function", "radio.path_loss", "radio.base_station_path_loss")
-
-
-def split_code(reference: str) -> tuple[str, str] | None:
-    """The file and the name in `file.py:name`; None if the text has another form."""
-    file, _, name = reference.rpartition(":")
-    return (file, name) if file.endswith(".py") else None
+_CODE = (
+    "reward",
+    "metrics.*",
+    "workload.function",
+    "radio.path_loss",
+    "radio.base_station_path_loss",
+    "sidelink.path_loss",
+)
 
 
 def plain(data: Any) -> Any:
     """A copy in dicts, lists and Python's own numbers, in which no two places share an object, as aliases do.
 
-    A networkx graph becomes the path of a file that holds it.
+    A networkx graph or a data frame becomes the path of a file that holds it, and an agent or a callable object a
+    `file.py:name`. Classes and functions stay as they are.
     """
     if isinstance(data, Mapping):
         return {key: plain(value) for key, value in data.items()}
@@ -40,6 +45,12 @@ def plain(data: Any) -> Any:
         from cosim_maps.graphml import store_graph
 
         return str(store_graph(data, cache_dir()))
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):  # sites, tasks or positions
+        from cosim.scenario.frames import store_frame
+
+        return str(store_frame(data))
+    if isinstance(data, Agent) or (callable(data) and not (inspect.isclass(data) or inspect.isfunction(data))):
+        return lasting_reference_to(data)
     if isinstance(data, list | tuple):
         return [plain(value) for value in data]
     return data.tolist() if isinstance(data, np.generic | np.ndarray) else data
@@ -62,6 +73,8 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
                 visit(data.get(name), key, parts[1:])
             elif isinstance(data.get(name), str | Path):
                 data[name] = rewritten(key, str(data[name]))
+            elif key not in _FILES and callable(data.get(name)):
+                data[name] = rewritten(key, lasting_reference_to(data[name]))
 
     scenario = plain(scenario)
     agents = scenario.get("agents")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
@@ -63,6 +64,8 @@ def _represent_float(dumper: yaml.SafeDumper, value: float) -> yaml.Node:
 
 
 _Dumper.add_representer(float, _represent_float)
+for _code in (type, FunctionType):  # as a training records the command that began it
+    _Dumper.add_multi_representer(_code, lambda dumper, code: dumper.represent_str(code.__name__))
 
 
 def dump(data: Any, inline: bool = False) -> str:

@@ -1,16 +1,18 @@
 """A scenario's tasks, step by step: from its types, the user's trace and the user's function."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cosim.errors import CosimError
 from cosim.loop.population import Population
-from cosim.plugins import OwnFunctions
+from cosim.plugins import OwnFunctions, load_object
 from cosim.workload.files import read_dag, read_trace
 from cosim_network.actions import ActionError, column
+from cosim_network.memory import Longs
 from cosim_network.observations import Devices
 from cosim_network.randomness import generator, key_of, uniforms
 from cosim_network.vehicle_classes import classes_named
@@ -23,7 +25,7 @@ SINGLE_TASK = 0
 """The node of a task that is an application by itself."""
 
 _NEEDED = ("device_row", "size_bits", "cycles", "deadline_s")
-_OPTIONAL = ("result_bits", "priority")
+_OPTIONAL = ("result_bits", "priority", "type")
 
 
 class Workload:
@@ -46,13 +48,22 @@ class Workload:
         nodes = iter(first_nodes[1:])
         self.arrivals = Arrivals(settings, self.graph, [list(islice(nodes, len(pool))) for pool in pools])
 
-        names = [*settings.types, *(trace.type_names if trace else ()), *["custom"] * bool(settings.function)]
+        self.function_types = _types_of(settings.function)
+        names = [*settings.types, *(trace.type_names if trace else ()), *self.function_types]
         self.type_names = tuple(dict.fromkeys([*names, *other_types]))
         self.trace, self.trace_device_ids = NO_TASKS, []
         if trace:
             type_index = np.array([self.type_names.index(name) for name in trace.type_names], np.int32)
             self.trace = trace.tasks.replace(type=type_index[trace.tasks.type], node=trace.tasks.node + next(nodes))
             self.trace_device_ids = trace.device_ids
+
+
+def _types_of(function: str | None) -> Sequence[str]:
+    """The types that a workload function lists. Agents and tables need them all before its first task."""
+    names = getattr(load_object(function), "types", ["custom"]) if function else []
+    if function and not (isinstance(names, list | tuple) and names and all(isinstance(name, str) for name in names)):
+        raise CosimError(f'The `types` of {function} must be a list of names, such as ["video", "map"].')
+    return names
 
 
 class TaskStream:
@@ -129,10 +140,12 @@ class TaskStream:
             return NO_TASKS
         given = self._function(step, devices.replace(), generator(self._seed, "workload function", step))
         try:
-            if not isinstance(given, Mapping) or not {*_NEEDED} <= given.keys() <= {*_NEEDED, *_OPTIONAL}:
+            if not hasattr(given, "keys") or not {*_NEEDED} <= {*given.keys()} <= {*_NEEDED, *_OPTIONAL}:
                 raise ActionError(f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}")
             count = np.size(given["device_row"])
-            columns = {name: column(name, values, (count,), name == "device_row") for name, values in given.items()}
+            given = {**given, "type": self._type_numbers(given.get("type", self._workload.function_types[0]))}
+            whole = "device_row", "type"
+            columns = {name: column(name, values, (count,), name in whole) for name, values in given.items()}
             if any((values < 0).any() for values in columns.values()) or not columns["deadline_s"].all():
                 raise ActionError("no value may be negative, and deadline_s must be above 0")
             if (columns["device_row"] >= len(devices.device)).any():
@@ -140,5 +153,14 @@ class TaskStream:
         except ActionError as error:
             raise CosimError(f"The workload function's result is wrong: {error}.") from None
         columns["deadline_s"] = columns["deadline_s"] + time_s
-        kind, device = self._workload.type_names.index("custom"), devices.device[columns["device_row"]]
-        return Tasks.of(count, device=device, type=kind, node=SINGLE_TASK, created_s=time_s, **columns)
+        device = devices.device[columns["device_row"]]
+        return Tasks.of(count, device=device, node=SINGLE_TASK, created_s=time_s, **columns)
+
+    def _type_numbers(self, types: ArrayLike) -> Longs:
+        known, (names, which) = self._workload.type_names, np.unique(np.asarray(types, str), return_inverse=True)
+        if unknown := [name for name in names.tolist() if name not in known]:
+            raise ActionError(
+                f"the type {unknown[0]!r} is none of {', '.join(known)}. "
+                f"List its own types on the function, as in `my_tasks.types = {unknown[:3]}`"
+            )
+        return np.array([known.index(name) for name in names], int)[which]
