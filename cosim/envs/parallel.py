@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 import pettingzoo
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Space
 from gymnasium.utils import EzPickle
 
 from cosim.envs import BY_TASK
@@ -38,7 +38,7 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         self.action_spaces = {agent: deepcopy(session.layout.action_space) for agent in self.possible_agents}
         self.state_space = Box(0, 1, (session.state_size,), np.float32)
 
-    def observation_space(self, agent: str) -> Box:
+    def observation_space(self, agent: str) -> Space[Features]:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> ActionSpace:

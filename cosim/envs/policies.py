@@ -125,7 +125,7 @@ class _PolicyAgent(Outside):
         if not self._per_agent:
             action = self._predictors[0](features.flatten(), None if masks is None else masks.ravel())
             return layout.numbers(action, len(features))
-        actions = np.zeros((len(features), *layout.action_space.shape or (1,)))
+        actions = np.zeros((len(features), *(layout.action_space.shape or (1,))))
         for row in np.flatnonzero(acting).tolist():
             action = self._predictors[row](features[row].copy(), None if masks is None else masks[row])
             actions[row] = layout.numbers(action, 1)

@@ -6,6 +6,7 @@ from cosim.envs.spaces import Features, Info
 from cosim.envs.view import view_class
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
+from cosim_network.observations import StepResult
 
 
 class Session:
@@ -36,7 +37,7 @@ class Session:
         episodes, view, agents = self._episodes, self.view, len(self.layout.agents)
         episodes.under_way()
         with uninterrupted():
-            checked, results, finished = self.layout.checked(actions), [], False
+            checked, results, finished = self.layout.checked(actions), list[StepResult](), False
             while not (results or finished):
                 self._observation, results, finished = episodes.step(view.action(self._observation, checked))
                 if not view.whole_steps:

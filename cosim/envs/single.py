@@ -29,7 +29,7 @@ class Environment(gymnasium.Env[Features, object], EzPickle):
         features, rewards, time_is_up, infos = self._session.step(action)
         return features.ravel(), rewards[0], False, time_is_up, infos[0]
 
-    def render(self) -> Picture | None:  # type: ignore[override]
+    def render(self) -> Picture | None:
         return self._session.picture() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:

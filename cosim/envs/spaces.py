@@ -1,10 +1,10 @@
 """Agents' spaces and actions, which every environment puts together and checks in the same way."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete, Space
 from numpy.typing import NDArray
 
 from cosim.errors import CosimError
@@ -22,9 +22,9 @@ class Layout(NamedTuple):
     features: int
     action_space: ActionSpace
 
-    def observation_space(self, agents: int = 1) -> Box:
+    def observation_space(self, agents: int = 1) -> Space[Features]:
         """The features of so many `agents`, one after another."""
-        return Box(0, 1, (agents * self.features,), np.float32)
+        return cast(Space[Features], Box(0, 1, (agents * self.features,), np.float32))
 
     def joint_action_space(self) -> ActionSpace:
         """All agents' actions, one after another."""
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
         columns = math.prod(self.action_space.shape or ())
         try:
             array = np.asarray(actions, float)
-        except (TypeError, ValueError, RuntimeError):
+        except (TypeError, ValueError, RuntimeError, OverflowError):
             array = np.empty(0)
         agents = len(self.agents)
         if array.size != rows * columns or (array.ndim > 1 and len(array) not in (rows, rows // agents)):
@@ -60,7 +60,7 @@ class Layout(NamedTuple):
             return array.reshape(len(array), *space.shape).clip(space.low, space.high)
         if (array % 1).any() or (array < 0).any() or (array >= self.choices).any():
             raise self.refusal(actions, len(array))
-        return array.astype(np.int64).reshape(len(array), *space.shape or ())
+        return array.astype(np.int64).reshape(len(array), *(space.shape or ()))
 
     def refusal(self, actions: object, rows: int) -> CosimError:
         """For so many `rows` of `actions` that have the right shape, but lie outside the space."""

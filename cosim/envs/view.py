@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pkgutil import resolve_name
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -12,8 +12,6 @@ from cosim.envs import VIEWS
 from cosim.envs.spaces import Features, Layout
 from cosim.loop.world import World
 from cosim_network.observations import Observation, Point, StepResult
-
-Amount = TypeVar("Amount", float, NDArray[np.float64])
 
 
 class View(ABC):
@@ -64,6 +62,6 @@ def view_class(name: str) -> type[View]:
     return resolve_name(VIEWS[name])
 
 
-def squashed(values: Amount) -> Amount:
+def squashed(values: Any) -> Any:
     """x / (1 + x), which brings an amount without a limit into the range from 0 to 1."""
     return values / (1 + values)

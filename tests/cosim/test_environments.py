@@ -62,7 +62,7 @@ def test_the_reward_can_be_replaced():
 
 
 def test_features_hold_no_task_of_the_future():
-    env = cosim.ParallelEnv(NAME, set={"workload.timing": "continuous"}, **SHORT)
+    env = cosim.ParallelEnv(NAME, **SHORT)
     assert not any(row[:2].any() for row in env.reset(seed=0)[0].values())
     features = env.step({agent: env.action_space(agent).sample() for agent in env.agents})[0]
     assert any(row[:2].all() for row in features.values())
@@ -90,7 +90,8 @@ def test_a_wrong_action_is_refused(action):
 
 def test_environments_without_a_seed_meet_different_worlds():
     vector = gymnasium.make_vec(NAME, 2, "sync", **SHORT)
-    one, other = vector.reset()[0]
+    vector.reset()
+    one, other = vector.step(np.zeros(vector.action_space.shape))[0]
     assert (one != other).any()
 
 
@@ -151,5 +152,6 @@ def test_the_native_interface_returns_outcomes_by_task_and_deciding_step():
         while not finished:
             decided |= dict.fromkeys(observation.tasks.task_id.tolist(), observation.step)
             observation, results, finished = episodes.step(cosim.LOCAL)
-            ended |= dict(results[0].outcomes[["task_id", "step"]].tolist())
+            for result in results:
+                ended |= dict(result.outcomes[["task_id", "step"]].tolist())
     assert ended == decided and len(ended) > 200

@@ -16,9 +16,10 @@ from cosim_network.radio.association import position
 
 _OF_DEVICE = ("present", "x", "y", "speed", "time_in_cell", "upload_backlog", "battery")
 _OF_TASK = ("has_task", "size", "cycles", "result", "time_left", "priority", "parents", "children")
-_OF_OPTION = ("reachable", "rate", "band_wait", "hops", "cpu_speed", "cpu_wait", "holds_parents")
+_OF_OPTION = ("reachable", "rate", "band_wait", "hops", "cpu_speed", "cpu_wait", "holds_parents", "holds_service")
 _ESTIMATED = ("delay", "energy", "in_time", "merit")
-REACHABLE, RATE, BAND_WAIT, HOPS, CPU_SPEED, CPU_WAIT, HOLDS_PARENTS, DELAY, ENERGY, IN_TIME, MERIT = range(11)
+REACHABLE, RATE, BAND_WAIT, HOPS, CPU_SPEED, CPU_WAIT, HOLDS_PARENTS, HOLDS_SERVICE = range(8)
+DELAY, ENERGY, IN_TIME, MERIT = range(8, 12)
 HAS_TASK = len(_OF_DEVICE)
 _TYPES = HAS_TASK + len(_OF_TASK)
 
@@ -111,7 +112,8 @@ def describe_task(turns: Turns, row: int, line: int) -> None:
         possible = target == LOCAL or (target != NOWHERE and reachable(state, device, host))
         board.masks[line, column] = possible
         if not possible:
-            seen[at + DELAY * count * board.estimates] = board.estimates  # it would take for ever
+            if board.estimates:
+                seen[at + DELAY * count] = 1.0
             continue
         node = state.nodes[host]
         seen[at + REACHABLE * count] = 1.0
@@ -119,6 +121,8 @@ def describe_task(turns: Turns, row: int, line: int) -> None:
         wait_s = state.cloud_planned_s * state.cloud_link_shared if target == CLOUD else node_wait_s(state, host)
         seen[at + CPU_WAIT * count] = _squashed(wait_s, WAIT_S)
         seen[at + HOLDS_PARENTS * count] = _share_of_parents_at(state, batch, row, target)
+        needs_service = task.service != NONE and host < state.cloud
+        seen[at + HOLDS_SERVICE * count] = not needs_service or state.services.holdings[host, task.service].held
         if target != LOCAL:
             if target > state.cloud:
                 peer = target - own_node(state, 0)

@@ -1,7 +1,6 @@
 """These environments as Gymnasium takes them: one world, or many in one call."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import gymnasium
 import numpy as np
@@ -62,7 +61,7 @@ class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
         """The observation and then the load of the whole network, for a central critic."""
         return self._worlds.state(0)
 
-    def render(self) -> Picture | None:  # type: ignore[override]
+    def render(self) -> Picture | None:
         return self._worlds.picture(0) if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
@@ -81,7 +80,7 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
 
     def __init__(self, name: str, num_envs: int = 1, render_mode: str | None = None, **arguments: object) -> None:
         EzPickle.__init__(self, name, num_envs, render_mode, **arguments)
-        if not isinstance(num_envs, Integral) or not 1 <= num_envs <= MAX_WORLDS:
+        if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= MAX_WORLDS:
             raise CosimError(f"num_envs must be a whole number from 1 to {MAX_WORLDS:,}, not {num_envs!r:.60}.")
         self.name, self.arguments, self.render_mode, self.num_envs = name, arguments, render_mode, int(num_envs)
         self._worlds = worlds = Worlds(name, self.num_envs, arguments)
@@ -97,13 +96,14 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Features, Info]:
         """One `seed` gives the worlds that seed and those after it. `options` may hold Gymnasium's `reset_mask`."""
-        worlds = np.arange(self.num_envs)
-        seeds = [None] * self.num_envs if seed is None else list(seed if np.ndim(seed) else seed + worlds)  # type: ignore[arg-type]
+        seeds: Sequence[int | None] = [None] * self.num_envs
+        if seed is not None:
+            seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
         chosen = np.asarray((options or {}).get("reset_mask", self._all), bool)
-        if len(seeds) != self.num_envs or chosen.shape != worlds.shape:
+        if len(seeds) != self.num_envs or chosen.shape != self._all.shape:
             raise CosimError(f"A list of seeds and a reset_mask need an entry for each of the {self.num_envs} worlds.")
         super().reset(seed=None if seeds[0] is None else int(seeds[0]))
-        for world in worlds[chosen].tolist():
+        for world in np.flatnonzero(chosen).tolist():
             self._worlds.reset(world, seeds[world])
             self._ended[world] = False
         return self._features.copy(), self._info()
@@ -135,7 +135,7 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
         """A row per world of its observation and then the load of its whole network, for a central critic."""
         return np.array([self._worlds.state(world) for world in range(self.num_envs)])
 
-    def render(self) -> tuple[Picture, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Picture, ...] | None:
         return tuple(map(self._worlds.picture, range(self.num_envs))) if self.render_mode == "rgb_array" else None
 
     def close_extras(self, **_: object) -> None:

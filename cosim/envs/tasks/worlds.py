@@ -21,6 +21,8 @@ from cosim_network.memory import NONE, Flags, FloatGrid
 from cosim_network.observations import Devices, Observation
 from cosim_network.workload.tasks import Tasks
 
+_WHOLE = int, np.integer
+
 
 class _SeatedCaller(Caller):
     seats: Seats
@@ -122,7 +124,7 @@ class Worlds:
     def step(self, actions: object) -> Sequence[int]:
         """Carry out an action for each seat of each world. Returns the worlds for which `go_on` must follow."""
         board = self.board
-        if isinstance(actions, int | np.integer) and board.actions.size == 1:
+        if isinstance(actions, _WHOLE) and board.actions.size == 1 and 0 <= actions < 2**31:
             board.actions[0, 0] = actions
         else:
             board.actions[:] = self.layout.numbers(actions, len(board.actions))
@@ -152,7 +154,7 @@ class Worlds:
         turns = self._runs[world].seats.turns
         if self.board.by_device:
             return turns.holder.tolist()
-        return [NONE if row == NONE else int(turns.batch.tasks[row]["device"]) for row in turns.row]  # type: ignore[index]
+        return [NONE if row == NONE else int(turns.batch.tasks[row]["device"]) for row in turns.row]
 
     def state(self, world: int) -> Features:
         """All its seats' features, and then the waits at all servers, in all bands and for the cloud."""

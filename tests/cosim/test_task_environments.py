@@ -1,0 +1,279 @@
+import pickle
+import signal
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test.state_test import test_parallel_env as state_test
+
+import cosim
+from cosim.running import summary_of
+
+TASKS, DEVICES = "cosim/Tasks-v0", "cosim/Devices-v0"
+EVERYTHING = ["target", "share", "cpu_speed", "power"]
+SHORT = {"scenario": "starter", "steps": 3, "traffic_seeds": 1}
+FIGURES = ("tasks_created", "mean_objective", "mean_energy_j", "success_rate", "local_share", "split_share")
+REPLAY = {"traffic.backend": "replay"}
+
+
+def column(env, name):
+    names = env.unwrapped.feature_names
+    return [index for index, each in enumerate(names) if each.startswith(f"{name}.")] or names.index(name)
+
+
+def play(env, policy, seed=0):
+    """The rewards and the summary of an episode."""
+    (observation, info), rewards = env.reset(seed=seed), []
+    while "summary" not in info:
+        observation, reward, _, _, info = env.step(policy(observation))
+        rewards.append(reward)
+    return np.array(rewards), info["summary"]
+
+
+def summary(scenario, agent, steps, **changes):
+    return summary_of(cosim.load_scenario(scenario, agent=agent, steps=steps, set=REPLAY | changes))
+
+
+def figures(summary):
+    return [summary[name] for name in FIGURES]
+
+
+def scrambling(space):
+    """A policy whose action changes with any feature's last digits."""
+
+    def policy(observation):
+        rng = np.random.default_rng(observation.view(np.uint32).sum())
+        if isinstance(space, gymnasium.spaces.Box):
+            return rng.uniform(-1, 1, space.shape)
+        return rng.integers(getattr(space, "nvec", None) if space.shape else space.n)
+
+    return policy
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [TASKS, DEVICES])
+@pytest.mark.parametrize(
+    "design", [{}, {"controls": EVERYTHING}, {"controls": ["target", "share"], "continuous": True}]
+)
+def test_both_libraries_checkers_pass(name, design):
+    check_env(gymnasium.make(name, **SHORT, **design).unwrapped)
+    parallel_api_test(cosim.ParallelEnv(name, **SHORT, **design), 200)
+    parallel_seed_test(lambda: cosim.ParallelEnv(name, **SHORT, **design), 50)
+    state_test(cosim.ParallelEnv(name, **SHORT, **design))
+
+
+@pytest.mark.parametrize(("scenario", "tolerance"), [("city", 0.002), ("v2v-city", 0.01)])
+def test_greedy_scores_as_in_a_run(scenario, tolerance):
+    """Peers that stand together can differ by less than a float32 feature shows, so other ones win such ties."""
+    env = gymnasium.make(TASKS, scenario=scenario, steps=5, evaluation=True)
+    delay = column(env, "delay")
+    played = play(env, lambda observation: observation[delay].argmin())[1]
+    assert played["mean_objective"] == pytest.approx(summary(scenario, "greedy", 5)["mean_objective"], rel=tolerance)
+
+
+@pytest.mark.parametrize("agent", ["local", "cloud", "nearest", "nearest-in-time", "random", "greedy", "best-split"])
+def test_a_heuristics_choices_can_be_played_and_are_never_masked(agent):
+    from cosim_agents.catalogue import shipped_agent
+
+    actions = []
+
+    class Copying(shipped_agent(agent)):
+        def act(self, observation):
+            action, options = super().act(observation), cosim.estimate(observation).target
+            full_hz = observation.access.cpu_hz[observation.tasks.device_row]
+            speed = 1 if action.cpu_hz is None else np.fmin(action.cpu_hz / full_hz, 1)
+            scores = np.arange(options.shape[1]) == (options == action.target[:, None]).argmax(axis=1)[:, None]
+            parts = np.broadcast_arrays(1 if action.share is None else action.share, (speed - 0.1) / 0.9, scores[:, 0])
+            actions.extend(2 * np.column_stack([scores, *parts[:2]]) - 1)
+            return action
+
+    changes = {"objective.energy_weight": 1}
+    expected = summary("v2v-city", Copying, 2, **changes)
+    design = {"controls": EVERYTHING[:3], "continuous": True}
+    env = gymnasium.make(TASKS, scenario="v2v-city", steps=2, evaluation=True, set=changes, **design)
+    recorded = iter(actions)
+    assert figures(play(env, lambda _: next(recorded))[1]) == pytest.approx(figures(expected), rel=1e-6)
+
+
+@pytest.mark.parametrize("credit", ["settled", "actual"])
+@pytest.mark.parametrize("steps", [3, 40])
+def test_rewards_add_up_to_the_real_objective_even_when_batteries_empty_and_queues_grow(credit, steps):
+    compute = {"vehicle": {"battery_j": 1}} if steps == 3 else {"vehicle": {"cpu_hz": 1e6}}
+    changes = {"compute": compute, "objective.energy_weight": 1, "workload.rate_scale": 1 if steps == 3 else 8}
+    env = gymnasium.make(TASKS, **SHORT | {"steps": steps}, set=changes, credit=credit)
+    rewards, figures = play(env, lambda _: 0)
+    assert len(rewards) < figures["tasks_created"] if steps == 3 else len(rewards) > 2**14
+    assert -rewards.sum() == pytest.approx(figures["mean_objective"] * figures["tasks_created"], rel=1e-6)
+
+
+def test_a_lone_task_is_charged_its_delay_as_it_is_decided():
+    scenario = {
+        "map": None,
+        "steps": 3,
+        "traffic": {"mobility": "random_direction", "vehicles": 1, "speed_mps": 0, "area_m": [100, 100]},
+        "sites": {"grid": {"columns": 1, "rows": 1, "spacing_m": 100}},
+        "workload": {"types": {"one": {"per_step": [1], "size_bits": 1e6, "cycles": 3e8, "deadline_s": 1}}},
+    }
+    env = gymnasium.make(TASKS, scenario=scenario)
+    observation, info = env.reset(seed=0)
+    seen = dict(zip(env.unwrapped.feature_names, observation.tolist(), strict=True))
+    expected = {"size": 0.5, "cycles": 3 / 13, "time_left": 0.5, "type.one": 1, "cpu_speed.device": 1 / 11}
+    expected |= {"delay.device": 0.75, "energy.device": 0.75, "delay.server_1": 1, "merit.server_0": 1, "speed": 0}
+    assert {name: seen[name] for name in expected} == pytest.approx(expected)
+    assert info["action_mask"].tolist() == env.unwrapped.action_masks().tolist() == [1, 1, 1, 0, 0, 0]
+    assert [env.step(action)[1] for action in (0, 5)] == pytest.approx([-0.3, -0.3])  # 5 is masked, so it stays too
+
+    slow = gymnasium.make(TASKS, scenario=scenario, controls=["target", "cpu_speed"], levels=3)
+    slow.reset(seed=0)
+    assert slow.step([0, 1])[1] == pytest.approx(-0.3 / 0.55)
+
+
+def test_raw_features_are_the_same_without_the_estimates():
+    raw, whole = (gymnasium.make(TASKS, scenario="v2v-city", steps=2, evaluation=True, estimates=e) for e in (0, 1))
+    count, rows = len(raw.unwrapped.feature_names), [[], []]
+    for env, seen in zip((raw, whole), rows, strict=True):
+        play(env, lambda observation, seen=seen: seen.append(observation[:count]) or len(seen) % 7)
+    assert whole.unwrapped.feature_names[:count] == raw.unwrapped.feature_names
+    assert np.array_equal(*rows) and 0 <= np.min(rows) and np.max(rows) <= 1
+    assert np.array(rows[0])[:, column(raw, "contact")].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "scenario", "arguments"),
+    [
+        (TASKS, "city", {}),
+        (TASKS, "partial-city", {"controls": EVERYTHING, "continuous": True}),
+        (TASKS, "city", {"devices": ["pedestrian"], "controls": ["share"]}),
+        (TASKS, "dqn-tsao-paper", {"agent": "greedy"}),
+        (DEVICES, "partial-city", {"controls": EVERYTHING, "learners": 40}),
+        (DEVICES, "v2v-city", {"devices": ["vehicle"], "agent": "heft", "learners": 5}),
+        ("cosim/Offloading-v0", "starter", {}),
+        ("cosim/Placement-v0", "hkdmp-paper", {}),
+        ("cosim/Migration-v0", "mddpg-paper", {}),
+        ("cosim/Admission-v0", "dqn-tsao-paper", {}),
+        ("cosim/Slots-v0", "rb-dqn-paper", {}),
+    ],
+)
+def test_a_policy_scores_the_same_in_its_environment_and_as_an_agent(name, scenario, arguments):
+    env = gymnasium.make(name, scenario=scenario, steps=3, evaluation=True, **arguments)
+    policy = scrambling(env.action_space)
+    played = play(env, policy, seed=0)[1]
+    agents = [*[arguments.get("agent")] * ("agent" in arguments), cosim.policy_agent(env, policy)]
+    is_sumo = cosim.load_scenario(scenario).traffic.mobility == "sumo"
+    run = summary_of(cosim.load_scenario(scenario, agent=agents, steps=3, seed=0, set=REPLAY if is_sumo else {}))
+    assert {key: run[key] for key in ("total_reward", *FIGURES) if key in played} == {
+        key: played[key] for key in ("total_reward", *FIGURES) if key in played
+    }
+
+
+def test_devices_that_leave_or_park_give_their_seats_to_others():
+    arguments = {"scenario": "highway", "steps": 30, "evaluation": True, "learners": 6}
+    env = cosim.ParallelEnv(DEVICES, **arguments)
+    has_task, (observations, infos), held, total = column(env, "has_task"), env.reset(seed=0), [], 0
+    while env.agents:
+        held.append([info["device"] for info in infos.values()])
+        assert any(row[has_task] for row in observations.values())
+        observations, rewards, terminated, _, infos = env.step(dict.fromkeys(env.agents, 0))
+        total += sum(rewards.values())
+        assert not any(terminated.values())
+    learners = set(np.ravel(held)) - {-1}
+    assert len(learners) > 6 and all(len({*row} - {-1}) == sum(d >= 0 for d in row) for row in held)
+
+    class Listener(cosim.Agent):
+        points, paid = (), 0.0
+
+        def hear(self, result):
+            tasks = result.outcomes[np.isin(result.outcomes["device"], list(learners))]
+            self.paid += tasks["objective"][tasks["server"] == cosim.LOCAL].sum(dtype=float)
+
+    agent = cosim.policy_agent(DEVICES, lambda _: 0, per_agent=True, learners=6)
+    run = summary("highway", [agent, listener := Listener()], 30)
+    assert run["mean_objective"] == infos["device_0"]["summary"]["mean_objective"]
+    assert -total == pytest.approx(listener.paid, rel=0.05)  # greedy also keeps a few of their tasks at home
+
+
+def test_a_shared_reward_is_the_sum_of_the_own_ones_and_a_function_replaces_both():
+    def rewards(**arguments):
+        env, steps = cosim.ParallelEnv(DEVICES, learners=4, **SHORT, **arguments), []
+        env.reset(seed=1)
+        while env.agents:
+            steps.append(list(env.step(dict.fromkeys(env.agents, 2))[1].values()))
+        return np.array(steps)
+
+    own = rewards()
+    assert own.sum(axis=0).all() and rewards(shared_reward=True).T == pytest.approx(np.tile(own.sum(axis=1), (4, 1)))
+    assert rewards(reward=lambda result: 10**result.step).sum(axis=0).tolist() == [111] * 4
+
+
+@pytest.mark.parametrize(("name", "design"), [(TASKS, {}), (DEVICES, {"learners": 3, "controls": EVERYTHING})])
+def test_a_vector_matches_gymnasiums_own_through_its_resets(name, design):
+    ours, theirs = (gymnasium.make_vec(name, 3, mode, **SHORT, **design) for mode in (None, "sync"))
+    assert type(ours).__name__ == "TaskVector"
+    assert np.array_equal(ours.reset(seed=5)[0], theirs.reset(seed=5)[0])
+    ours.action_space.seed(0)
+    ends = 0
+    for _ in range(450):
+        action = ours.action_space.sample()
+        (*one, info), (*other, expected) = ours.step(action), theirs.step(action)
+        np.testing.assert_equal(one, other)
+        np.testing.assert_equal(info.get("summary"), expected.get("summary"))
+        np.testing.assert_equal(ours.state(), theirs.call("state"))
+        ends += one[3].sum()
+    assert ends >= 6
+
+
+@pytest.mark.parametrize("action", [6, -1, 0.5, np.nan, [1, 2], "left", None, pytest.param(10**400, id="huge")])
+def test_a_wrong_action_is_refused_and_changes_nothing(action):
+    env, twin = (gymnasium.make(TASKS, **SHORT).unwrapped for _ in range(2))
+    env.reset(seed=0), twin.reset(seed=0)
+    with pytest.raises(cosim.CosimError, match="An action"):
+        env.step(action)
+    np.testing.assert_equal(env.step(1), twin.step(1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"learners": 3}, "learners"),
+        ({"controls": ["speed"]}, "cpu_speed"),
+        ({"controls": ["share", "target"]}, "order"),
+        ({"levels": 3}, "needs discrete"),
+        ({"credit": "actual", "reward": lambda _: 0}, "cannot act"),
+        ({"devices": ["pedestrian"]}, "never asks"),
+    ],
+)
+def test_wrong_arguments_are_refused(arguments, message):
+    with pytest.raises(cosim.CosimError, match=message):
+        gymnasium.make(TASKS, **SHORT, **arguments).reset()
+
+
+def test_no_step_is_taken_without_an_episode():
+    env = gymnasium.make(TASKS, **SHORT).unwrapped
+
+    def failed():
+        env = gymnasium.make(TASKS, reward=lambda _: 1 / 0, **SHORT).unwrapped
+        with pytest.raises(cosim.CosimError, match="ZeroDivisionError"):
+            play(env, lambda _: 0)
+        return env
+
+    ended, closed = pickle.loads(pickle.dumps(env)), pickle.loads(pickle.dumps(env))
+    play(ended, lambda _: 0), closed.reset(), closed.close()
+    for each in (env, ended, closed, failed()):
+        with pytest.raises(cosim.CosimError, match="Call reset first"):
+            each.step(0)
+
+
+def test_ctrl_c_at_any_moment_leaves_python_alive():
+    env = gymnasium.make(TASKS, **SHORT | {"steps": 60})
+    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        for delay_s in np.linspace(1e-4, 2e-3, 60):
+            env.reset(seed=0)
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay_s)
+                while True:
+                    env.step(2)
+    finally:
+        signal.signal(signal.SIGALRM, before)
