@@ -136,7 +136,7 @@ def test_raw_features_are_the_same_without_the_estimates():
     for env, seen in zip((raw, whole), rows, strict=True):
         play(env, lambda observation, seen=seen: seen.append(observation[:count]) or len(seen) % 7)
     assert whole.unwrapped.feature_names[:count] == raw.unwrapped.feature_names
-    assert np.array_equal(*rows) and 0 <= np.min(rows) and np.max(rows) <= 1
+    assert np.array_equal(*rows) and np.min(rows) >= 0 and np.max(rows) <= 1
     assert np.array(rows[0])[:, column(raw, "contact")].any()
 
 
@@ -203,7 +203,7 @@ def test_a_shared_reward_is_the_sum_of_the_own_ones_and_a_function_replaces_both
         return np.array(steps)
 
     own = rewards()
-    assert own.sum(axis=0).all() and rewards(shared_reward=True).T == pytest.approx(np.tile(own.sum(axis=1), (4, 1)))
+    assert own.sum(axis=0).all() and pytest.approx(np.tile(own.sum(axis=1), (4, 1))) == rewards(shared_reward=True).T
     assert rewards(reward=lambda result: 10**result.step).sum(axis=0).tolist() == [111] * 4
 
 
