@@ -91,10 +91,6 @@ class Scenario(Settings):
     """RSUs and base stations."""
     placement: PlacementSettings = PlacementSettings()
     """Edge servers on the RSUs."""
-    uavs: UavSettings | None = None
-    """Flying sites, each with a server; {} for the defaults, null for none."""
-    services: ServiceSettings | None = None
-    """Services that servers must cache; {} for the defaults, null if every server can run every task."""
     radio: RadioSettings = RadioSettings()
     """The links between devices and sites."""
     sidelink: SidelinkSettings | None = None
@@ -107,6 +103,10 @@ class Scenario(Settings):
     """What a task costs."""
     workload: WorkloadSettings = Field(WorkloadSettings(), validate_default=True)
     """The tasks."""
+    uavs: UavSettings | None = None
+    """Flying sites, each with a server; {} for the defaults, null for none."""
+    services: ServiceSettings | None = None
+    """Services that servers must cache; {} for the defaults, null if every server can run every task."""
     outages: OutageSettings = OutageSettings()
     """Failures of sites and links."""
     observation: ObservationSettings = ObservationSettings()
