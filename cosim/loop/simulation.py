@@ -253,8 +253,6 @@ class Simulation:
     def _drain(self) -> Asking[None]:
         """Let the work in flight finish with everything frozen as it is; what takes longer is unfinished."""
         network, dispatcher = self.network, self._dispatcher
-        if self.step + 1 < self.world.system.steps:  # the traffic has ended
-            self._take_frame()
         dispatcher.may_wait = False
         if dispatcher.held_tasks:
             network.kernel.post(dispatcher.release(), NO_TASKS)

@@ -51,8 +51,11 @@ def _may_have(s: Scenario, kind: str) -> bool:
         return _has_field_devices(s)
     if kind not in ("vehicle", "passenger") and s.traffic.mobility != "sumo":
         return False
-    count = s.traffic.pedestrians if kind == "pedestrian" else s.traffic.vehicles
-    return count != 0 or bool(s.traffic.fcd_file) or _own_demand(s)
+    if s.traffic.fcd_file or _own_demand(s):
+        return True
+    if kind in ("vehicle", "passenger"):
+        return s.traffic.vehicles != 0 or s.traffic.parked > 0
+    return s.traffic.pedestrians != 0 if kind == "pedestrian" else kind in s.traffic.classes
 
 
 def _has_base_stations(s: Scenario) -> bool:
@@ -61,7 +64,8 @@ def _has_base_stations(s: Scenario) -> bool:
 
 def _path_losses(s: Scenario) -> set[str]:
     to_stations = s.radio.base_station_path_loss if _has_base_stations(s) else None
-    return {s.radio.path_loss, to_stations or s.radio.path_loss}
+    others = [section.path_loss for section in (s.sidelink, s.uavs) if section]
+    return {s.radio.path_loss, to_stations or s.radio.path_loss, *others}
 
 
 def _counts_walls(s: Scenario) -> set[bool]:
@@ -88,7 +92,8 @@ def _left_out_of(file: Path, _content: str) -> list[str]:
     return [amount for amount in ("size_bits", "cycles") if np.isnan(getattr(dag, amount)).any()]
 
 
-_NO_DEVICES = "there are no such devices. See traffic.vehicles, traffic.pedestrians and field.per_rsu"
+_SEE_DEVICES = "See traffic.vehicles, traffic.classes, traffic.pedestrians and field.per_rsu"
+_NO_DEVICES = f"there are no such devices. {_SEE_DEVICES}"
 _NO_SUMO = "it is for SUMO, which does not run under traffic.fcd_file or random_direction"
 _NO_STATIONS = "there are no base stations. See sites.base_stations; sites.grid has none"
 
@@ -131,10 +136,11 @@ CONDITIONS = [
               "it needs `radio.shadowing: true`"),
     Condition("radio.rician_k_db", lambda s: s.radio.fading == "rician", "it needs `radio.fading: rician`"),
     Condition("radio.fading_block_s", lambda s: s.radio.fading != "none", "it needs a radio.fading other than none"),
-    Condition("radio.{reuse_channels,interference_window_s}", lambda s: s.radio.interference,
+    Condition("radio.reuse_channels", lambda s: s.radio.interference, "it needs `radio.interference: true`"),
+    Condition("radio.interference_window_s", lambda s: s.radio.interference or (s.sidelink and s.sidelink.interference),
               "it needs `radio.interference: true`"),
     Condition("radio.{handover_hysteresis_db,handover_filter_s,handover_trigger_s}",
-              lambda s: not s.sites.grid or s.sites.grid.columns * s.sites.grid.rows > 1,
+              lambda s: s.uavs or not s.sites.grid or s.sites.grid.columns * s.sites.grid.rows > 1,
               "it needs a second site in sites.grid to hand over to"),
 
     Condition("decision_interval_s", lambda s: s.workload.arrives_within_steps,
@@ -147,6 +153,9 @@ CONDITIONS = [
     Condition("objective.energy_of", lambda s: s.objective.energy_weight, "it needs objective.energy_weight above 0"),
     Condition("compute.vehicle", lambda s: _may_have(s, "vehicle"), _NO_DEVICES),
     Condition("compute.pedestrian", lambda s: _may_have(s, "pedestrian"), _NO_DEVICES),
+    Condition("compute.classes", lambda s: any(_may_have(s, kind) for kind in s.compute.classes), _NO_DEVICES),
+    Condition("sidelink", lambda s: not s.sidelink or any(_may_have(s, kind) for kind in s.sidelink.helpers),
+              f"the scenario has none of its `helpers`. {_SEE_DEVICES}"),
     Condition("compute.field", _has_field_devices, _NO_DEVICES),
     Condition("compute.cloud.via", lambda s: s.compute.cloud.via == "serving" or _has_base_stations(s), _NO_STATIONS),
 
@@ -157,7 +166,7 @@ CONDITIONS = [
     Condition("workload.types.*.while_parked", lambda s, t: s.traffic.mobility == "sumo" or not t.while_parked,
               "nobody parks under random_direction. It needs SUMO's traffic or a traffic.fcd_file"),
     Condition("workload.types.*", lambda s, t: not t.devices or any(_may_have(s, kind) for kind in t.devices),
-              "the scenario has none of its `devices`. See traffic.vehicles, traffic.pedestrians and field.per_rsu"),
+              f"the scenario has none of its `devices`. {_SEE_DEVICES}"),
     Condition("workload.types.*.{rate_hz,arrivals}", lambda s, t: not t.per_step,
               "the type's per_step takes its place. Change that, or set it to null"),
     Condition("workload.types.*.cycles_per_bit", lambda s, t: t.cycles is None,

@@ -7,7 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
@@ -25,7 +25,7 @@ from cosim.loop.team import Team, check_fit, fit_of, new_agent
 from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
-from cosim.report_file import renewing_page
+from cosim.report_file import PAGE, is_report
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.files import plain, with_files
 from cosim.scenario.loading import Source, load_scenario
@@ -86,7 +86,7 @@ def train(
         for word in ("--set", f"{key}={dump(_short(plain(value)), inline=True)}")
     ]
     trainer = Trainer(checked, label, episodes, device, traffic_seeds, shlex.join(words))
-    with renewing_page(folder), progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
+    with _renewing_page(folder), progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
         curves = trainer.train(folder, resume, show, tensorboard=bool(find_spec("tensorboard")))
         if len(curves):
             curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
@@ -199,6 +199,7 @@ class Trainer:
         stored, origins = read_mapping(folder / SCENARIO)
         before, now = (each.model_dump(mode="json") for each in (validated(Scenario, stored, origins), self._scenario))
         _adopt_newer_settings(before, stored, now)
+        before["tables"] = now["tables"]  # training writes none
         if changed := _changed_keys(before, now):
             raise CosimError(
                 f"{folder} was trained with other settings for {', '.join(changed)}. "
@@ -275,3 +276,16 @@ class Trainer:
             curves.save()
             checkpoints.write_checkpoint(folder / checkpoints.WEIGHTS, weights, card)
             checkpoints.write_checkpoint(folder / checkpoints.TRAINING_STATE, state, card)
+
+
+@contextmanager
+def _renewing_page(folder: Path) -> Iterator[None]:
+    """If `folder` has a page, it is written anew after this work, also if the work was cut short."""
+    try:
+        yield
+    finally:
+        if is_report(folder / PAGE):
+            from cosim.reporting import report
+
+            with suppress(CosimError):  # it would hide what went wrong with the work itself
+                report(folder)

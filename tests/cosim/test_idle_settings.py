@@ -186,6 +186,9 @@ def test_the_remedy_for_a_configuration_works(tmp_path):
         {"workload.types.detection.deadline_s": 3, "workload.deadline_s": 2},
         {"workload.types.detection.dag": {"tasks": [1, 3], "shape": "random", "edge_bits": 1}},
         {"workload.types.detection.dag.file": "dag.yaml", "workload.types.detection.size_bits": 5},
+        {"sidelink.path_loss": "log_distance", "radio.path_loss_exponent": 3, "radio.interference_window_s": 2},
+        {"traffic.vehicles": 0, "traffic.parked": 5, "compute.vehicle.cpu_hz": 1e8},
+        {"traffic.classes": {"bus": 0.5}, "compute.classes.bus.cores": 2, "sidelink.helpers": ["bus"]},
         {"placement.cost_per_m": 1, "compute.common_work": 0.5},
     ],
 )

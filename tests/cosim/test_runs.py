@@ -60,7 +60,7 @@ def test_export_keeps_every_row(city, tmp_path):
     assert tasks.parents.fillna("").tolist() == [" ".join(map(str, ids)) for ids in city.tasks.parents]
     cosim.export(city.folder, out=tmp_path / "gis", format="geojson")
     features = json.loads((tmp_path / "gis/devices.geojson").read_text())["features"]
-    rows = pd.DataFrame([feature["properties"] for feature in features])
+    rows = pd.DataFrame([feature["properties"] for feature in features]).astype({"battery_j": float})
     pd.testing.assert_frame_equal(rows, city.devices.drop(columns=["lon", "lat"]), check_dtype=False)
     assert all(type(feature["properties"]["time_s"]) is float for feature in features)
     points = [feature["geometry"]["coordinates"] for feature in features]

@@ -56,7 +56,7 @@ def test_numbers_are_read_as_people_mean_them(load, text):
         ("workload: {types: {a: {size_bits: [-1, 1]}}}", "is -1, but should be greater"),
         ("workload: {types: {a: {size_bits: [1]}}}", "needs two values"),
         ("agents: {greedy: local}", "maps labels"),
-        ("traffic: {speed_mps: 30}", "for random_direction"),
+        ("traffic: {speed_mps: 30}", "needs `traffic.mobility: random_direction`"),
         ("radio:\n\tlinks: 2", "not tabs"),
         ("", "is empty"),
         ("extends: s.yaml", "extends itself"),

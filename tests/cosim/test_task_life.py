@@ -7,6 +7,9 @@ import cosim
 from by_hand import CAPPED, answering, by_id, once
 from cosim_network.kernel.state import STAGES
 
+LEAVING = {"car": [50, None, None], "other": [50, 50, 50]}
+"""The other keeps the recording going, since its end is nobody's departure."""
+
 
 @pytest.mark.parametrize(
     ("target", "stages_s", "energy_j"),
@@ -101,13 +104,13 @@ def test_uploads_and_results_wait_for_coverage(drive, kind):
     ],
 )
 def test_the_work_of_a_device_that_leaves(drive, agent, kind, ending):
-    task = drive([50, None, None], agent, workload__types={"a": once(**kind)}).tasks.iloc[0]
+    task = drive(LEAVING, agent, workload__types={"a": once(**kind)}).tasks.iloc[0]
     assert (task.status, task.cause) == ending
 
 
 def test_a_papers_scenario_can_leave_out_the_way_back(drive, lab):
     free = {"compute__empty_results_return": False}
-    assert drive([50, None, None], workload__types={"a": once(cycles=2e9)}, **free).tasks.status[0] == "done"
+    assert drive(LEAVING, workload__types={"a": once(cycles=2e9)}, **free).tasks.status[0] == "done"
     chain = {"workload__types": {"a": once(size_bits=0, dag={"tasks": 2})}}
     to_cloud_and_back = answering([cosim.CLOUD, cosim.LOCAL])
     assert lab(to_cloud_and_back, **chain).summary["mean_makespan_s"] == pytest.approx(0.1 + 0.005 + 0.1 + 0.1)
