@@ -182,6 +182,9 @@ CONDITIONS = [
     Condition("workload.types.*.dag.{shape,edge_bits}", lambda s, t: t.dag.file or _several_tasks(t.dag),
               "it needs dag.tasks above 1"),
 
+    Condition("services.{state_bits,state_pause_s}", lambda s: s.services.stateful_share,
+              "it needs services.stateful_share above 0"),
+
     Condition("outages.repair_s", lambda s: s.outages.rsu_uptime_s or s.outages.link_uptime_s,
               "it needs outages.rsu_uptime_s or outages.link_uptime_s. A scheduled outage has its own duration_s"),
     Condition("agents.*.devices", lambda s, agent: set(agent.points) & set(PER_DEVICE_CLASS),

@@ -4,7 +4,8 @@ import numpy as np
 
 from cosim_network.kernel.driver import Kernel
 from cosim_network.kernel.state import LANDED, TOOK_OFF, TURNED_HOME
-from cosim_network.memory import NONE, Flags, FloatGrid, IntGrid, rows_of
+from cosim_network.kernel.survey import fill_spent_j
+from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, rows_of
 from cosim_network.observations import System
 from cosim_network.radio.nearest import fill, nearest_points
 from cosim_network.radio.path_loss import Paths, friis
@@ -29,13 +30,16 @@ class Air:
 
     def catch_up(self) -> None:
         """Bring the fleet up to now."""
-        self.fleet.catch_up(self._state.now_s, self._state.nodes["spent_j"][self._servers])
+        spent_j = np.empty(len(self._servers))
+        fill_spent_j(self._state, self._servers, spent_j)
+        self.fleet.catch_up(self._state.now_s, spent_j)
 
     def begin_frame(self, length_s: float) -> None:
         """Let UAVs take off, turn home and land, and let each device look for the nearest anew."""
         state, radio = self._state, self._state.radio
         self.catch_up()
-        for kind, changed in zip((TOOK_OFF, TURNED_HOME, LANDED), self.fleet.begin_frame(length_s), strict=True):
+        changes = self.fleet.begin_frame(length_s, state.nodes["assigned"][self._servers] > 0)
+        for kind, changed in zip((TOOK_OFF, TURNED_HOME, LANDED), changes, strict=True):
             if changed.any():
                 self._kernel.log(kind, origin=self._sites[changed], server=self._servers[changed])
         self.launch()
@@ -58,26 +62,28 @@ class Air:
 
     def anchor(self, site_up: Flags, ground_hops: IntGrid) -> IntGrid:
         """Link each UAV to the nearest working site on the ground, and return the hops between any two sites."""
-        state, radio, uavs = self._state, self._system.radio, self._sites
-        working, hops = np.flatnonzero(site_up[: state.first_uav]), ground_hops.copy()
-        state.routers["anchor"][uavs] = NONE
+        state, site_xy_m, uavs = self._state, self._system.site_xy_m, slice(self._state.first_uav, None)
+        working, hops, routers = np.flatnonzero(site_up[: state.first_uav]), ground_hops.copy(), state.routers[uavs]
+        routers["anchor"], routers["air_bps"] = NONE, 0
         if len(working):
-            ground = working[nearest_points(self._system.site_xy_m[working], self.fleet.xy_m, 1)[:, 0]]
-            rise_m = state.radio.sites["rise_m"]
-            ground_m = np.hypot(*(self.fleet.xy_m - self._system.site_xy_m[ground]).T)
-            distance_m = np.hypot(ground_m, rise_m[uavs] - rise_m[ground]).clip(1)
-            loss_db = friis(Paths(distance_m, ground_m, np.ones(len(uavs), bool), 0, 0, radio.frequency_hz))
-            noise_w = state.radio.noise_w_per_hz * self._settings.backhaul_bandwidth_hz
-            shannon = np.log2(1 + radio.site_power_w * 10 ** ((radio.antenna_gain_db - loss_db) / 10) / noise_w)
-            per_hz = radio.downlink_efficiency * np.minimum(shannon, radio.max_spectral_efficiency_bps_hz or np.inf)
-            state.routers["anchor"][uavs], state.routers["air_bps"][uavs] = (
-                ground,
-                per_hz * self._settings.backhaul_bandwidth_hz,
-            )
-            hops[uavs] = np.where(hops[ground] < 0, NONE, hops[ground] + 1)
-            hops[:, uavs] = np.where(hops[:, ground] < 0, NONE, hops[:, ground] + 1)
-            hops[uavs, uavs] = 0
+            ground = working[nearest_points(site_xy_m[working], self.fleet.xy_m, 1)[:, 0]]
+            linked, rise_m = ~routers["failed"], state.radio.sites["rise_m"]
+            ground_m = np.hypot(*(self.fleet.xy_m - site_xy_m[ground]).T)
+            rate_bps = self._backhaul_bps(ground_m, np.hypot(ground_m, rise_m[uavs] - rise_m[ground]).clip(1))
+            routers["anchor"], routers["air_bps"] = np.where(linked, ground, NONE), linked * rate_bps
+            hops[uavs] = np.where((hops[ground] >= 0) & linked[:, None], hops[ground] + 1, NONE)
+            hops[:, uavs] = np.where((hops[:, ground] >= 0) & linked, hops[:, ground] + 1, NONE)
+            hops[self._sites, self._sites] = 0
         return hops
+
+    def _backhaul_bps(self, ground_m: Floats, distance_m: Floats) -> Floats:
+        """A downlink's rate in free space."""
+        radio, bandwidth_hz = self._system.radio, self._settings.backhaul_bandwidth_hz
+        loss_db = friis(Paths(distance_m, ground_m, np.ones(len(ground_m), bool), 0, 0, radio.frequency_hz))
+        received_w = radio.site_power_w * 10 ** ((radio.antenna_gain_db - loss_db) / 10)
+        shannon = np.log1p(received_w / (self._state.radio.noise_w_per_hz * bandwidth_hz)) / np.log(2)
+        per_hz = np.minimum(shannon, radio.max_spectral_efficiency_bps_hz or np.inf)
+        return radio.downlink_efficiency * per_hz * bandwidth_hz
 
     def columns(self) -> dict[str, Column]:
         """Those of `Uavs`."""

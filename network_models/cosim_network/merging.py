@@ -6,6 +6,7 @@ from cosim_network.compiling import allocating
 from cosim_network.kernel.state import Batch, Choice
 from cosim_network.memory import Rows
 from cosim_network.observations import System
+from cosim_network.services import holds_state
 from cosim_network.workload.dags import Vertex
 from cosim_network.workload.tasks import Arrival
 
@@ -15,6 +16,9 @@ def merge(batch: Batch, system: System) -> None:
     compute = system.compute
     if compute.dispatch_cycles or compute.common_work:
         own = batch.tasks[: batch.count], batch.choices, system.graph.nodes, system.servers
+        if services := system.services:  # a task that goes where its user's state is stays alone
+            bound = holds_state(services.count, services.stateful_share)[own[0]["service"]]
+            batch.choices["group"][: batch.count][bound] = -1
         _merge(*own, float(compute.dispatch_cycles), float(compute.common_work))
 
 

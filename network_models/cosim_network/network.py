@@ -142,7 +142,7 @@ class Network:
             np.column_stack([column("east_mps", east_mps, (count,)), column("north_mps", north_mps, (count,))])
         )
         self._air.launch()
-        self.watch.uavs = self._air.columns()
+        self.watch.track(self._air.columns())
 
     def cache(self, action: Caching | ArrayLike) -> None:
         """Set what the servers keep services by, and fetch some."""
@@ -150,28 +150,28 @@ class Network:
         if isinstance(keep, str) and keep not in _KEEPING:
             raise ActionError(f"`keep` is lru, lfu or scores, not {keep!r}")
         if not isinstance(keep, str):
-            services.holdings["score"] = column("keep", keep, services.holdings.shape[::-1]).T
+            services.holdings["score"] = column("keep", keep, services.demand.shape).T
         services.keeps = _KEEPING[keep] if isinstance(keep, str) else BY_SCORE
         if fetch is not None:
             self._settle_observations()
-            wanted = np.argwhere(column("fetch", fetch, services.holdings.shape[::-1]).T)
-            best_first = np.argsort(-services.holdings["score"][tuple(wanted.T)], kind="stable")
-            prefetch(self.state, np.ascontiguousarray(wanted[best_first], np.int32))
+            service, server = np.nonzero(column("fetch", fetch, services.demand.shape) != 0)
+            score = services.holdings["score"][server, service] * (services.keeps == BY_SCORE)
+            prefetch(self.state, np.column_stack([server, service])[np.argsort(-score, kind="stable")].astype(np.int32))
 
     def follow(self, action: Following | ArrayLike) -> None:
         """Set when users' states follow them. One value for all also holds for devices that appear later."""
         max_hops, services = action.max_hops if isinstance(action, Following) else action, self.state.services
         present = self.state.radio.present
-        services.users["follow_hops"][present] = hops = column("max_hops", max_hops, present.shape)
-        if np.ndim(max_hops) == 0 and len(hops):
-            services.follow_hops = hops[0]
+        services.users["follow_hops"][present] = column("max_hops", max_hops, present.shape)
+        if np.ndim(max_hops) == 0:
+            services.users["follow_hops"], services.follow_hops = math.nan, column("max_hops", max_hops, ())
 
     def catch_up(self) -> None:
         """As a step ends, bring up to date what moves on between the kernel's events."""
         if self._air:
             self._air.catch_up()
             self._air.launch()
-            self.watch.uavs = self._air.columns()
+            self.watch.track(self._air.columns())
 
     def follow_rule(self, rule: Rule | None) -> None:
         """Let the kernel take the decisions from now on by this rule, or else pause for each."""
@@ -199,6 +199,7 @@ class Network:
         count_all_time(state)
         self._count_idle_servers()
         totals = {name: getattr(state, name) for name in ("idle_energy_j", "age_area", "aged_s")}
+        totals["idle_energy_j"] += fleet.idle_energy_j if fleet else 0.0
         totals |= {
             "flight_energy_j": fleet.flight_energy_j if fleet else 0.0,
             "fetched_bits": state.services.fetched_bits,
@@ -235,10 +236,8 @@ class Network:
         site_xy_m, leaving = system.site_xy_m, np.zeros(system.servers, bool)
         if air := self._air:
             air.catch_up()
-            site_xy_m, site_up[state.first_uav :] = (
-                air.site_xy_m,
-                site_up[state.first_uav :] & (air.fleet.state != CHARGING),
-            )
+            site_xy_m, state.routers["failed"] = air.site_xy_m, ~site_up
+            site_up[state.first_uav :] &= air.fleet.state != CHARGING
             leaving[system.ground_servers :] = air.fleet.state != FLYING
         state.hop_count = air.anchor(site_up, self._ground_hops) if air else self._ground_hops
         state.hop_count.flags.writeable = False
@@ -256,7 +255,7 @@ class Network:
         state.radio.site_on, state.links_changed = site_on, True
         self.watch.stand(server_site, site_up)
         if air:
-            self.watch.uavs = air.columns()
+            self.watch.track(air.columns())
 
 
 def spread(xy_m: FloatGrid, count: int) -> Ints:

@@ -1,5 +1,7 @@
 """Services: the programs that tasks need on an edge server, and the users' state that some of them hold."""
 
+from functools import cache
+
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -53,21 +55,29 @@ class ServiceTable(Table):
     """The tasks for it since the last step began, of the devices whose nearest server that is, wherever they ran."""
 
 
+@cache
+def holds_state(count: int, share: float) -> Flags:
+    """Whether each of so many services holds a state. Those that do are spread evenly over the ranks."""
+    return np.diff(np.floor(np.arange(count + 1) * share + 0.5)) > 0
+
+
 def first_services(settings: ServiceSettings | None, servers: int) -> Services:
     """Each server with as many of the most popular services as it has room for, and no users yet."""
     if settings is None:
         return Services()
-    rng, room_bits = generator("services"), np.resize(settings.room_bits, servers)
-    size_bits = rng.uniform(np.min(settings.size_bits), np.max(settings.size_bits), settings.count)
+    room_bits = np.floor(np.resize(settings.room_bits, servers))  # whole bits, so that the free room stays exact
+    least_bits, most_bits = np.resize(settings.size_bits, 2)
+    size_bits = np.ceil(generator("services").uniform(least_bits, most_bits, settings.count))
     fitting = np.searchsorted(size_bits.cumsum(), room_bits, "right")
     most = np.searchsorted(np.sort(size_bits).cumsum(), room_bits.max(), "right")
-    rank = np.arange(settings.count)
+    rank, free_bits = np.arange(settings.count), room_bits - np.append(0, size_bits.cumsum())[fitting]
     return Services(
         size_bits=size_bits,
-        stateful=rng.permutation(settings.count) < round(settings.stateful_share * settings.count),
+        stateful=holds_state(settings.count, settings.stateful_share),
         holdings=rows_of(Holding, (servers, settings.count), held=rank < fitting[:, None], used=-rank, ready_s=-np.inf),
-        caches=rows_of(Cache, servers, free_bits=room_bits - np.append(0, size_bits.cumsum())[fitting], count=fitting),
-        held=np.tile(np.arange(min(most + 1, settings.count)), (servers, 1)),
+        caches=rows_of(Cache, servers, free_bits=free_bits, count=fitting, planned_service=NONE),
+        held=np.tile(np.arange(most), (servers, 1)),
+        demand=np.zeros((settings.count, servers), np.int32),
         cold_start_s=settings.cold_start_s,
         state_bits=settings.state_bits,
         state_pause_s=settings.state_pause_s,
@@ -76,7 +86,7 @@ def first_services(settings: ServiceSettings | None, servers: int) -> Services:
 
 
 class Popularity:
-    """Draws the service of each application."""
+    """Draws the service of each application. Service 0 is the most popular at first, then service 1, and so on."""
 
     def __init__(self, settings: ServiceSettings, key: Key) -> None:
         reached = (np.arange(1, settings.count + 1) ** -float(settings.zipf)).cumsum()

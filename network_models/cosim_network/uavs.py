@@ -1,12 +1,12 @@
 """UAVs: flying sites with a server, a wireless backhaul and a battery."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from cosim_network.infrastructure import EdgeCpu, Several
+from cosim_network.infrastructure import EdgeCpu, Several, each
 from cosim_network.memory import Flags, FloatGrid, Floats, Ints
 from cosim_network.radio.settings import PathLossName
 from cosim_network.settings import Settings
@@ -14,6 +14,7 @@ from cosim_network.tables import Table
 
 UAV_STATES = ("flying", "returning", "charging")
 FLYING, RETURNING, CHARGING = range(3)
+SHORTEST_FLIGHT_S = 5
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -60,7 +61,7 @@ class UavSettings(Settings):
     """Their servers, whose energy comes from the battery."""
     battery_j: PositiveFloat = 200e3
     """The battery's capacity. The default lasts for 20 minutes of hovering."""
-    charge: Share | Several[Share] = 1
+    charge: Share | Several[Share] = 1.0
     """The share of it that each holds at first; a list is dealt out to the UAVs in turn."""
     reserve: float = Field(0.05, ge=0, lt=1)
     """A UAV turns home when it would otherwise arrive with less than this share."""
@@ -68,6 +69,24 @@ class UavSettings(Settings):
     """The time on the ground after which it takes off again with a full battery."""
     rotor: Rotor = Rotor()
     """The power that flying takes."""
+
+    @property
+    def most_power_w(self) -> Floats:
+        """What each can draw, at the worst speed and with every core busy."""
+        cpu = self.cpu
+        kappa, cpu_hz, cores = (
+            np.resize(np.array(own, float), self.count) for own in (cpu.kappa, cpu.cpu_hz, cpu.cores)
+        )
+        # The rotor's power is convex in the square of the speed.
+        return self.rotor.power_w([0, self.max_speed_mps]).max() + cpu.idle_power_w + cores * kappa * cpu_hz**3
+
+    @model_validator(mode="after")
+    def _can_fly(self) -> Self:
+        if "parallel" in each(self.cpu.discipline):
+            raise ValueError("a battery cannot feed the unlimited cores of the discipline parallel; set cpu.cores")
+        if (1 - self.reserve) * self.battery_j < SHORTEST_FLIGHT_S * (most_w := self.most_power_w.max()):
+            raise ValueError(f"battery_j must last for {SHORTEST_FLIGHT_S} s at {most_w:,.0f} W, besides the reserve")
+        return self
 
 
 class Uavs(Table):
@@ -84,8 +103,9 @@ class Uavs(Table):
     east_mps: Floats
     north_mps: Floats
     battery_j: Floats
+    """As of the step's start, or of the traffic's latest frame if that is later."""
     anchor: Ints
-    """The site on the ground that its backhaul leads to; -1 if all are down."""
+    """The site on the ground that its backhaul leads to; -1 if it has none."""
     backhaul_bps: Floats
 
 
@@ -99,14 +119,11 @@ class Fleet:
         self.xy_m, self.velocity_mps, self._wanted_mps = home_m.copy(), np.zeros_like(home_m), np.zeros_like(home_m)
         self.state = np.full(settings.count, FLYING, np.int8)
         self.battery_j = settings.battery_j * np.resize(settings.charge, settings.count).astype(float)
-        self.flight_energy_j = 0.0
+        self.flight_energy_j = self.idle_energy_j = 0.0
         """Of all UAVs so far."""
         self._computed_j, self._takes_off_s = np.zeros((2, settings.count))
         self._now_s = self._frame_end_s = np.nan
-        cpu = settings.cpu
-        own_w = np.resize(cpu.kappa, settings.count) * np.resize(cpu.cpu_hz, settings.count).astype(float) ** 3
-        self._server_w = cpu.idle_power_w + own_w * np.resize(cpu.cores, settings.count)
-        self._most_w = self._server_w + settings.rotor.power_w([0, settings.max_speed_mps]).max()
+        self._most_w = settings.most_power_w
 
     def catch_up(self, now_s: float, computed_j: Floats) -> None:
         """Fly on until now, and pay for it. `computed_j` is all that each server's tasks have taken."""
@@ -116,12 +133,19 @@ class Fleet:
             return
         flight_j = aloft * self._settings.rotor.power_w(np.hypot(*self.velocity_mps.T)) * elapsed_s
         self.xy_m = self.xy_m + self.velocity_mps * elapsed_s
-        self.battery_j = self.battery_j - flight_j - aloft * self._settings.cpu.idle_power_w * elapsed_s
-        self.battery_j -= computed_j - self._computed_j
-        self.flight_energy_j, self._computed_j = self.flight_energy_j + float(flight_j.sum()), computed_j
+        idle_j = aloft * self._settings.cpu.idle_power_w * elapsed_s
+        self.battery_j, self._computed_j = (
+            self.battery_j - flight_j - idle_j - (computed_j - self._computed_j),
+            computed_j,
+        )
+        self.flight_energy_j += float(flight_j.sum())
+        self.idle_energy_j += float(idle_j.sum())
 
-    def begin_frame(self, length_s: float) -> tuple[Flags, Flags, Flags]:
-        """Returns which UAVs take off, which turn home, and which land."""
+    def begin_frame(self, length_s: float, busy: Flags) -> tuple[Flags, Flags, Flags]:
+        """Returns which UAVs take off, which turn home, and which land.
+
+        One that is home hovers while its server is `busy`, for as long as that leaves it its reserve.
+        """
         s, away_m = self._settings, np.hypot(*(self.xy_m - self._home_m).T)
         self._frame_end_s, self.state = self._now_s + length_s, self.state.copy()
         takes_off = (self.state == CHARGING) & (self._takes_off_s <= self._now_s + 1e-9)
@@ -130,7 +154,8 @@ class Fleet:
         needed_j = s.reserve * s.battery_j + self._most_w * (away_m / s.max_speed_mps + 3 * length_s)
         turns = (self.state == FLYING) & (self.battery_j < needed_j)
         self.state[turns] = RETURNING
-        lands = (self.state == RETURNING) & (away_m < 1e-6)
+        waits = busy & (self.battery_j >= s.reserve * s.battery_j + self._most_w * length_s)
+        lands = (self.state == RETURNING) & (away_m < 1e-6) & ~waits
         self.state[lands], self._takes_off_s[lands] = CHARGING, self._now_s + s.recharge_s
         self.steer(self._wanted_mps)
         return takes_off, turns, lands

@@ -11,7 +11,7 @@ from cosim_network.kernel import survey
 from cosim_network.kernel.driver import fill_batch
 from cosim_network.kernel.state import LOCAL, MANY, Batch, Gauge, State
 from cosim_network.kernel.stations import read_gauges
-from cosim_network.memory import NONE, Flags, FloatGrid, Floats, Ints, Rows, rows_of
+from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, Ints, Rows, rows_of
 from cosim_network.observations import Access, Cells, Devices, Observation, Peers, Point, Servers, System
 from cosim_network.services import ServiceTable
 from cosim_network.tables import Column, no_rows
@@ -31,6 +31,7 @@ class Watch:
         self._window = max(round(settings.load_window_s / system.update_interval_s), 1)
         self.remembered_updates = self._stale + self._window + 2
         self.uavs: Columns = dict.fromkeys(Uavs.columns, np.empty(0))
+        self.uavs_s = 0.0
         self._sites = len(system.site_xy_m)
         self._step_began = rows_of(Gauge, self._sites + system.servers)
         self._reach: tuple[int, Columns] = -1, {}
@@ -43,6 +44,10 @@ class Watch:
     def follow(self, devices: Devices, velocity_mps: FloatGrid) -> None:
         """Note a new frame of the traffic."""
         self.frame = devices, velocity_mps, self.state.now_s
+
+    def track(self, uavs: Columns) -> None:
+        """Note where the UAVs are, and how they fly on."""
+        self.uavs, self.uavs_s = uavs, self.state.now_s
 
     def stand(self, server_site: Ints, site_up: Flags) -> None:
         """Note where the servers are, and which sites work."""
@@ -75,13 +80,11 @@ class Watch:
         cells = {"bandwidth_use": self._uses[2], "airtime_backlog_s": gauges["backlog"][: self._sites]}
         return self._servers(gauges) | self._uses[1], cells | {"up": self.site_up, "servers": state.cell_servers}
 
-    def services(self) -> ServiceTable:
-        """The caches as they are, and the demand since the last call."""
+    def take_demand(self) -> IntGrid:
+        """The tasks for each service and server since the last call."""
         services = self.state.services
-        holdings = services.holdings
-        columns = {"held": holdings["held"].copy().T, "demand": holdings["demand"].copy().T}
-        holdings["demand"] = 0
-        return ServiceTable((columns | {"size_bits": services.size_bits, "stateful": services.stateful}).__getitem__)
+        demand, services.demand = services.demand, np.zeros(services.demand.shape, np.int32)
+        return demand
 
     def step_load(self) -> Servers:
         """The servers over the step that has just ended."""
@@ -129,13 +132,14 @@ class Instant:
 
     def __init__(self, watch: Watch) -> None:
         self._watch, self._frame, self._now_s, self._current = watch, watch.frame, watch.state.now_s, True
+        self._uavs = watch.uavs, watch.uavs_s
 
     def observation(self, point: Point, tasks: Tasks) -> Observation:
         """The tables over these columns."""
         state, self._linked, self._tasks = self._watch.state, point != "placement", tasks.records
         access = Access(self._access if self._linked else no_rows)
         tables = Devices(self._device), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
-        services = self._watch.services() if point == "caching" else ServiceTable(no_rows)
+        self._demand = self._watch.take_demand() if point == "caching" else None
         cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
         return Observation(
             point,
@@ -143,8 +147,8 @@ class Instant:
             self._now_s,
             tasks,
             *tables,
-            Uavs(self._watch.uavs.__getitem__),
-            services,
+            Uavs(self._uav),
+            ServiceTable(no_rows if self._demand is None else self._service),
             cloud_backlog_s,
             state.hop_count,
             self._watch.system,
@@ -158,6 +162,7 @@ class Instant:
             self._free_channels,
             self._watch.system.sidelink and self._peers,
             self._linked and (self._reach, self._queues),
+            self._demand is not None and self._held,
         )
         self._current = False
 
@@ -180,6 +185,17 @@ class Instant:
         if name in ("x_m", "y_m"):
             return getattr(devices, name) + velocity_mps[int(name == "y_m")] * (self._now_s - since_s)
         return getattr(devices, name)
+
+    def _uav(self, name: str) -> Column:
+        columns, since_s = self._uavs
+        if name in ("x_m", "y_m"):
+            return columns[name] + columns["east_mps" if name == "x_m" else "north_mps"] * (self._now_s - since_s)
+        return columns[name]
+
+    def _service(self, name: str) -> Column:
+        if name in ("held", "demand"):
+            return getattr(self, f"_{name}")
+        return getattr(self._watch.state.services, name)
 
     def _access(self, name: str) -> Column:
         if name not in survey.QUEUES:
@@ -206,6 +222,10 @@ class Instant:
         if columns.size:
             survey.fill_peers(self._watch.state, self._tasks, columns)
         return columns
+
+    @cached_property
+    def _held(self) -> Flags:
+        return self._watch.state.services.holdings["held"].copy().T
 
     @cached_property
     def _reach(self) -> Columns:

@@ -16,9 +16,15 @@ from cosim.loop.simulation import Simulation
 from cosim.loop.team import Team
 from cosim.loop.world import World
 from cosim_network.kernel.state import LATE, LOCAL, PEER, STAGES
+from cosim_network.uavs import CHARGING, Rotor
 
 pytestmark = pytest.mark.filterwarnings("ignore::cosim.errors.CosimWarning")
 STEPS, EDGE_HZ, DEVICE_HZ, CAP_BPS, BATTERY_J = 12, 2e9, 1e9, 40e6, 3.0
+
+SERVICES = {"count": 8, "size_bits": [0, 8e6], "room_bits": [1e7, 0, 2e7], "session_s": 4, "drift_s": 3}
+SERVICES |= {"stateful_share": 0.5, "cold_start_s": 0.1}
+UAVS = {"count": 3, "battery_j": 3000, "charge": [0.4, 0.6, 0.9], "reserve": 0, "recharge_s": 2, "altitude_m": 20}
+UAVS |= {"cpu": {"cpu_hz": EDGE_HZ, "kappa": 1e-26, "cores": [1, 2], "idle_power_w": 3}}
 
 
 class Chaos(cosim.Agent):
@@ -30,7 +36,7 @@ class Chaos(cosim.Agent):
         self.wild = self.rng.random() < 0.5
 
     def act(self, observation):
-        rng, rows, servers = self.rng, observation.tasks.rows, self.system.servers
+        rng, rows, servers = self.rng, observation.tasks.rows, observation.servers.rows
         if observation.point == "placement":
             return rng.permutation(6)[:servers] if rng.random() < 0.3 else observation.servers.site
         if observation.point == "admission":
@@ -51,7 +57,26 @@ class Chaos(cosim.Agent):
         return 10.0 ** self.rng.integers(-18, 19, shape) if self.wild else self.rng.uniform(0.1, 3, shape)
 
 
-def chaos(seed, discipline="fifo", sharing="shared", access="serving", timing="continuous", drain_s=0, extras=True):
+class MoreChaos(Chaos):
+    points = (*Chaos.points, "flight", "caching", "following")
+
+    def act(self, observation):
+        rng, shape = self.rng, (SERVICES["count"], self.system.servers)
+        if observation.point == "flight":
+            return 20 * np.minimum(self.amounts((3, 2)), 1e16) * rng.choice([-1, 0, 1], (3, 2))
+        if observation.point == "caching":
+            services = observation.services
+            assert (services.size_bits @ services.held <= np.resize(SERVICES["room_bits"], shape[1])).all()
+            keep = ["lru", "lfu", self.amounts(shape), -self.amounts(shape), 0][rng.integers(5)]
+            return cosim.Caching(keep, [None, True, rng.random(shape) < 0.05][rng.choice(3, p=[0.5, 0.1, 0.4])])
+        if observation.point == "following":
+            return rng.choice([-1e18, 0, 0, 1.5, np.inf], [None, observation.devices.rows][rng.integers(2)])
+        return super().act(observation)
+
+
+def chaos(
+    seed, discipline="fifo", sharing="shared", access="serving", timing="continuous", drain_s=0, extras=True, uavs=False
+):
     kind = {"rate_hz": 1, "size_bits": [0, 8e6], "result_bits": [0, 1e6], "deadline_s": [0.5, 4]}
     device = {"cpu_hz": DEVICE_HZ, "discipline": ["fifo", "processor_sharing"], "cores": [1, 1, 2]}
     scenario = {
@@ -76,14 +101,17 @@ def chaos(seed, discipline="fifo", sharing="shared", access="serving", timing="c
     }
     scenario["radio"] |= {"max_spectral_efficiency_bps_hz": 2, "min_snr_db": [None, -5][seed % 2]}
     scenario["radio"] |= {"channels": [None, 2][seed % 5 == 0], "interference": sharing != "dedicated"}
-    world = World(scenario := cosim.load_scenario(scenario, agent=Chaos))
+    if uavs:
+        scenario |= {"uavs": UAVS, "services": SERVICES}
+        scenario["outages"]["scheduled"] = [{"site": "uav2", "start_s": 2.5, "duration_s": 1}]
+    world = World(scenario := cosim.load_scenario(scenario, agent=MoreChaos if uavs else Chaos))
     with Simulation(world, Team(scenario, world.system), seed) as simulation:
         results = [simulation.run_step() for _ in range(STEPS)]
     ended = np.concatenate([result.outcomes for result in results])
     return simulation, results, ended[ended["task_id"].argsort()]
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
     seed=st.integers(0, 10**6),
     discipline=st.sampled_from(["fifo", "priority", "earliest_deadline", "equal_split", "processor_sharing"]),
@@ -92,6 +120,7 @@ def chaos(seed, discipline="fifo", sharing="shared", access="serving", timing="c
     timing=st.sampled_from(["slotted", "continuous"]),
     drain_s=st.sampled_from([0, 0, 100]),
     extras=st.booleans(),
+    uavs=st.booleans(),
 )
 def test_every_task_ends_once_and_nothing_serves_more_than_it_can(seed, sharing, drain_s, extras, **choices):
     simulation, results, ended = chaos(seed, sharing=sharing, drain_s=drain_s, extras=extras, **choices)
@@ -133,8 +162,28 @@ def test_every_task_ends_once_and_nothing_serves_more_than_it_can(seed, sharing,
     assert ended["energy_j"].sum(dtype=float) == pytest.approx(spent_j, rel=1e-5)
     if extras and not drain_s:
         own_j = state.nodes["spent_j"][state.cloud + 1 :].sum() + state.senders["spent_j"].sum()
-        idle_j, level_j = simulation.scorer.summary()["idle_energy_j"], state.batteries["level_j"][:12]
+        idle_j, level_j = state.idle_energy_j, state.batteries["level_j"][:12]
         assert level_j.min() >= 0 and 12 * BATTERY_J - level_j.sum() == pytest.approx(own_j + idle_j, rel=1e-6)
+    if choices["uavs"]:
+        assert_uavs_and_services_give_nothing_away(results, ended)
+
+
+def assert_uavs_and_services_give_nothing_away(results, ended):
+    x_m, y_m, battery_j, state = (
+        np.array([getattr(result.uavs, name) for result in results]) for name in ("x_m", "y_m", "battery_j", "state")
+    )
+    flown_m, aloft = np.hypot(np.diff(x_m, axis=0), np.diff(y_m, axis=0)), state[:-1] != CHARGING
+    assert battery_j.min() >= 0 and (flown_m <= 20 * aloft + 1e-6).all() and not aloft.all()
+    assert (abs(x_m - 450) <= 450 + 1e-6).all() and (abs(y_m - 300) <= 300 + 1e-6).all()
+    assert (-np.diff(battery_j, axis=0) >= Rotor().power_w(flown_m) + 3 - 1e-6)[aloft].all()
+
+    # Nothing runs on a UAV that is on the ground, and no task that missed runs before its service has started.
+    ran = ended[(ended["status"] <= LATE) & (ended["server"] >= 0) & (ended["share"] == 1)]
+    on_uavs = ran[ran["server"] >= 4]
+    for time_s in (on_uavs["started_s"], on_uavs["started_s"] + on_uavs["run_s"] - 1e-5):
+        assert (state[time_s.astype(int).clip(0, STEPS - 1), on_uavs["server"] - 4] != CHARGING).all()
+    assert (ran["cache_hit"] >= 0).all() and (ran["service_s"][ran["cache_hit"] == 0] > 0).all()
+    assert not ran["cache_hit"][ran["server"] % 3 == 1].any()  # these servers have no room
 
 
 def assert_within_capacity(start_s, takes_s, work, capacity):
@@ -146,7 +195,7 @@ def assert_within_capacity(start_s, takes_s, work, capacity):
 def test_no_index_is_out_of_bounds(tmp_path):
     code = (
         "import sys; sys.path[:0] = sys.argv[1:]; import cosim, test_any_action as tests\n"
-        "for seed in range(6): tests.chaos(seed, access=['serving', 'direct'][seed % 2], drain_s=seed)\n"
+        "for seed in range(6): tests.chaos(seed, access=['serving', 'direct'][seed % 2], drain_s=seed, uavs=seed > 1)\n"
         "cosim.run('v2v-city', steps=5, set={'outages.rsu_uptime_s': 20, 'observation.staleness_s': 1})"
     )
     here = Path(__file__).parent

@@ -39,6 +39,7 @@ def random_scenario(rng, own_loss):
 
     path_loss = pick("friis", "tr38901_umi", own_loss)
     kind = once(size_bits=pick(0, [1e5, 5e6]), cycles=[1e7, 1e9], result_bits=pick(0, [1e5, 2e7]))
+    services = {"count": 4, "zipf": 0, "room_bits": rng.choice([0, 6e7, 1e8], 5).tolist(), "stateful_share": pick(0, 1)}
     return {
         "map": None,
         "steps": 1,
@@ -64,12 +65,14 @@ def random_scenario(rng, own_loss):
             "dispatch_cycles": pick(0, 5e7),
             "empty_results_return": pick(True, False),
         },
+        "uavs": pick(None, {"count": 2, "altitude_m": pick(8, 80), "cpu": cpu(5e8), "charge": pick(1, [0, 1])}),
+        "services": pick(None, services, services),
         "workload": {"types": {"a": kind | {"deadline_s": 1e5} | pick({}, {"dag": {"tasks": 3, "edge_bits": 4e5}})}},
     }
 
 
 @pytest.mark.filterwarnings("ignore:The cpu_hz")
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(st.integers(0, 10**6))
 def test_the_estimate_is_exact_for_an_application_that_is_alone(own_loss, seed):
     rng, expected = np.random.default_rng(seed), []
@@ -85,7 +88,9 @@ def test_the_estimate_is_exact_for_an_application_that_is_alone(own_loss, seed):
             assert options.delay_s[0, column] == expected[0].delay_s
         return action
 
-    scenario = cosim.load_scenario(random_scenario(rng, own_loss), agent=answering(act))
+    scenario = random_scenario(rng, own_loss)
+    keeper = [["lru", "lfu", "random-caching"][seed % 3]] if scenario["services"] else []
+    scenario = cosim.load_scenario(scenario, agent=[answering(act), *keeper])
     world = World(scenario)
     with Simulation(world, Team(scenario, world.system), seed) as simulation:
         ended = simulation.run_step().outcomes

@@ -93,6 +93,7 @@ CASES = [
     (FULL_DAG, {"workload.types.t.cycles": 5, "workload.types.t.cycles_per_bit": 5}, "file"),
     (TOWN | {"map": "wizard"}, {"traffic.vehicles": 50}, "`scale`"),
     ({}, {"workload.types.t.dag.shape": "fork_join", "workload.types.t.dag.edge_bits": 1e6}, "dag.tasks"),
+    ({"services": {}}, {"services.state_bits": 1e9, "services.state_pause_s": 9}, "stateful_share"),
     ({"outages.scheduled": [{"site": 0, "start_s": 1, "duration_s": 1}]}, {"outages.repair_s": 1}, "rsu_uptime_s"),
     ({"agents": {"random": {}, "mddpg": {}}}, {"agents.mddpg.devices": ["field"]}, "offloading"),
 ]

@@ -18,27 +18,45 @@ def _worth(services: Services, holding: Holding) -> float:
 
 
 @rare
-def _keep(services: Services, server: int, service: int) -> bool:
-    """Hold a service in place of those that are worth least, unless it is worth too little to make room for."""
+def _fits(services: Services, server: int, service: int, worth: float) -> bool:
+    """Whether a server would have room for a service without those that are worth less than this."""
     cache, holdings, held = services.caches[server], services.holdings[server], services.held[server]
-    worth, size_bits, room_bits = _worth(services, holdings[service]), services.size_bits[service], cache.free_bits
-    for place in range(cache.count * (room_bits < size_bits)):
-        room_bits += services.size_bits[held[place]] * (_worth(services, holdings[held[place]]) < worth)
-    if room_bits < size_bits - 1e-3:
+    lacking_bits, place = services.size_bits[service] - cache.free_bits, 0
+    while lacking_bits > 0 and place < cache.count:
+        lacking_bits -= services.size_bits[held[place]] * (_worth(services, holdings[held[place]]) < worth)
+        place += 1
+    return lacking_bits <= 0
+
+
+@rare
+def _keep(services: Services, server: int, service: int) -> bool:
+    """Hold a service in place of those that are worth least, unless it is worth too little to make room for.
+
+    Of two that are worth the same, the one that was used longer ago goes first.
+    """
+    cache, holdings, held = services.caches[server], services.holdings[server], services.held[server]
+    if not _fits(services, server, service, _worth(services, holdings[service])):
         return False
-    while cache.free_bits < size_bits - 1e-3:
-        least = 0
-        for place in range(1, cache.count):
-            if _worth(services, holdings[held[place]]) < _worth(services, holdings[held[least]]):
-                least = place
+    while cache.free_bits < services.size_bits[service]:
+        least, least_worth, least_used = 0, math.inf, math.inf
+        for place in range(cache.count):
+            worth, used = _worth(services, holdings[held[place]]), holdings[held[place]].used
+            if worth < least_worth or (worth == least_worth and used < least_used):
+                least, least_worth, least_used = place, worth, used
         holdings[held[least]].held = False
         cache.free_bits += services.size_bits[held[least]]
         cache.count -= 1
         held[least] = held[cache.count]
     holdings[service].held, held[cache.count] = True, service
-    cache.free_bits -= size_bits
+    cache.free_bits -= services.size_bits[service]
     cache.count += 1
     return True
+
+
+@inner
+def _is_planned(state: State, server: int, service: int) -> bool:
+    cache = state.services.caches[server]
+    return cache.plan == state.plan and cache.planned_service == service
 
 
 @rare
@@ -46,17 +64,21 @@ def _fetched_s(state: State, server: int, service: int, at_s: float, really: boo
     """When a service that is asked for at `at_s` can run. It comes from the neighbour whose way is quickest, or else
     from the cloud. Unless it is `really` fetched, the links stay as they are."""
     services, site, source, least_s = state.services, state.nodes[server].site, CLOUD, math.inf
+    bits = services.size_bits[service]
     for other in state.cell_servers[site]:
-        if other != NONE and other != server and not state.nodes[other].down:
-            holding, origin = services.holdings[other, service], state.nodes[other].site
-            if (
-                holding.held
-                and holding.ready_s <= at_s
-                and wire_s(state, origin, site, services.size_bits[service]) < least_s
-            ):
-                source, least_s = origin, wire_s(state, origin, site, services.size_bits[service])
-    services.fetched_bits += services.size_bits[service] * really
-    return stream(state, source, site, services.size_bits[service], at_s, really) + services.cold_start_s
+        if other < 0 or other == server or state.nodes[other].down:
+            continue
+        holding, cache = services.holdings[other, service], services.caches[other]
+        has_it = holding.held and holding.ready_s <= at_s
+        if not really and _is_planned(state, other, service):
+            has_it = cache.planned_held and cache.planned_s <= at_s
+        way_s = wire_s(state, state.nodes[other].site, site, bits) if has_it else math.inf
+        if way_s < least_s:
+            source, least_s = state.nodes[other].site, way_s
+    ready_s = stream(state, source, site, bits, at_s, really) + services.cold_start_s
+    if really and ready_s < math.inf:
+        services.fetched_bits += bits
+    return ready_s
 
 
 @inner
@@ -85,11 +107,32 @@ def request(state: State, task: Task) -> float:
 
 @rare
 def expected_ready_s(state: State, task: Arrival, server: int, at_s: float) -> float:
-    """What `request` would return at `at_s`."""
-    holding = state.services.holdings[server, task.service]
-    at_hand = holding.held or holding.ready_s > at_s
-    ready_s = holding.ready_s if at_hand else _fetched_s(state, server, task.service, at_s, False)
+    """What `request` would return at `at_s`, after the requests that the estimator has committed."""
+    holding, cache = state.services.holdings[server, task.service], state.services.caches[server]
+    held, ready_s = holding.held, holding.ready_s
+    if _is_planned(state, server, task.service):
+        held, ready_s = cache.planned_held, cache.planned_s
+    if not held and ready_s <= at_s:
+        ready_s = _fetched_s(state, server, task.service, at_s, False)
     return max(ready_s, _state_ready_s(state, task.device, task.service, server))
+
+
+@rare
+def plan_request(state: State, task: Arrival, server: int, ready_s: float) -> None:
+    """Let the estimator know, for the rest of its batch, that a task will find its service ready at this time."""
+    services = state.services
+    holding, cache, user = services.holdings[server, task.service], services.caches[server], services.users[task.device]
+    if services.stateful[task.service]:
+        user.plan, user.planned_state_of, user.planned_server = state.plan, task.service, server
+    if not _is_planned(state, server, task.service):
+        if holding.held:
+            return
+        cache.plan, cache.planned_service, cache.planned_uses, cache.planned_held = state.plan, task.service, 0, False
+    if not cache.planned_held:
+        cache.planned_uses += 1
+        worth = _worth(services, holding) + cache.planned_uses * (services.keeps == BY_FREQUENCY)
+        cache.planned_held = _fits(services, server, task.service, math.inf if services.keeps == BY_RECENCY else worth)
+        cache.planned_s = ready_s
 
 
 @entry
@@ -116,20 +159,27 @@ def bound_target(state: State, task: Arrival, target: int) -> int:
     return target
 
 
+@inner
+def expected_target(state: State, task: Arrival, target: int) -> int:
+    """What `bound_target` will return, after the tasks that the estimator has committed."""
+    if task.service != NONE and 0 <= target < state.cloud:
+        user = state.services.users[task.device]
+        if user.plan == state.plan and user.planned_state_of == task.service:
+            return user.planned_server
+    return bound_target(state, task, target)
+
+
 @rare
 def note_use(state: State, task: Arrival, target: int, nearest: int) -> None:
     """Count a task in its nearest server's demand. A session's first task on a server makes its state there."""
     services = state.services
     user = services.users[task.device]
-    services.holdings[nearest, task.service].demand += 1
+    services.demand[task.service, nearest] += 1
     if user.state_of != task.service:
         user.state_of = NONE
     user.service = task.service
-    if (
-        services.stateful[task.service]
-        and 0 <= target < state.cloud
-        and (user.state_of == NONE or user.server != target)
-    ):
+    begins = services.stateful[task.service] and 0 <= target < state.cloud and not state.nodes[target].closed
+    if begins and (user.state_of == NONE or user.server != target):
         user.state_of, user.server, user.ready_s = task.service, target, -math.inf
 
 
@@ -138,17 +188,13 @@ def follow(state: State, device: int) -> None:
     """A device has changed its site. Its state moves to the nearest server if it is now too many hops away."""
     services, site = state.services, state.radio.terminals[device].site
     user = services.users[device]
-    if site == NONE or user.state_of == NONE:
+    if site == NONE or user.state_of == NONE or state.nodes[user.server].down:
         return
     nearest, origin = state.cell_servers[site, 0], state.nodes[user.server].site
     most_hops = services.follow_hops if math.isnan(user.follow_hops) else user.follow_hops
     hops, destination = state.hop_count[origin, site], state.nodes[nearest].site
-    if (
-        nearest == user.server
-        or hops <= most_hops
-        or state.nodes[nearest].closed
-        or state.hop_count[destination, origin] < 0
-    ):
+    can_move = nearest != user.server and not state.nodes[nearest].closed and state.hop_count[destination, origin] >= 0
+    if hops <= most_hops or not can_move:
         return
     # A state that is still on its way goes on from there once it has arrived.
     arrived_s = stream(state, origin, destination, services.state_bits, state.now_s, True)

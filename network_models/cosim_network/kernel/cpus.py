@@ -86,7 +86,7 @@ def rank(state: State, node: Station, task: Task) -> float:
 @inner
 def failure_of(state: State, server: Station) -> int:
     """Why a server that is down drops its tasks."""
-    return UAV_LANDED if server.site >= state.first_uav else OUTAGE
+    return UAV_LANDED if server.site >= state.first_uav and not state.routers[server.site].failed else OUTAGE
 
 
 @inner

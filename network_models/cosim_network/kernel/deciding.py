@@ -18,6 +18,7 @@ from cosim_network.kernel.state import (
     PEER_LOST,
     REFUSED,
     STAGE_COUNT,
+    UAV_LANDED,
     Batch,
     Choice,
     State,
@@ -174,10 +175,10 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
         count_time(state, device)
         device.fresh_s = new.created_s
 
-    if new.service != NONE:
-        choice.target = bound_target(state, new, choice.target)
-        note_use(state, new, choice.target, state.cell_servers[home_site(state, new.device), 0])
     share = share_of(state, new.device, choice)
+    if new.service != NONE:
+        choice.target = bound_target(state, new, choice.target if share else LOCAL)
+        note_use(state, new, choice.target, state.cell_servers[home_site(state, new.device), 0])
     task.share, task.comes_home = share, share > 0 and (share < 1 or choice.target > state.cloud)
     if share == 0:
         _assign(state, slot, LOCAL, 1.0, new.cycles, choice.cpu_hz)
@@ -193,6 +194,8 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
     _assign(state, slot, choice.target, share, offloaded_cycles(state, new, choice), choice.target_cpu_hz)
     if task.server == PEER and not may_ask(state, new.device, task.peer):
         task.cause = PEER_LOST
+    if state.nodes[task.host].closed and not state.nodes[task.host].down:  # its UAV is on its way home
+        task.cause = UAV_LANDED
     task.unsent = task.server != PEER and new.site == NONE
     if task.unsent:
         device.unsent_apps += state.tasks[first].unsent_tasks == 0

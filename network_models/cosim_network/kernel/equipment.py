@@ -66,7 +66,8 @@ class Equipment:
         if len(state.services.size_bits):
             state.services.users = grown(state.services.users, stop)
             users = state.services.users[start:]
-            users["service"], users["state_of"], users["follow_hops"] = NONE, NONE, math.nan
+            users["service"] = users["state_of"] = users["planned_state_of"] = NONE
+            users["follow_hops"] = math.nan
         if self._batteries is not None:
             state.batteries = grown(state.batteries, stop)
         devices, senders = state.devices[start:], state.senders[per_device * start :]

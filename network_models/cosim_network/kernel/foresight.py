@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.backhaul import output_bits, output_s, travels, wire_s
-from cosim_network.kernel.caches import bound_target, expected_ready_s
+from cosim_network.kernel.caches import expected_ready_s, expected_target, plan_request
 from cosim_network.kernel.cpus import cycle_energy_j, host_of, own_node, speed_of
 from cosim_network.kernel.deciding import may_ask, offloaded_cycles, power_of, share_of
 from cosim_network.kernel.endings import objective
@@ -46,6 +46,8 @@ class Forecast(NamedTuple):
     device_energy_j: float
     home_s: float = 0.0
     """The run of the part of a split task that stays on its device."""
+    service_ready_s: float = 0.0
+    """When its service can run on the target, on the run's clock."""
 
 
 @inner
@@ -145,7 +147,7 @@ def _inputs(state: State, batch: Batch, row: int, host: int, part: float) -> tup
 def earliest_s(state: State, batch: Batch, row: int, target: int, ready_s: float) -> float:
     """A time before which a whole task that is ready at `ready_s` cannot finish at a target. It is a quick bound."""
     task = batch.tasks[row]
-    host = host_of(state, bound_target(state, task, target), task.device)
+    host = host_of(state, expected_target(state, task, target), task.device)
     way_s = state.cloud_latency_s * (target == CLOUD and task.size_bits > 0)
     return max(ready_s + way_s, node_wait_s(state, host)) + task.cycles / state.nodes[host].rate
 
@@ -182,13 +184,13 @@ def _back_from_peer(state: State, device: int, peer: int, bits: float, ready_s: 
 def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     """What would become of a task at a target, with the other parts of its choice as they stand."""
     task, choice = batch.tasks[row], batch.choices[row]
-    choice.target = target = bound_target(state, task, target)
+    choice.target = target = expected_target(state, task, target)
     device = task.device
     share, home_end_s, home_s, home_j = share_of(state, device, choice), 0.0, 0.0, 0.0
     if share < 1:
         home_end_s, home_s, home_j = _at_home(state, batch, row, 1 - share)
     if share == 0:
-        return Forecast(home_end_s, LOCAL, NONE, 0.0, 0.0, home_s, home_j, home_j, 0.0)
+        return Forecast(home_end_s, LOCAL, NONE, 0.0, 0.0, home_s, home_j, home_j, 0.0, 0.0)
 
     host, vertex, power_w = host_of(state, target, device), state.vertices[task.node], power_of(state, choice)
     node, peer = state.nodes[host], max(host - own_node(state, 0), NONE)
@@ -196,7 +198,7 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     cycles, (there_s, bits) = offloaded_cycles(state, task, choice) / speed, _inputs(state, batch, row, host, share)
     cell, rate_bps = way_up(state, device, host, power_w) if peer == NONE else way_across(state, device, peer, power_w)
     if rate_bps == 0 or node.down or node.closed or not (peer == NONE or may_ask(state, device, peer)):
-        return Forecast(math.inf, target, NONE, 0.0, 0.0, cycles / node.rate, math.inf, math.inf, 0.0)
+        return Forecast(math.inf, target, NONE, 0.0, 0.0, cycles / node.rate, math.inf, math.inf, 0.0, 0.0)
 
     bits += share * task.size_bits
     airtime_s, link_s, run_s = bits / rate_bps, bits / state.cloud_bps if target == CLOUD else 0.0, cycles / node.rate
@@ -209,8 +211,10 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
             there_s += wire_s(state, cell, node.site, bits)
         elif there_s > contact_s(state, device, peer):
             there_s = math.inf
+    ready_s = 0.0
     if task.service != NONE and host < state.cloud and there_s < math.inf:
-        there_s = max(there_s, expected_ready_s(state, task, host, state.now_s + there_s) - state.now_s)
+        ready_s = expected_ready_s(state, task, host, state.now_s + there_s)
+        there_s = max(there_s, ready_s - state.now_s)
     finish_s, back_s, back_j = max(there_s, node_wait_s(state, host)) + run_s, 0.0, 0.0
     if peer != NONE:
         back_s, back_j = _back_from_peer(state, device, peer, share * output_bits(state, task), finish_s)
@@ -219,7 +223,7 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     device_j = home_j + power_w * airtime_s
     energy_j = device_j + state.cloud_power_w * link_s + cycles * cycle_energy_j(node, speed) + back_j
     return Forecast(
-        max(finish_s + back_s, home_end_s), target, cell, airtime_s, link_s, run_s, energy_j, device_j, home_s
+        max(finish_s + back_s, home_end_s), target, cell, airtime_s, link_s, run_s, energy_j, device_j, home_s, ready_s
     )
 
 
@@ -249,6 +253,8 @@ def commit(state: State, batch: Batch, row: int, forecast: Forecast) -> None:
         if forecast.home_s:
             _lengthen(state.nodes[own_node(state, device)], forecast.home_s)
         state.cloud_planned_s += forecast.link_s
+        if batch.tasks[row].service != NONE and 0 <= forecast.target < state.cloud:
+            plan_request(state, batch.tasks[row], forecast.target, forecast.service_ready_s)
         if forecast.cell != NONE:
             state.senders[sender_of(state, device, forecast.target > state.cloud)].planned_s += forecast.airtime_s
             state.cells[forecast.cell].planned_s += forecast.airtime_s

@@ -298,6 +298,7 @@ class Router(Record):
 
     anchor: int
     air_bps: float
+    failed: bool  # a UAV that is down for an outage, and not to recharge
     sender_free_s: float
     downlink_free_s: float
 
@@ -309,7 +310,6 @@ class Holding(Record):
     used: float  # the number of the latest request
     score: float
     uses: Int32
-    demand: Int32
     held: bool
 
 
@@ -318,6 +318,11 @@ class Cache(Record):
 
     free_bits: float
     count: int
+    plan: int  # this and the rest are the estimator's note of the latest service that the server would fetch
+    planned_s: float
+    planned_service: Int32
+    planned_uses: Int32
+    planned_held: bool
 
 
 class User(Record):
@@ -328,6 +333,9 @@ class User(Record):
     server: Int32
     ready_s: float
     follow_hops: float  # NaN for that of all users
+    plan: int  # this and the rest are the estimator's note of a state that would begin
+    planned_state_of: Int32
+    planned_server: Int32
 
 
 class Services(Shared):
@@ -338,6 +346,7 @@ class Services(Shared):
     holdings: Sheet[Holding]  # by server and service
     caches: Rows[Cache]
     held: IntGrid  # the first `count` of a server's row
+    demand: IntGrid  # by service and server
     users: Rows[User]
     keeps: int
     requests: int

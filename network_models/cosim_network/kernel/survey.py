@@ -6,7 +6,7 @@ import numpy as np
 
 from cosim_network.compiling import entry, inner
 from cosim_network.kernel.batteries import level_j
-from cosim_network.kernel.cpus import own_node
+from cosim_network.kernel.cpus import own_node, running_energy_j
 from cosim_network.kernel.state import State
 from cosim_network.kernel.stations import backlog
 from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
@@ -87,10 +87,21 @@ def _time_within_s(
 
 
 @inner
+def _polar(east_mps: float, north_mps: float) -> tuple[tuple[float, float], float]:
+    """A velocity's heading and speed."""
+    speed_mps = max(math.sqrt(east_mps**2 + north_mps**2), 1e-9)
+    return (east_mps / speed_mps, north_mps / speed_mps), speed_mps
+
+
+@inner
 def _time_in_cell_s(state: State, number: int) -> float:
     radio, device = state.radio, state.devices[number]
     site, (x_m, y_m) = radio.sites[radio.terminals[number].site], position(radio, radio.terminals[number], radio.now_s)
-    return _time_within_s(x_m - site.x_m, y_m - site.y_m, (device.east, device.north), device.speed_mps, site.range_m2)
+    heading, speed_mps = (np.float64(device.east), np.float64(device.north)), np.float64(device.speed_mps)
+    if radio.terminals[number].site >= state.first_uav:
+        path = radio.flights[radio.terminals[number].site - state.first_uav]
+        heading, speed_mps = _polar(heading[0] * speed_mps - path.east_mps, heading[1] * speed_mps - path.north_mps)
+    return _time_within_s(x_m - site.x_m, y_m - site.y_m, heading, speed_mps, site.range_m2)
 
 
 @inner
@@ -100,8 +111,7 @@ def contact_s(state: State, one: int, other: int) -> float:
     x_m, y_m = position(radio, radio.terminals[one], state.now_s)
     to_x_m, to_y_m = position(radio, radio.terminals[other], state.now_s)
     east_mps, north_mps = b.east * b.speed_mps - a.east * a.speed_mps, b.north * b.speed_mps - a.north * a.speed_mps
-    speed_mps = max(math.sqrt(east_mps**2 + north_mps**2), 1e-9)
-    heading = east_mps / speed_mps, north_mps / speed_mps
+    heading, speed_mps = _polar(east_mps, north_mps)
     return _time_within_s(to_x_m - x_m, to_y_m - y_m, heading, speed_mps, state.sidelink.range_m**2)
 
 
@@ -159,6 +169,13 @@ def fill_queues(state: State, queues: FloatGrid) -> None:
         if len(state.services.users):
             user = state.services.users[device]
             queues[4, row], queues[5, row] = user.service, NONE if user.state_of == NONE else user.server
+
+
+@entry
+def fill_spent_j(state: State, servers: Ints, spent_j: Floats) -> None:
+    """All that these servers' tasks have taken so far, including those that still run."""
+    for row, server in enumerate(servers):
+        spent_j[row] = state.nodes[server].spent_j + running_energy_j(state, state.nodes[server])
 
 
 @entry
