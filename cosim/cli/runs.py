@@ -76,6 +76,14 @@ def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
     }
     if not summary["tasks_created"]:
         rows = {"tasks": "none"} | {label: rows[label] for label in ("radio", "traffic", "trips")}
+    if "uav_share" in summary:
+        served = f"{shown('uav_coverage', '.0%')} of devices served, {shown('uav_share', '.0%')} of tasks run"
+        flown = f"{shown('flight_energy_j', ',.1f', ' kJ', 1e-3)} for flight"
+        rows["UAVs"] = f"{served}, {flown}, {wording.counted(summary['uav_landings'], 'landing')}"
+    if "cache_hit_rate" in summary:
+        fetched = f"{shown('fetched_bits', ',.1f', ' Gbit', 1e-9)} fetched"
+        moved = f"{wording.counted(summary['state_moves'], 'state')} moved"
+        rows["services"] = f"{wording.percent(summary['cache_hit_rate'])} hits, {fetched}, {moved}"
     if "ltt" in summary:
         rows["slots"] = f"LTT {shown('ltt', '.3f')}, {shown('media_delivery_ratio', '.1%')} of media delivered"
         rows["packets"] = each("{}_slots", "delay jitter", ".2f", " slots")

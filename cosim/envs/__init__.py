@@ -6,6 +6,8 @@ VIEWS = {
     "Migration-v0": "cosim.envs.migration:MigrationView",
     "Admission-v0": "cosim.envs.admission:AdmissionView",
     "Slots-v0": "cosim.envs.slots:SlotsView",
+    "Flight-v0": "cosim.envs.flight:FlightView",
+    "Caching-v0": "cosim.envs.caching:CachingView",
 }
 """The environments that a `View` defines."""
 

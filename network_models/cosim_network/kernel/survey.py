@@ -97,11 +97,13 @@ def _polar(east_mps: float, north_mps: float) -> tuple[tuple[float, float], floa
 def _time_in_cell_s(state: State, number: int) -> float:
     radio, device = state.radio, state.devices[number]
     site, (x_m, y_m) = radio.sites[radio.terminals[number].site], position(radio, radio.terminals[number], radio.now_s)
-    heading, speed_mps = (np.float64(device.east), np.float64(device.north)), np.float64(device.speed_mps)
-    if radio.terminals[number].site >= state.first_uav:
-        path = radio.flights[radio.terminals[number].site - state.first_uav]
-        heading, speed_mps = _polar(heading[0] * speed_mps - path.east_mps, heading[1] * speed_mps - path.north_mps)
-    return _time_within_s(x_m - site.x_m, y_m - site.y_m, heading, speed_mps, site.range_m2)
+    east_m, north_m = x_m - site.x_m, y_m - site.y_m
+    if radio.terminals[number].site < state.first_uav:
+        return _time_within_s(east_m, north_m, (device.east, device.north), device.speed_mps, site.range_m2)
+    path = radio.flights[radio.terminals[number].site - state.first_uav]
+    east_mps, north_mps = device.east * device.speed_mps, device.north * device.speed_mps
+    heading, speed_mps = _polar(east_mps - path.east_mps, north_mps - path.north_mps)
+    return _time_within_s(east_m, north_m, heading, speed_mps, site.range_m2)
 
 
 @inner

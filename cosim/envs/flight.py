@@ -1,0 +1,64 @@
+"""`cosim/Flight-v0`: each UAV sets its velocity."""
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from cosim.envs.view import View, squashed
+from cosim.errors import CosimError
+from cosim.loop.world import World
+from cosim_network.actions import Flight
+from cosim_network.memory import FloatGrid, Floats
+from cosim_network.observations import Observation, StepResult
+from cosim_network.uavs import FLYING
+
+
+class FlightView(View):
+    """The manual's page on UAVs lists the features."""
+
+    points = ("flight",)
+    default_scenario = "uav-city"
+
+    def __init__(self, world: World) -> None:
+        if not (settings := world.system.uavs):
+            raise CosimError("cosim/Flight-v0 needs a scenario with a `uavs` section, such as uav-city.")
+        self._system, self._settings = world.system, settings
+        self.agents = [f"uav{number}" for number in range(settings.count)]
+        self.features = 22
+        self.action_space = Box(-1, 1, (2,), np.float32)
+
+    def observe(self, observation: Observation, results: list[StepResult]) -> Floats:
+        uavs, devices, tasks, site = observation.uavs, observation.devices, observation.tasks, observation.access.site
+        place_m = uavs.x_m + 1j * uavs.y_m
+        site_m = np.append(self._system.site_xy_m[: uavs.site[0]] @ [1, 1j], place_m)
+        to_devices, to_sites = (
+            (others_m - place_m[:, None]) / self._settings.range_m
+            for others_m in (devices.x_m + 1j * devices.y_m, site_m)
+        )
+        cycles = np.bincount(tasks.device_row, tasks.cycles, devices.rows)
+        demand, away = cycles * uavs.rows / max(cycles.sum(), 1), abs(to_devices)
+        unserved = demand * ((site < 0) | self._system.is_base_station[site] & (site < uavs.site[0]))
+        low_m, high_m = np.reshape(self._system.bounds_m, (2, 2))
+        return np.column_stack(
+            [
+                uavs.state == FLYING,
+                uavs.battery_j / self._settings.battery_j,
+                observation.servers.cpu_use[uavs.server],
+                observation.cells.bandwidth_use[uavs.site],
+                (np.column_stack([uavs.x_m, uavs.y_m]) - low_m) / np.maximum(high_m - low_m, 1),
+                _by_direction(to_devices, 4 * demand * (site == uavs.site[:, None]) * away),
+                _by_direction(to_devices, 4 * unserved * (away <= 1)),
+                _by_direction(to_devices, 4 * unserved * (away > 1) / np.maximum(away, 1) ** 2),
+                _by_direction(to_sites, observation.cells.up / (1 + abs(to_sites) ** 2)),
+            ]
+        )
+
+    def action(self, observation: Observation, actions: Floats) -> Flight:
+        return Flight(*actions.T * self._settings.max_speed_mps)
+
+
+def _by_direction(offsets: NDArray[np.complex128], amounts: FloatGrid) -> FloatGrid:
+    """For each row, how much lies to the east, north, west and south. Each amount counts by its direction's cosine."""
+    direction = offsets / np.maximum(abs(offsets), 1e-9)
+    parts = direction.real, direction.imag, -direction.real, -direction.imag
+    return squashed(np.column_stack([(amounts * part.clip(0)).sum(axis=1) for part in parts]))

@@ -1,0 +1,56 @@
+"""What UAVs and services add to the CPU time of the network side, in `city` with 1000 replayed vehicles.
+
+python tools/benchmark_uavs_and_services.py MAP [--steps 60] [--rounds 5]
+"""
+
+import argparse
+import time
+from functools import partial
+
+import cosim
+from cosim.loop.simulation import Simulation
+from cosim.loop.team import Team
+from cosim.loop.world import World
+from timing import medians
+
+UAVS, SERVICES = {"uavs": {"count": 50}}, {"services": {"count": 1000, "stateful_share": 0.5}}
+CASES = {
+    "neither": ({}, []),
+    "50 UAVs that hover": (UAVS, ["hover"]),
+    "50 UAVs that chase the demand": (UAVS, ["chase-demand"]),
+    "1000 services under lru": (SERVICES, ["lru", "always-follow"]),
+    "1000 services under prefetch": (SERVICES, ["prefetch", "always-follow"]),
+}
+
+
+def s_per_step(world: World) -> float:
+    """CPU time of everything but SUMO, including the agents, with tables off."""
+    steps = world.scenario.steps - 1
+    with Simulation(world, Team(world.scenario, world.system), 0) as simulation:
+        simulation.run_step()
+        began_s = time.process_time()
+        for _ in range(steps):
+            simulation.run_step()
+        return (time.process_time() - began_s) / steps
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("map")
+    parser.add_argument("--steps", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    traffic = {"traffic.vehicles": 1000, "traffic.backend": "replay"}
+    worlds = [
+        World(
+            cosim.load_scenario("city", map=arguments.map, agent=agents, steps=arguments.steps, set=traffic | changes)
+        )
+        for changes, agents in CASES.values()
+    ]
+    times_s = medians(arguments.rounds, *(partial(s_per_step, world) for world in worlds))
+    for name, time_s in zip(CASES, times_s, strict=True):
+        print(f"{name}: {1e3 * time_s:.2f} ms a step, {time_s / times_s[0]:.2f}x")
+
+
+if __name__ == "__main__":
+    main()

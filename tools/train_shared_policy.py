@@ -1,0 +1,78 @@
+"""Train one PPO policy that all UAVs share, or all servers' caches, and compare it with the baselines.
+
+python tools/train_shared_policy.py Flight-v0|Caching-v0 --out DIR
+"""
+
+import argparse
+import time
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+import cosim
+
+SETUPS = {  # the scenario, the steps to train for, and the baselines
+    "Flight-v0": ("uav-city", 20_000, ["hover", "chase-demand"]),
+    "Caching-v0": ("caching-city", 10_000, ["lru", "prefetch"]),
+}
+
+
+class Shared(VecEnv):
+    """Shows each agent of a PettingZoo environment to Stable-Baselines3 as an environment of its own."""
+
+    set_attr = env_method = env_is_wrapped = None  # PPO needs none of them
+
+    def __init__(self, env: cosim.ParallelEnv) -> None:
+        self._env, self._names = env, env.possible_agents
+        super().__init__(len(self._names), env.observation_space(self._names[0]), env.action_space(self._names[0]))
+
+    def reset(self) -> np.ndarray:
+        seed, self._seeds[0] = self._seeds[0], None
+        return self._stacked(self._env.reset(seed=seed)[0])
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = dict(zip(self._names, actions, strict=True))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        seen, rewards, _, truncated, _ = self._env.step(self._actions)
+        ended = self._stacked(truncated)
+        infos = [{"terminal_observation": seen[name], "TimeLimit.truncated": True} for name in self._names]
+        return self.reset() if ended.any() else self._stacked(seen), self._stacked(rewards), ended, infos
+
+    def get_attr(self, name: str, indices: object = None) -> list[object]:
+        return [getattr(self._env, name)] * self.num_envs
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _stacked(self, by_name: dict[str, ArrayLike]) -> np.ndarray:
+        return np.array([by_name[name] for name in self._names])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=SETUPS)
+    parser.add_argument("--out", required=True, help="a folder for the comparison")
+    arguments = parser.parse_args()
+    env_id, (scenario, steps, baselines) = f"cosim/{arguments.name}", SETUPS[arguments.name]
+
+    torch.set_num_threads(1)
+    began_s, env = time.process_time(), Shared(cosim.ParallelEnv(env_id, steps=100, traffic_seeds=2))
+    settings = {"gamma": 0.9, "n_steps": 500, "batch_size": 1000, "n_epochs": 5, "learning_rate": 1e-3}
+    model = PPO("MlpPolicy", VecNormalize(env, norm_obs=False, gamma=0.9), seed=0, **settings)
+    model.learn(steps * env.num_envs)
+    print(f"Trained for {time.process_time() - began_s:.0f} s of CPU", flush=True)
+
+    rng, shape = np.random.default_rng(0), env.action_space.shape
+    policies = {"random-actions": lambda _: rng.uniform(-1, 1, shape), "ppo": model}
+    agents = [cosim.policy_agent(env_id, policy, name=name, per_agent=True) for name, policy in policies.items()]
+    experiment = cosim.compare(scenario, agents=[*baselines, *agents], workers=1, out=arguments.out)
+    print(experiment.ranked(against="random-actions").to_string())
+
+
+if __name__ == "__main__":
+    main()
