@@ -133,12 +133,17 @@ def test_a_state_is_lost_with_its_server(drive):
     assert tasks.server.tolist() == [0, 1, 1, 1] and (tasks.status == "done").all()
 
 
-def test_prefetching_has_the_service_ready_where_a_device_is_heading():
-    def prefetch(ahead_s):
-        changes = {"traffic.backend": "replay", "agents.prefetch.ahead_s": ahead_s, "services.stateful_share": 0}
-        return summary_of(cosim.load_scenario("caching-city", map="highway", steps=30, set=changes))
-
-    assert prefetch(3)["mean_stage_s"]["service"] < 0.8 * prefetch(0)["mean_stage_s"]["service"]
+@pytest.mark.parametrize(("agent", "misses"), [("lru", [0, 8]), ("prefetch", [0])])
+def test_prefetching_has_the_service_ready_where_a_device_is_heading(lab, tmp_path, agent, misses):
+    # The car passes the middle between the RSUs after 7.5 s.
+    car = '<timestep time="{0}"><vehicle id="car" x="{1}" y="10" speed="20" angle="90"/></timestep>'
+    (tmp_path / "fcd.xml").write_text(f"<fcd-export>{''.join(car.format(t, 20 * t) for t in range(12))}</fcd-export>")
+    (tmp_path / "sites.csv").write_text("x_m,y_m\n0,0\n300,0\n")
+    place = {"traffic": None, "traffic.fcd_file": tmp_path / "fcd.xml", "traffic.warmup_s": 0}
+    place["sites"] = {"rsus": tmp_path / "sites.csv", "base_stations": 0, "grid": None}
+    services = ONE | {"count": 10**4, "zipf": 0, "room_bits": 40e6, "session_s": 1e9}
+    run = lab(["nearest", agent], services=services, workload__types={"a": once() | {"per_step": [1]}}, **place)
+    assert np.flatnonzero(by_id(run).cache_hit == 0).tolist() == misses and run.summary["fetched_bits"] == 80e6
 
 
 def caching_city(agent, step_s=1, **changes):
