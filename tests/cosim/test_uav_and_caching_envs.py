@@ -15,6 +15,7 @@ SMALL = {
     "steps": 6,
     "traffic": {"mobility": "random_direction", "vehicles": 20, "area_m": [900, 600]},
     "sites": {"grid": {"columns": 2, "rows": 1, "spacing_m": 300}},
+    "radio": {"channels": 8},
     "uavs": {"count": 3, "charge": [1, 0.053]},
     "services": {"count": 3, "room_bits": 60e6},
 }
