@@ -52,7 +52,7 @@ studies:
     scenario: hkdmp-city
     seeds: [2, 3, 4, 5, 6]  # settings were chosen on seeds 0 and 1
     agents: [HKDMP, Untrained, Random, Static, K-means greedy, K-means always]
-    training: {episodes: 40, traffic_seeds: 4}
+    training: {episodes: 60, traffic_seeds: 4, set: {steps: 60, traffic.vehicles: 400}}  # crowded, as the shipped weights
 
 metrics:
   metrics.slot_cost: Slot cost
