@@ -110,6 +110,12 @@ def test_every_agent_acts_and_trains_in_awkward_worlds(world, tmp_path):
     assert summary(tmp_path / "trained", steps=8, **changes)["tasks_created"] == created
 
 
+def test_a_server_that_saves_energy_is_not_offered_where_it_would_be_late_and_slower():
+    dear_devices = {"compute__vehicle__kappa": 1e-25, "compute__edge__cpu_hz": 0.5e9, "traffic__vehicles": 1}
+    assert summary("hkdmp", steps=10, **dear_devices)["local_share"] == 0
+    assert summary("hkdmp", steps=10, workload__deadline_s=0.3, **dear_devices)["local_share"] == 1
+
+
 def test_it_can_serve_one_class_of_devices(tmp_path):
     changes = {
         "field.per_rsu": 1,

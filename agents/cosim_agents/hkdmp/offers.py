@@ -52,7 +52,7 @@ class Offers:
         self._pace *= math.exp((self._time_s - observation.time_s) / RECENT_S)
         self._time_s = observation.time_s
         prices = prices_of(estimated, tasks, self._candidates, self._rivals)
-        times_s = estimated.delay_s, estimated.airtime_s, estimated.run_s
+        times_s = tasks.deadline_s - observation.time_s, estimated.delay_s, estimated.airtime_s, estimated.run_s
         local, alone, per_sharer, server, mask, later_harm, inputs = _offer(
             *prices, estimated.target, *times_s, tasks.device_row, self._pace, *self._switches
         )
@@ -76,14 +76,18 @@ def _take(server: IntGrid, per_sharer: FloatGrid, choice: Longs, pace: FloatGrid
 
 @njit(cache=True)
 def _offer(
-    local: Floats, every_alone: FloatGrid, every_per_sharer: FloatGrid, target: Longs, delay_s: FloatGrid,
-    airtime_s: FloatGrid, run_s: FloatGrid, device_row: Ints, pace: FloatGrid, crowding: bool, externality: bool,
+    local: Floats, every_alone: FloatGrid, every_per_sharer: FloatGrid, target: Longs, slack_s: Floats,
+    delay_s: FloatGrid, airtime_s: FloatGrid, run_s: FloatGrid, device_row: Ints, pace: FloatGrid,
+    crowding: bool, externality: bool,
 ) -> tuple[Floats, FloatGrid, FloatGrid, IntGrid, Flags, FloatGrid, FloatGrid]:  # fmt: skip
     rows, shape, local = len(local), (len(local), CHOICES), np.maximum(local, 1e-9)
     alone, per_sharer, later, later_harm = np.full(shape, np.inf), np.zeros(shape), np.zeros(shape), np.zeros(shape)
     server, mask = np.full(shape, -1, np.int32), np.zeros((rows, ACTIONS), np.bool_)
     for row in range(rows):
         mask[row, 0] = True
+        for place in range(every_alone.shape[1]):  # the paper's limit on delay: no server that is late, and slower
+            if delay_s[row, FIRST_CANDIDATE + place] > max(slack_s[row], delay_s[row, 0]):
+                every_alone[row, place] = np.inf
         for rank in range(CHOICES):
             column = every_alone[row].argmin()
             if every_alone[row, column] < np.inf:
