@@ -49,7 +49,7 @@ class Rivalry(NamedTuple):
 def estimate_at_sites(moment: Moment, tasks: Tasks, devices: Devices, sites: ArrayLike) -> SiteEstimate:
     """The delay and energy of each task if it were alone, on its device or on a server at one of some RSUs.
 
-    It uses the radio's own path loss, buildings, shadowing and present interference, and the servers' mean speed.
+    It uses the radio's own path loss, buildings, shadowing and present interference, and the mean speed of a server.
     A site that is switched off is given the mean interference of the servers' sites.
     Where fading is drawn, it takes the link without it. Under `serving` access a device sends by its strongest site.
 
@@ -122,10 +122,11 @@ def _strongest(radio: Radio, x_m: float, y_m: float) -> int:
 @entry
 def _fill(state: State, tasks: Rows[Arrival], x_m: Floats, y_m: Floats, sites: IntGrid, figures: FloatGrid) -> None:
     edge_hz, cycle_j, rise_db, columns = 0.0, 0.0, 0.0, 1 + sites.shape[1]
-    for server in state.nodes[: state.cloud]:
-        edge_hz, cycle_j = edge_hz + server.rate / state.cloud, cycle_j + server.energy_per_cycle_j / state.cloud
+    servers = state.cloud - len(state.radio.flights)  # those on RSUs
+    for server in state.nodes[:servers]:
+        edge_hz, cycle_j = edge_hz + server.rate / servers, cycle_j + server.energy_per_cycle_j / servers
         radio_site = state.radio.sites[server.site]
-        rise_db += (radio_site.lossless_snr_db - radio_site.lossless_sinr_db) / state.cloud
+        rise_db += (radio_site.lossless_snr_db - radio_site.lossless_sinr_db) / servers
     for row in range(len(tasks)):
         task = tasks[row]
         own, at = state.nodes[own_node(state, task.device)], row * columns

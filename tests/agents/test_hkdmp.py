@@ -84,6 +84,7 @@ WORLDS = {
     "slots without tasks": {"traffic.vehicles": 1, "workload.rate_scale": 0.3},
     "one candidate": {"observation.candidates": 1, "placement.servers": 1},
     "a server on every RSU": {"placement.servers": 16},
+    "UAVs beside the servers": {"uavs": {}},
     "out of range": {"radio.rsu_range_m": 60},
     "empty tasks": {"workload.types.task.size_bits": 0},
     "serving access with outages, queues and DAGs": {

@@ -58,7 +58,7 @@ class RandomPlacement(StaticPlacement):
     """Put the servers on random RSUs at every review, and run each task locally or on a random server."""
 
     def place(self, observation: Observation) -> Ints:
-        return self.rng.permutation(np.flatnonzero(~self.system.is_base_station))[: self.system.servers]
+        return self.rng.permutation(np.flatnonzero(~self.system.is_base_station))[: self.system.ground_servers]
 
     def offload(self, observation: Observation) -> Offloading:
         estimated, options = estimate(observation), [0, *self._candidates]

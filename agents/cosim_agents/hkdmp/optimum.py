@@ -33,6 +33,7 @@ class Search:
             "compute.edge.discipline: equal_split": set(np.ravel(edge.discipline)) == {"equal_split"},
             "one compute.edge.cpu_hz and kappa for all servers": np.ptp(edge.cpu_hz) == np.ptp(edge.kappa) == 0,
             "compute.edge.cores: 1": set(np.ravel(edge.cores)) == {1},
+            "no UAVs": system.ground_servers == system.servers,
             "no batteries": not any(cpu.battery_j for cpu in system.compute.device_cpus),
             "placement.downtime_s: 0": system.placement.downtime_s == 0,
             "nothing random in the radio: no fading or interference": radio.fading == "none" and not radio.interference,
