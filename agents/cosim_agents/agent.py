@@ -39,7 +39,7 @@ class Agent:
         """The action for `observation.point`."""
         raise NotImplementedError(f"{type(self).__name__} needs a method act(self, observation)")
 
-    def rule(self) -> Rule | None:
+    def offloading_rule(self) -> Rule | None:
         """A compiled rule that takes this agent's offloading decisions in the coming step, in place of `act`."""
         return None
 
@@ -71,7 +71,7 @@ class RuleAgent(Agent):
     def reset(self) -> None:
         self._rule = self.compiled()
 
-    def rule(self) -> Rule | None:
+    def offloading_rule(self) -> Rule | None:
         return self._rule if type(self).act is RuleAgent.act else None
 
     def act(self, observation: Observation) -> Any:

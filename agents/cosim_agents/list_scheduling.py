@@ -24,7 +24,7 @@ class Greedy(Agent):
         merge: bool = False
         """Group the tasks that go to one server, which earns the scenario's savings from merging."""
 
-    def rule(self) -> Rule | None:
+    def offloading_rule(self) -> Rule | None:
         return None if self.settings.merge or type(self).act is not Greedy.act else EARLIEST_FINISH
 
     def act(self, observation: Observation) -> Offloading:

@@ -21,7 +21,7 @@ Workers = Annotated[int | None, Option("--workers", metavar="N", help="Local pro
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Quick = Annotated[bool, Option("--quick", help="A small version, which shows that it works and is no evidence.")]
 RankBy = Annotated[
-    str | None, Option("--rank-by", metavar="METRIC", help="Rank by this, such as success_rate; by default by cost.")
+    str | None, Option("--rank-by", metavar="METRIC", help="Rank by this, such as success_rate, not by the objective.")
 ]
 Against = Annotated[str | None, Option("--against", metavar="LABEL", help="Compare with this agent, not the best.")]
 

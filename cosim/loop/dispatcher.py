@@ -42,7 +42,9 @@ class Dispatcher:
     def release(self) -> Tasks:
         """Give up the tasks that have waited, and the rules that agents gave for the step that has ended."""
         held, self._held = concatenate(self._held), []
-        self._rules = {label: rule for label in self._offloading if (rule := self._team.agents[label].rule())}
+        self._rules = {
+            label: rule for label in self._offloading if (rule := self._team.agents[label].offloading_rule())
+        }
         self._network.follow_rule(next(iter(self._rules.values()), None) if self._plain else None)
         return held
 

@@ -25,7 +25,7 @@ class Scorer:
         """A function of a step's result, which callers may replace."""
         self._metrics = {name: functions.load(reference) for name, reference in scenario.metrics.items()}
         self._step_s = scenario.step_s
-        self._debts = no_debts(scenario.step_s, scenario.steps, scenario.compute.failure_factor)
+        self._debts = no_debts(scenario.step_s, scenario.steps)
         self._sums: Any = Counter()
         self._extra_sums: Any = Counter()
         self._metric_steps: Counter[str] = Counter()
@@ -54,6 +54,7 @@ class Scorer:
         created = result.created.records
         if result.step == 0:
             self._start_s = result.time_s
+        cost_s, self._misses = accrue(self._debts, result.moment.state, result.step, created, result.outcomes)
         mean_load = float(servers.load.sum()) / len(servers.load)
         totals = result.totals
         totals.update(
@@ -67,7 +68,7 @@ class Scorer:
             handovers=events[HANDED_OVER],
             tasks_created=result.created.rows,
             **self.tally.add(result.outcomes),
-            accrued_cost_s=accrue(self._debts, result.step, self._start_s, created, result.outcomes),
+            accrued_cost_s=cost_s,
             idle_energy_j=own["idle_energy_j"],
             mean_age_s=ratio(own["age_area"], own["aged_s"]),
             batteries_emptied=events[EMPTIED],
@@ -75,7 +76,7 @@ class Scorer:
             offered_cycles=float(created["cycles"].sum()),
             offered_bits=float(created["size_bits"].sum()),
             mean_load=mean_load,
-            load_imbalance=math.sqrt(max(float(servers.load @ servers.load) / len(servers.load) - mean_load**2, 0)),
+            load_imbalance=own["load_imbalance"],
             server_moves=events[MOVED],
             moving_cost=result.moving_cost,
         )
@@ -161,8 +162,8 @@ class Scorer:
         """Scaled by the tasks created in an average step so far, which no offloading policy can change."""
         tasks_per_step = max(self._sums["tasks_created"] / self._sums["steps"], 1)
         totals, delay_weight = result.totals, result.system.objective.delay_weight
-        # Delay is charged as it passes, and energy when a task ends.
-        accrued = totals["objective"] + delay_weight * (totals["accrued_cost_s"] - totals["cost_s"])
+        # Delay is charged as it passes, the least energy of a miss at the deadline, and other energy when a task ends.
+        accrued = totals["objective"] + self._misses + delay_weight * (totals["accrued_cost_s"] - totals["cost_s"])
         return -(accrued + result.moving_cost) / tasks_per_step - totals.get("ltt", 0)
 
 

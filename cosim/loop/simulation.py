@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Generator
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim.errors import CosimError, CosimWarning
@@ -132,10 +133,14 @@ class Simulation:
             self._look_ahead(NO_TASKS, None)
         network.catch_up()
         servers, sums = network.watch.step_load(), network.step_sums()
+        sums["load_imbalance"] = network.watch.imbalance(servers)
         if last := self.step + 1 == self.world.system.steps or self._traffic_has_ended():
             yield from self._drain()
         outcomes, events = network.kernel.harvest()
         self._created = [concatenate(self._created)]
+        rows = np.full(len(self.population.names) + 1, -1, np.int32)  # the last is for tasks without a device
+        rows[began.devices.device] = np.arange(began.devices.rows)
+        self._created[0].records["device_row"] = rows[self._created[0].records["device"]]
         result = StepResult(
             step=self.step,
             time_s=began.time_s,

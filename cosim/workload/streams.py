@@ -25,7 +25,7 @@ SINGLE_TASK = 0
 """The node of a task that is an application by itself."""
 
 _NEEDED = ("device_row", "size_bits", "cycles", "deadline_s")
-_OPTIONAL = ("result_bits", "priority", "type")
+_OPTIONAL = ("result_bits", "priority", "type", "offset_s")
 
 
 class Workload:
@@ -85,7 +85,7 @@ class TaskStream:
         """Add the tasks that come with a step, and `others` from elsewhere."""
         arrivals = self._workload.arrivals
         drawn = self._drawn(step, devices, arrivals.slotted, True) if arrivals.slotted or arrivals.counted else NO_TASKS
-        self._add(others, self._called(step.number, step.start_s, devices), drawn)
+        self._add(others, self._called(step, devices), drawn)
 
     def until(self, start_s: float, stop_ns: int, devices: Devices) -> Tasks:
         """The next tasks, with ids and in order of time, that are created before `stop_ns` after `start_s`."""
@@ -135,10 +135,10 @@ class TaskStream:
             device=numbers, created_s=created_s, deadline_s=created_s + (tasks.deadline_s - tasks.created_s)
         )
 
-    def _called(self, step: int, time_s: float, devices: Devices) -> Tasks:
+    def _called(self, step: Span, devices: Devices) -> Tasks:
         if self._function is None:
             return NO_TASKS
-        given = self._function(step, devices.replace(), generator(self._seed, "workload function", step))
+        given = self._function(step.number, devices.replace(), generator(self._seed, "workload function", step.number))
         try:
             if not hasattr(given, "keys") or not {*_NEEDED} <= {*given.keys()} <= {*_NEEDED, *_OPTIONAL}:
                 raise ActionError(f"it must be a dict of {', '.join(_NEEDED)} and, if wanted, {', '.join(_OPTIONAL)}")
@@ -150,11 +150,16 @@ class TaskStream:
                 raise ActionError("no value may be negative, and deadline_s must be above 0")
             if (columns["device_row"] >= len(devices.device)).any():
                 raise ActionError(f"device_row must be below the number of devices, {len(devices.device)}")
+            if (columns.get("offset_s", np.zeros(0)) >= step.length_s).any():
+                raise ActionError(f"offset_s must be below step_s, which is {step.length_s:g}")
         except ActionError as error:
             raise CosimError(f"The workload function's result is wrong: {error}.") from None
-        columns["deadline_s"] = columns["deadline_s"] + time_s
+        spread_s = 0 if self._workload.arrivals.slotted else step.length_s
+        drawn_s = generator(self._seed, "workload function's times", step.number).uniform(0, spread_s, count)
+        created_s = step.start_s + columns.pop("offset_s", drawn_s)
+        columns["deadline_s"] = columns["deadline_s"] + created_s
         device = devices.device[columns["device_row"]]
-        return Tasks.of(count, device=device, node=SINGLE_TASK, created_s=time_s, **columns)
+        return Tasks.of(count, device=device, node=SINGLE_TASK, created_s=created_s, **columns)
 
     def _type_numbers(self, types: ArrayLike) -> Longs:
         known, (names, which) = self._workload.type_names, np.unique(np.asarray(types, str), return_inverse=True)

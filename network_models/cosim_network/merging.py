@@ -33,5 +33,6 @@ def _merge(
             group = int(choice.group), int(np.int64(choice.target)), int(np.int64(task.type))
             alike, pays = (*group, int(np.int64(vertices[task.node].subtype))), (*group, -1) not in seen
             choice.work_cycles = choice.share * task.cycles * (1 - common * (alike in seen)) + dispatch * pays
-            seen.add(alike)
+            if choice.share == 1:  # or else the server has done only a part of the common work
+                seen.add(alike)
             seen.add((*group, -1))

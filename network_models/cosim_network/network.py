@@ -12,7 +12,7 @@ from cosim_network.compiling import address_of
 from cosim_network.estimating import Rule
 from cosim_network.infrastructure import ObservationSettings
 from cosim_network.kernel import changes
-from cosim_network.kernel.batteries import count_all_time
+from cosim_network.kernel.batteries import count_all_time, forget_ages
 from cosim_network.kernel.caches import prefetch
 from cosim_network.kernel.driver import Kernel
 from cosim_network.kernel.state import (
@@ -86,6 +86,8 @@ class Network:
         """Put these devices on the map, bound for where they are `then`."""
         self._settle_observations()
         self.watch.follow(now, self.kernel.move(now, then, after_s))
+        if now.parked.any() and not any(kind.while_parked for kind in self.system.types.values()):
+            forget_ages(self.state, now.device[now.parked])
         if self._air:
             self._air.begin_frame(after_s)
             self._stand(self.watch.server_site)
@@ -211,6 +213,7 @@ class Network:
         """Update the links once more, and then never again. What waits for a decision gets it at once."""
         state = self.state
         state.update_s, state.links_changed, state.decision_interval_ns = math.inf, True, 0
+        state.frozen_s = state.now_s
 
     def _settle_observations(self) -> None:
         for reference in self._lent:

@@ -234,6 +234,7 @@ class StepResult(NamedTuple):
     """The start of the step."""
     last: bool
     created: Tasks
+    """Their `device_row` is one of `devices`, or -1 for a device that was not on the map as the step began."""
     outcomes: Rows[Outcome]
     """A record for each task that ended, with its `task_id` and the `step` that decided it."""
     devices: Devices

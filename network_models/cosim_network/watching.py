@@ -70,12 +70,9 @@ class Watch:
 
     def loads(self) -> tuple[Columns, Columns]:
         """The servers and the cells as agents see them, with a load that may be stale."""
-        state, history = self.state, self.state.history
-        seen = max(state.updates - (state.update_s > state.now_s) - self._stale, 0)
+        state, history, seen = self.state, self.state.history, max(self._last_reading() - self._stale, 0)
         if self._uses[0] != seen:
-            before = max(seen - self._window, 0)
-            span_s = max(seen - before, 1) * self.system.update_interval_s
-            self._uses = seen, *self._use(history[before % len(history)], history[seen % len(history)], span_s)
+            self._uses = seen, *self._use_in_window(seen)
         gauges = history[seen % len(history)].copy() if self._stale else self._gauges()
         cells = {"bandwidth_use": self._uses[2], "airtime_backlog_s": gauges["backlog"][: self._sites]}
         return self._servers(gauges) | self._uses[1], cells | {"up": self.site_up, "servers": state.cell_servers}
@@ -91,6 +88,24 @@ class Watch:
         before, self._step_began = self._step_began, self._gauges()
         uses = self._use(before, self._step_began, self.system.step_s)[0]
         return Servers((self._servers(self._step_began) | uses).__getitem__)
+
+    def imbalance(self, servers: Servers) -> float:
+        """The standard deviation of the load as a step ends, in which the `servers` had this load.
+
+        Loads even out over a longer time, so it is taken over their window, and over the step only if that is a slot.
+        """
+        system = self.system
+        as_the_step = system.slotted or math.isclose(self._window * system.update_interval_s, system.step_s)
+        load = servers.load if as_the_step else self._use_in_window(self._last_reading())[0]["load"]
+        return math.sqrt(max(float(load @ load) / len(load) - (float(load.sum()) / len(load)) ** 2, 0))
+
+    def _last_reading(self) -> int:
+        return max(self.state.updates - (self.state.update_s > self.state.now_s), 0)
+
+    def _use_in_window(self, end: int) -> tuple[Columns, Column]:
+        history, start = self.state.history, max(end - self._window, 0)
+        span_s = max(end - start, 1) * self.system.update_interval_s
+        return self._use(history[start % len(history)], history[end % len(history)], span_s)
 
     def _gauges(self) -> Rows[Gauge]:
         gauges = np.empty_like(self._step_began)

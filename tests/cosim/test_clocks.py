@@ -142,3 +142,48 @@ def test_a_profile_shapes_the_arrivals(lab):
     counts = pd.crosstab(run.tasks.created_s // 10, run.tasks.type)
     assert counts["regular"].tolist() == [100, 200, 300]
     assert counts["random"].tolist() == pytest.approx([2000, 4000, 6000], rel=0.06)
+
+
+def test_a_jammed_cloud_earns_less_than_staying_local_when_energy_counts(tmp_path):
+    changes = {"compute.cloud.rate_bps": 10e6, "objective": {"delay_weight": 0, "energy_weight": 1}}
+    jammed, local = (
+        cosim.run("city", agent=agent, steps=30, set=changes | {"traffic.backend": "replay"}, out=tmp_path / agent)
+        for agent in ("cloud", "local")
+    )
+    assert jammed.steps.reward @ 0.95**jammed.steps.step < local.steps.reward @ 0.95**local.steps.step
+    per_step = jammed.steps.tasks_created.expanding().mean()
+    assert -jammed.steps.reward @ per_step == pytest.approx(jammed.tasks.objective.sum(), rel=1e-4)
+
+
+def test_the_imbalance_of_the_load_does_not_depend_on_the_step():
+    usual, *others = (city(step_s=step_s)["load_imbalance"] for step_s in (1, 0.25, 3))
+    assert others == pytest.approx([usual, usual], rel=0.05)
+
+
+@pytest.mark.parametrize("step_s", [0.1, 2])
+def test_a_functions_tasks_queue_as_theory_says_at_any_step(lab, step_s):
+    def poisson(step, devices, rng):
+        return {"device_row": np.zeros(rng.poisson(5 * step_s)), "size_bits": 0, "cycles": 1e8, "deadline_s": 99}
+
+    changes = {"workload": {"function": poisson}, "step_s": step_s, "decision_interval_s": 0, "tables": []}
+    summary = lab("local", steps=round(400 / step_s), **changes).summary
+    assert summary["mean_response_s"] == pytest.approx(0.15, rel=0.1)  # M/D/1 at half load
+
+
+def test_a_function_can_time_its_tasks_within_the_step(lab):
+    def timed(offset_s):
+        return lambda *_: {"device_row": [0, 0], "size_bits": 0, "cycles": 1, "deadline_s": 3, "offset_s": offset_s}
+
+    tasks = by_id(lab("local", steps=2, workload={"function": timed([0.75, 0.25])}))
+    assert tasks.created_s.tolist() == [0.25, 0.75, 1.25, 1.75] and (tasks.deadline_s == tasks.created_s + 3).all()
+    with pytest.raises(cosim.CosimError, match="offset_s must be below step_s"):
+        lab("local", workload={"function": timed(1)})
+
+
+def test_the_tasks_of_a_long_step_point_at_their_own_devices(tmp_path):
+    def wrong(result):
+        rows, created = result.created.device_row, result.created.device
+        return np.where(rows < 0, np.isin(created, result.devices.device), result.devices.device[rows] != created).sum()
+
+    run = cosim.run("city", steps=4, set={"step_s": 5, "metrics.wrong": wrong}, out=tmp_path)
+    assert run.summary["metrics"]["wrong"] == 0

@@ -106,3 +106,10 @@ def test_a_trace_that_does_not_fit_the_run_is_pointed_out(lab, tmp_path, rows, m
     (tmp_path / "tasks.csv").write_text(text)
     with pytest.warns(CosimWarning, match=message):
         lab(workload={"trace": tmp_path / "tasks.csv"})
+
+
+def test_the_information_of_a_parked_car_does_not_age(town, tmp_path):
+    scenario = {"traffic": {"warmup_s": 0}, "workload": {"types": {"t": {"arrivals": "periodic", "rate_hz": 4}}}}
+    run = cosim.run(scenario, map=town, agent="local", steps=20, out=tmp_path)
+    assert "parked" in set(run.tasks.device_id) and run.devices.query("parked").age_s.isna().all()
+    assert run.summary["mean_age_s"] == pytest.approx(0.1 + 0.005 + 0.25 / 2, rel=0.05)

@@ -198,3 +198,20 @@ def test_the_age_of_information_of_an_mm1_queue(lab, step_s):
     assert run.summary["mean_age_s"] == pytest.approx(
         0.01 * (1 + 1 / 0.5 + 0.5**2 / (1 - 0.5)), rel=0.02
     )  # Kaul et al.
+
+
+def test_a_battery_does_not_idle_on_after_the_run(lab):
+    cpu = {"battery_j": 20, "idle_power_w": 1}
+    assert lab(workload__types={"a": once(cycles=3e10)}, compute__vehicle=cpu).summary["batteries_emptied"] == 0
+
+
+def test_a_tiny_battery_beside_a_hungry_cpu_still_pays_for_uploads(lab):
+    cpu = {"battery_j": 0.05, "harvest_w": 0.1, "cpu_hz": 4e9}
+    run = lab(workload__types={"a": {"arrivals": "periodic"}}, compute__vehicle=cpu, **CAPPED)
+    assert run.summary["success_rate"] == 1 and run.devices.battery_j.min() > 0.039
+
+
+def test_a_sliver_of_a_task_does_no_common_work_for_the_others(lab):
+    action = cosim.Offloading(0, group=0, share=[1e-9, 1, 1])
+    run = lab(answering(action), compute__common_work=0.9, workload__types={"a": once(3)})
+    assert by_id(run).run_s.tolist()[1:] == pytest.approx([0.1, 0.01])

@@ -29,7 +29,7 @@ class StaticPlacement(Agent):
         self._split = set(np.ravel(self.system.compute.edge.discipline)) == {"equal_split"}
         self._candidates = range(FIRST_CANDIDATE, FIRST_CANDIDATE + self.system.candidates)
 
-    def rule(self) -> Rule | None:
+    def offloading_rule(self) -> Rule | None:
         own_way = type(self).act is not StaticPlacement.act or type(self).offload is not StaticPlacement.offload
         return None if self._split or own_way else EARLIEST_FINISH
 

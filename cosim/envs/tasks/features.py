@@ -8,7 +8,7 @@ from cosim_network.kernel.batteries import level_j
 from cosim_network.kernel.cpus import host_of, own_node
 from cosim_network.kernel.foresight import NOWHERE, cell_wait_s, foresee, node_wait_s, option, options, weighed
 from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
-from cosim_network.kernel.survey import _time_in_cell_s, contact_s, reachable
+from cosim_network.kernel.survey import contact_s, reachable, time_in_cell_s
 from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
 from cosim_network.memory import NONE, Floats
 from cosim_network.observations import System
@@ -60,7 +60,7 @@ def describe_device(board: Board, state: State, device: int, line: int) -> None:
     seen[1] = min(max((x_m - board.west_m) / board.width_m, 0.0), 1.0)
     seen[2] = min(max((y_m - board.south_m) / board.height_m, 0.0), 1.0)
     seen[3] = _squashed(abs(state.devices[device].speed_mps), SPEED_MPS)
-    seen[4] = 0.0 if terminal.site == NONE else _squashed(_time_in_cell_s(state, device), CONTACT_S)
+    seen[4] = 0.0 if terminal.site == NONE else _squashed(time_in_cell_s(state, device), CONTACT_S)
     seen[5] = _squashed(queued_bits(state, state.senders[sender_of(state, device, False)]), BITS)
     seen[6] = 1.0
     if len(state.batteries) and state.batteries[device].capacity_j < math.inf:

@@ -87,7 +87,11 @@ class _Run:
     def _run_until(self, time_s: float) -> Generator[Request, object, None]:
         """As `Dispatcher.run_until`. It leaves the ticks to compiled code, if that can decide the other tasks too."""
         team, network, turns = self._simulation.team, self._simulation.network, self.seats.turns
-        rules = [agent.rule() for label in team.at("offloading") if (agent := team.agents[label]) is not self._caller]
+        rules = [
+            agent.offloading_rule()
+            for label in team.at("offloading")
+            if (agent := team.agents[label]) is not self._caller
+        ]
         if len(rules) > 1 or None in rules:
             yield from self._by_dispatcher(time_s)
             return

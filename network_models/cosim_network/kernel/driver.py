@@ -34,6 +34,7 @@ class Kernel:
         """Set the clocks, before anything else."""
         state = self.state
         state.start_s = state.now_s = state.update_s = state.radio.start_s = state.radio.now_s = time_s
+        state.frozen_s = math.inf
 
     def set_server_speeds(self, cpu_hz: Floats) -> None:
         """Give the first servers these speeds, except where they are NaN."""

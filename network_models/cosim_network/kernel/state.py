@@ -406,6 +406,7 @@ class State(Shared):
     updates: int  # of the links, on their own clock
     update_interval_ns: int
     update_s: float
+    frozen_s: float  # when the run ended; after that, a battery pays only for the work in flight
     links_changed: bool  # by a new frame, an outage or a move, so that they are updated at once
     decision_interval_ns: int
     decision_s: float

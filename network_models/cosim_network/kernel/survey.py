@@ -94,7 +94,7 @@ def _polar(east_mps: float, north_mps: float) -> tuple[tuple[float, float], floa
 
 
 @inner
-def _time_in_cell_s(state: State, number: int) -> float:
+def time_in_cell_s(state: State, number: int) -> float:
     radio, device = state.radio, state.devices[number]
     site, (x_m, y_m) = radio.sites[radio.terminals[number].site], position(radio, radio.terminals[number], radio.now_s)
     east_m, north_m = x_m - site.x_m, y_m - site.y_m
@@ -146,7 +146,7 @@ def _fill_reach(state: State, floats: FloatGrid, ints: IntGrid, grids: IntGrid, 
         if terminal.site != NONE:
             site, loss_db = radio.sites[terminal.site], faded_db(radio, device, radio.links[device, terminal.serving])
             floats[0, row], floats[1, row] = serving_bps(radio, device), downlink_bps(radio, device)
-            floats[2, row] = _time_in_cell_s(state, device)
+            floats[2, row] = time_in_cell_s(state, device)
             floats[4, row], floats[5, row] = site.lossless_snr_db - loss_db, site.lossless_sinr_db - loss_db
         for column in range(rates_bps.shape[1]):
             server, site_up, hops, usable = candidate(state, device, column), NONE, NONE, False
