@@ -1,17 +1,37 @@
-"""Train Stable-Baselines3's PPO on offloading, and evaluate it on worlds that it has not seen."""
+"""Train sb3-contrib's masked PPO to offload tasks, and compare it with the heuristics on seeds that it has not seen.
 
-import gymnasium
-from stable_baselines3 import PPO
-from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.monitor import Monitor
+python examples/stable_baselines.py [DECISIONS [SCENARIO [STEPS]]]
+"""
 
-import cosim  # noqa: F401  (registers the environments)
+import sys
 
-training = gymnasium.make("cosim/Offloading-v0", scenario="starter", traffic_seeds=2)
-evaluation = Monitor(gymnasium.make("cosim/Offloading-v0", scenario="starter", evaluation=True))
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_util import make_vec_env
 
-model = PPO("MlpPolicy", training, n_steps=256, gamma=0.5, learning_rate=1e-3, seed=0)
-for stage in ("before", "after"):
-    evaluation.reset(seed=0)
-    print(stage, evaluate_policy(model, evaluation, n_eval_episodes=2)[0])
-    model.learn(4096 if stage == "before" else 0)
+import cosim
+
+
+def main(decisions: int = 2_000_000, scenario: str = "city", steps: int = 30) -> cosim.Experiment:
+    torch.set_num_threads(1)  # networks this small are slower on several
+    worlds = make_vec_env("cosim/Tasks-v0", 32, seed=0, env_kwargs={"scenario": scenario, "steps": steps})
+    # A task is charged as it is decided, so a short horizon is enough.
+    model = MaskablePPO(
+        "MlpPolicy",
+        worlds,
+        n_steps=256,
+        batch_size=1024,
+        n_epochs=4,
+        gamma=0.5,
+        learning_rate=lambda remaining: 2e-3 * remaining,
+        seed=0,
+    )
+    model.learn(decisions)
+
+    ppo = cosim.policy_agent("cosim/Tasks-v0", model, name="ppo")
+    return cosim.compare(scenario, agents=[ppo, "greedy", "nearest", "random"], seeds=3, steps=steps)
+
+
+if __name__ == "__main__":
+    experiment = main(*(int(word) if word.isdigit() else word for word in sys.argv[1:]))
+    print(experiment.ranked("mean_objective", against="greedy")[["agent", "mean", "percent", "verdict"]])

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,10 +52,14 @@ def test_a_pages_examples_run(page, project):
                 assert result.exit_code == 0, result.output
 
 
-def test_stable_baselines3_learns_in_the_example(project, capsys):
-    exec((project / "examples" / "stable_baselines.py").read_text(), {})
-    before, after = (float(line.split()[1]) for line in capsys.readouterr().out.splitlines())
-    assert before < after < 0
+@pytest.mark.parametrize(
+    ("example", "length", "label"), [("stable_baselines", 50_000, "ppo"), ("multi_agent_ppo", 8, "mappo")]
+)
+def test_a_short_training_from_the_examples_beats_random(project, example, length, label):
+    script = project / "examples" / f"{example}.py"
+    printed = subprocess.check_output([sys.executable, script, str(length), "starter", "4"], text=True)
+    cost = {agent: float(mean) for _, agent, mean, *_ in map(str.split, printed.splitlines()[1:])}
+    assert cost[label] < 0.8 * cost["random"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -33,5 +33,5 @@ def _as_csv(frame: pd.DataFrame) -> bytes:
         frame = pd.DataFrame(frame.drop(columns=frame.geometry.name))
         frame[columns[0]], frame[columns[1]] = points.x, points.y
     # An id stays whole although its column has gaps. With an exponent, 1.234 cannot be taken for over a thousand.
-    frame = frame.convert_dtypes(convert_string=False, convert_boolean=False)
+    frame = frame.convert_dtypes()
     return frame.to_csv(index=False, float_format="%.16e").encode()

@@ -115,6 +115,36 @@ def test_the_state_is_all_features_whatever_is_done_to_them():
     assert env.state().tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("name", ["Offloading-v0", "Tasks-v0", "Devices-v0", "Migration-v0"])
+def test_rendering_shows_the_devices_move_and_changes_no_result(name):
+    from gymnasium.wrappers import RenderCollection
+
+    changes = {"scenario": "starter"} if name != "Migration-v0" else {}
+    drawn = RenderCollection(gymnasium.make(f"cosim/{name}", render_mode="rgb_array", **SHORT, **changes))
+    plain = gymnasium.make(f"cosim/{name}", **SHORT, **changes)
+    drawn.reset(seed=0), plain.reset(seed=0), plain.action_space.seed(0)
+    for _ in range(6):
+        action = plain.action_space.sample()
+        np.testing.assert_equal(drawn.step(action), plain.step(action))
+    first, *_, last = drawn.render()
+    assert first.dtype == np.uint8 and first.shape[2] == 3 and first.shape[0] % 16 == first.shape[1] % 16 == 0
+    assert (first[:-16] != last[:-16]).any()  # above the caption's clock
+
+
+def test_a_device_is_drawn_where_it_is():
+    import pandas as pd
+
+    positions = pd.DataFrame({"time_s": [0, 9] * 2, "id": [1, 1, 2, 2], "x": [0, 0, 400, 400], "y": [200, 200, 0, 0]})
+    scenario = {"traffic": {"fcd_file": positions}, "sites": {"grid": {"columns": 1, "rows": 1, "spacing_m": 1}}}
+    env = cosim.ParallelEnv(NAME, "rgb_array", scenario=scenario, steps=2, set={"radio.rsu_range_m": 1000})
+    env.reset(seed=0)
+    picture = env.render()
+    rows, columns = np.nonzero((picture == [0x1F, 0x6F, 0xD0]).all(axis=2))
+    west = columns < picture.shape[1] / 2
+    east_px, south_px = (pixels[~west].mean() - pixels[west].mean() for pixels in (columns, rows))
+    assert east_px > 300 and south_px == pytest.approx(east_px / 2, abs=2)
+
+
 def test_ctrl_c_at_any_moment_leaves_python_alive():
     env = gymnasium.make(NAME, steps=60, traffic_seeds=1)
     action, before = all_to(env, 2), signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
