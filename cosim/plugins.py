@@ -3,12 +3,12 @@
 import hashlib
 import inspect
 import os
-import re
 import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
@@ -65,7 +65,7 @@ def _name_of(thing: object) -> str:
     """An instance is not named as its class is, or else a stored scenario would quietly run a new one."""
     if inspect.isclass(thing) or inspect.isfunction(thing):
         return thing.__name__
-    return re.sub(r"\W", "_", f"{type(thing).__name__}_instance")
+    return f"<{type(thing).__name__}>"
 
 
 def in_this_program(reference: str) -> str | None:
@@ -75,11 +75,14 @@ def in_this_program(reference: str) -> str | None:
     return reference_to(thing) if is_own and Path(reference).name.startswith(f"{_file_of(thing).name}:") else None
 
 
+def module_of(thing: object) -> str:
+    """The name of the module that holds its code."""
+    return module_of(thing.func) if isinstance(thing, partial) else getattr(thing, "__module__", None) or "builtins"
+
+
 def _file_of(thing: object) -> Path:
-    """An instance of a library's class, such as a `partial`, has no file of the user's."""
-    file = getattr(sys.modules.get(getattr(thing, "__module__", "")), "__file__", None) or ""
-    of_library = file.startswith(_NOT_USERS) and not (inspect.isclass(thing) or inspect.isfunction(thing))
-    return Path(file if file.endswith(".py") and not of_library else NO_FILE).resolve()
+    file = getattr(sys.modules.get(module_of(thing)), "__file__", None)
+    return Path(file if file and file.endswith(".py") else NO_FILE).resolve()
 
 
 def is_given(reference: str) -> bool:
@@ -99,7 +102,7 @@ def load_object(reference: str) -> Any:
     if code is None:
         raise CosimError(f"{reference!r} must have the form file.py:name.")
     file, name = Path(code[0]).resolve(), code[1]
-    if re.fullmatch(r"(<lambda>|\w+_instance)(_\d+)?", name) and (file.name == NO_FILE or name.startswith("<")):
+    if name.startswith("<"):
         raise CosimError(f"{name} was an object in a Python program, and only that program can pass it in again.")
     try:
         source = file.read_bytes()

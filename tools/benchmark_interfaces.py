@@ -1,19 +1,23 @@
 """Time every command and every environment, on a small input and a large one.
 
-python tools/benchmark_interfaces.py MAP [--only commands environments]
+python tools/benchmark_interfaces.py MAP [--only commands environments tasks]
 """
 
 import argparse
 import contextlib
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 import cosim
+from cosim.loop.world import World
 from cosim.running import summary_of
+from cosim.scenario.schema import Scenario
 from timing import CITY_SCENARIOS, cpu_s, measured, medians, roaming
 
 
@@ -63,6 +67,61 @@ def environments(_: str) -> None:
         )
 
 
+def tasks(_: str) -> None:
+    """Steps per CPU second on `city` under greedy's decisions, and CPU time beside a run's, less its setup."""
+    scenario = cosim.load_scenario("city", steps=30, set={"traffic.backend": "replay"})
+    forms = {
+        "Tasks-v0": gymnasium.make("cosim/Tasks-v0", scenario=scenario, evaluation=True),
+        **{
+            f"Tasks-v0, {worlds} worlds": gymnasium.make_vec(
+                "cosim/Tasks-v0", worlds, scenario=scenario, evaluation=True
+            )
+            for worlds in (16, 64)
+        },
+        "Devices-v0": gymnasium.make("cosim/Devices-v0", scenario=scenario, evaluation=True),
+        "Devices-v0, 16 worlds": gymnasium.make_vec("cosim/Devices-v0", 16, scenario=scenario, evaluation=True),
+        "Devices-v0, PettingZoo": cosim.ParallelEnv("cosim/Devices-v0", scenario=scenario, evaluation=True),
+    }
+    for label, env in forms.items():
+        worlds = getattr(env, "num_envs", 1)
+        episode, steps = _as_greedy_would(env)
+        works = episode, partial(World, scenario), partial(summary_of, scenario), partial(_traced_run, scenario)
+        played_s, setup_s, *runs_s = medians(3, *(partial(cpu_s, work) for work in works))
+        bare, traced = (played_s / worlds / (run_s - setup_s) for run_s in runs_s)
+        print(
+            f"{label:<26}{steps * worlds / played_s:>9,.0f} steps a CPU second: "
+            f"{traced:.1f}x the time of a run, and {bare:.1f}x that of one without traces"
+        )
+
+
+def _as_greedy_would(env: Any) -> tuple[Callable[[], None], int]:
+    """A function that plays an episode again from recorded actions, so that no policy's time counts, and its steps."""
+    names, is_parallel = env.unwrapped.feature_names, isinstance(env, cosim.ParallelEnv)
+    delays = [index for index, name in enumerate(names) if name.startswith("delay.")]
+    seed = [0] * env.num_envs if hasattr(env, "num_envs") else 0
+    observation, actions, ended = env.reset(seed=seed)[0], [], False
+    while not ended:
+        rows = np.reshape(list(observation.values()) if is_parallel else observation, (-1, len(names)))
+        best = rows[:, delays].argmin(axis=1)
+        actions.append(
+            dict(zip(env.agents, best, strict=True)) if is_parallel else best.reshape(env.action_space.shape)[()]
+        )
+        observation, _, _, truncated, _ = env.step(actions[-1])
+        ended = not env.agents if is_parallel else np.any(truncated)
+
+    def episode() -> None:
+        env.reset(seed=seed)
+        for action in actions:
+            env.step(action)
+
+    return episode, len(actions)
+
+
+def _traced_run(scenario: Scenario) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cosim.run(scenario, out=folder)
+
+
 def _stepping(name: str, arguments: dict[str, Any]) -> Callable[[], float]:
     env = gymnasium.make(f"cosim/{name}-v0", **arguments)
     env.action_space.seed(0)
@@ -82,7 +141,7 @@ def _running(arguments: dict[str, Any]) -> Callable[[], float]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, environments)}
+    parts = {part.__name__: part for part in (commands, environments, tasks)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("map", type=lambda name: str(Path(name).absolute()))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -32,6 +32,9 @@ class Agent:
     rng: np.random.Generator
     """A random stream of its own, seeded by the run."""
 
+    def __repr__(self) -> str:
+        return f"<agent {type(self).__name__}>"
+
     def reset(self) -> None:
         """Prepare for a run or an episode. `settings`, `system` and `rng` are set by now."""
 

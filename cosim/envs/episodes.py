@@ -85,7 +85,7 @@ class Driver:
         """Set up the world of `cosim run --seed SEED`. An `answer` of None then gives its first request."""
         self.close()
         self.simulation = Simulation(self.world, self._team, seed, traffic_seed)
-        self._stop_traffic = weakref.finalize(self, self.simulation.close)  # also if nobody calls `close`
+        self._stop_traffic = weakref.finalize(self, self.simulation.traffic.close)  # also if nobody calls `close`
         if self._reward:
             self.simulation.scorer.reward = guarded(self._reward, "The reward")
         self._results: list[StepResult] = []

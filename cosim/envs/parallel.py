@@ -32,6 +32,7 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         self._session = session = (TaskSession if self.name in BY_TASK else Session)(self.name, **arguments)
         if isinstance(session, TaskSession):
             self.feature_names, self.option_names = session.feature_names, session.option_names
+            self.device_numbers = session.device_numbers
         self.possible_agents = session.layout.agents
         self.agents: list[str] = []
         self.observation_spaces = {agent: session.layout.observation_space() for agent in self.possible_agents}

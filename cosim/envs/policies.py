@@ -18,6 +18,7 @@ from cosim.envs.view import view_class
 from cosim.errors import CosimError
 from cosim.loop.team import Outside
 from cosim.loop.world import World
+from cosim.plugins import module_of
 from cosim_agents.agent import Agent
 from cosim_network.actions import Offloading
 from cosim_network.memory import NONE, Flags, FloatGrid
@@ -67,7 +68,7 @@ def policy_agent(
         arguments = {key: value for key, value in env.arguments.items() if key not in _OF_THE_SERIES} | arguments
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         raise CosimError(f"A policy's name holds letters, digits, - and _, not {name!r:.60}.")
-    short, body = short_name(env_id), {"device_classes": arguments.pop("devices", None)}
+    short, body = short_name(env_id), dict[str, object](device_classes=arguments.pop("devices", None))
     if short in BY_TASK:
         body["design"] = design = design_of(short, arguments)
         kind: type[_PolicyAgent] = _DevicesAgent if isinstance(design, DeviceDesign) else _TasksAgent
@@ -75,9 +76,11 @@ def policy_agent(
         raise CosimError(f"cosim/{short} has no argument `{next(iter(arguments))}`.")
     else:
         kind, body = _ViewAgent, body | {"view_name": short, "points": view_class(short).points}
-    if isinstance(predict, Mapping):
-        return type(name, (kind,), body)({agent: _kept(each) for agent, each in predict.items()}, True)
-    return type(name, (kind,), body)(_kept(predict), per_agent)
+    policy = {agent: _kept(each) for agent, each in predict.items()} if isinstance(predict, Mapping) else _kept(predict)
+    # The class counts as defined beside the policy, so that an experiment notices when that file is edited.
+    home = module_of(next(iter(policy.values()), None) if isinstance(policy, dict) else policy)
+    body |= {"__module__": home, "__qualname__": f"policy_agent.<locals>.{name}"}
+    return type(name, (kind,), body)(policy, per_agent or isinstance(policy, dict))
 
 
 def _kept(policy: Policy) -> Policy:

@@ -46,7 +46,7 @@ class Painter:
 
     def paint(self, network: Network, marked: Sequence[int]) -> NDArray[np.uint8]:
         """The `network` as it is now, with a ring around each `marked` device."""
-        seen, state, picture = network.observe("placement", NO_TASKS), network.state, self._ground.copy()
+        seen, state, picture = network.observe("migration", NO_TASKS), network.state, self._ground.copy()
         devices, pen = seen.devices, ImageDraw.Draw(picture)
         places = self._pixels(np.column_stack([devices.x_m, devices.y_m])).tolist()
         sites = self._pixels(np.column_stack([state.radio.sites["x_m"], state.radio.sites["y_m"]])).tolist()
@@ -62,7 +62,8 @@ class Painter:
         for site, ((x, y), up) in enumerate(zip(sites, seen.cells.up, strict=True)):
             heat = tuple((_IDLE_RGB + (_FULL_RGB - _IDLE_RGB) * use.get(site, 0)).astype(int).tolist())
             fill = _INK if not up else heat if site in use else _GROUND
-            pen.regular_polygon((x, y, 8), 3 if self._is_base_station[site] else 4, fill=fill, outline=_INK)
+            corners = 6 if site >= state.first_uav else 3 if self._is_base_station[site] else 4
+            pen.regular_polygon((x, y, 8), corners, fill=fill, outline=_INK)
         top = picture.height - _CAPTION_PX
         pen.rectangle([0, top, picture.width, picture.height], _GROUND)
         # The built-in font has no copyright sign.

@@ -85,7 +85,7 @@ def test_instances_policies_and_functions_go_through_compare(tmp_path):
         "home": Always(cosim.LOCAL),
         "away": Always(cosim.CLOUD),
         "learnt": cosim.policy_agent("cosim/Tasks-v0", lambda _: 1),
-        "each": cosim.policy_agent("cosim/Devices-v0", {f"device_{k}": lambda _: 0 for k in range(5)}, learners=5),
+        "each": cosim.policy_agent("cosim/Devices-v0", {f"user_{k}": lambda _: 0 for k in range(5)}, learners=5),
         "local": "local",
         "cloud": "cloud",
     }
@@ -94,6 +94,28 @@ def test_instances_policies_and_functions_go_through_compare(tmp_path):
     cost = experiment.results.groupby("agent").mean_cost_s.mean()
     assert cost["home"] == cost["each"] == cost["local"] != cost["away"] == cost["learnt"] == cost["cloud"]
     assert (experiment.results.filter(like="late").max() >= 7).any() and cosim.report(tmp_path)
+
+
+def test_two_instances_of_one_class_need_labels(tmp_path):
+    with pytest.raises(cosim.CosimError, match="label of its own"):
+        cosim.compare(OPEN_GROUND, agents=[Always(cosim.LOCAL), Always(cosim.CLOUD)], out=tmp_path)
+
+
+def test_an_experiment_knows_a_policy_again_until_its_file_is_edited(tmp_path, monkeypatch):
+    from cosim.experiments.running.user_files import user_files
+    from cosim.plugins import reference_to
+
+    def fingerprints():
+        things = cosim.policy_agent("cosim/Tasks-v0", my_policy.predict), partial(my_policy.predict)
+        return np.array([user_files({"reward": reference_to(thing)}).fingerprint for thing in things])
+
+    (file := tmp_path / "my_policy.py").write_text("def predict(observation): return 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    import my_policy
+
+    before, again = fingerprints(), fingerprints()
+    file.write_text("def predict(observation): return 1 + 0")
+    assert (before == again).all() and (before != fingerprints()).all()
 
 
 def test_a_policy_gets_the_masks_and_its_own_state():
@@ -116,7 +138,7 @@ def test_a_policy_gets_the_masks_and_its_own_state():
         (["cosim/Offloading-v0", abs], {"learners": 3}, "no argument"),
         (["cosim/Tasks-v0", lambda _: 9], {}, "from 0 to 5"),
         (["cosim/Tasks-v0", lambda _: 1 / 0], {}, "ZeroDivisionError"),
-        (["cosim/Devices-v0", {"device_0": abs}], {"learners": 2}, "device_1 has no policy"),
+        (["cosim/Devices-v0", {"user_0": abs}], {"learners": 2}, "user_1 has no policy"),
     ],
 )
 def test_a_wrong_policy_gets_one_clear_error(arguments, keywords, message):

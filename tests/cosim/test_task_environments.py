@@ -1,5 +1,7 @@
+import gc
 import pickle
 import signal
+import weakref
 
 import gymnasium
 import numpy as np
@@ -173,7 +175,7 @@ def test_devices_that_leave_or_park_give_their_seats_to_others():
     env = cosim.ParallelEnv(DEVICES, **arguments)
     has_task, (observations, infos), held, total = column(env, "has_task"), env.reset(seed=0), [], 0
     while env.agents:
-        held.append([info["device"] for info in infos.values()])
+        held.append(env.device_numbers())
         assert any(row[has_task] for row in observations.values())
         observations, rewards, terminated, _, infos = env.step(dict.fromkeys(env.agents, 0))
         total += sum(rewards.values())
@@ -190,7 +192,7 @@ def test_devices_that_leave_or_park_give_their_seats_to_others():
 
     agent = cosim.policy_agent(DEVICES, lambda _: 0, per_agent=True, learners=6)
     run = summary("highway", [agent, listener := Listener()], 30)
-    assert run["mean_objective"] == infos["device_0"]["summary"]["mean_objective"]
+    assert run["mean_objective"] == infos["user_0"]["summary"]["mean_objective"]
     assert -total == pytest.approx(listener.paid, rel=0.05)  # greedy also keeps a few of their tasks at home
 
 
@@ -263,6 +265,17 @@ def test_no_step_is_taken_without_an_episode():
     for each in (env, ended, closed, failed()):
         with pytest.raises(cosim.CosimError, match="Call reset first"):
             each.step(0)
+
+
+def test_an_environment_that_nobody_closes_is_freed():
+    env = gymnasium.make(DEVICES, **SHORT)
+    env.reset(seed=0)
+    for _ in range(40):
+        env.step(env.action_space.sample())
+    simulation = weakref.ref(env.unwrapped._worlds._runs[0].driver.simulation)
+    del env
+    gc.collect()
+    assert simulation() is None
 
 
 def test_ctrl_c_at_any_moment_leaves_python_alive():

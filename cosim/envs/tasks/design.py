@@ -105,7 +105,8 @@ class DeviceDesign(TaskDesign):
     """Whether each agent gets the sum of all agents' rewards, in place of its own."""
 
     def agents(self) -> list[str]:
-        return [f"device_{seat}" for seat in range(self.learners)]
+        # Libraries group agents by the word before the number, and TorchRL keeps "device" for itself.
+        return [f"user_{seat}" for seat in range(self.learners)]
 
 
 def design_of(name: str, arguments: Mapping[str, object]) -> TaskDesign:

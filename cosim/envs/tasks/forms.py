@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import MultiDiscrete
+from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.utils import EzPickle
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -36,6 +36,7 @@ class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
         self.action_space = space = worlds.layout.joint_action_space()
         self._features, self._totals = worlds.board.features.reshape(-1), worlds.board.totals
         self._by_device = worlds.board.by_device
+        self._flat_mask = worlds.masks.flatten if self._by_device else worlds.masks[0].copy  # which is quicker
         ends = space.nvec.cumsum().tolist() if isinstance(space, MultiDiscrete) else []
         self._mask_parts = list(map(slice, [0, *ends], ends))
 
@@ -69,7 +70,7 @@ class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
 
     def _info(self) -> Info:
         """With the mask in the form that `action_space.sample` takes."""
-        mask = self._worlds.masks.flatten()
+        mask = self._flat_mask()
         return {"action_mask": tuple(mask[part] for part in self._mask_parts) if self._mask_parts else mask}
 
 
@@ -153,8 +154,6 @@ class TaskSession:
         self._worlds = worlds = Worlds(name, 1, arguments)
         self.layout, self.state_size = worlds.layout, worlds.state_size
         self.feature_names, self.option_names = worlds.feature_names, worlds.option_names
-        ends = np.cumsum(self.layout.choices).tolist() if isinstance(self.layout.action_space, MultiDiscrete) else []
-        self._mask_parts = list(map(slice, [0, *ends], ends))
 
     def reset(self, seed: int | None) -> tuple[Features, list[Info]]:
         """The first features of the next episode, and each agent's info."""
@@ -176,6 +175,10 @@ class TaskSession:
         """For a central critic."""
         return self._worlds.state(0)
 
+    def device_numbers(self) -> list[int]:
+        """That of the device for which each agent acts now, or -1."""
+        return self._worlds.devices(0)
+
     def picture(self) -> Picture:
         """The map."""
         return self._worlds.picture(0)
@@ -185,8 +188,7 @@ class TaskSession:
         self._worlds.close()
 
     def _infos(self) -> list[Info]:
-        masks, devices = self._worlds.masks.copy(), self._worlds.devices(0)
-        if not self.layout.choices:
-            return [{"device": device} for device in devices]
-        each = zip(*(masks[:, part] for part in self._mask_parts), strict=True) if self._mask_parts else masks
-        return [{"action_mask": mask, "device": device} for mask, device in zip(each, devices, strict=True)]
+        """PettingZoo's libraries know masks for a single choice only."""
+        if isinstance(self.layout.action_space, Discrete):
+            return [{"action_mask": mask} for mask in self._worlds.masks.copy()]
+        return [{} for _ in self.layout.agents]
