@@ -5,6 +5,7 @@ import weakref
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import parallel_api_test, parallel_seed_test
@@ -156,6 +157,10 @@ def test_raw_features_are_the_same_without_the_estimates():
         ("cosim/Migration-v0", "mddpg-paper", {}),
         ("cosim/Admission-v0", "dqn-tsao-paper", {}),
         ("cosim/Slots-v0", "rb-dqn-paper", {}),
+        ("cosim/Flight-v0", "uav-city", {}),
+        ("cosim/Caching-v0", "caching-city", {}),
+        (TASKS, "caching-city", {}),
+        (DEVICES, "uav-city", {}),
     ],
 )
 def test_a_policy_scores_the_same_in_its_environment_and_as_an_agent(name, scenario, arguments):
@@ -170,30 +175,34 @@ def test_a_policy_scores_the_same_in_its_environment_and_as_an_agent(name, scena
     }
 
 
-def test_devices_that_leave_or_park_give_their_seats_to_others():
-    arguments = {"scenario": "highway", "steps": 30, "evaluation": True, "learners": 6}
-    env = cosim.ParallelEnv(DEVICES, **arguments)
-    has_task, (observations, infos), held, total = column(env, "has_task"), env.reset(seed=0), [], 0
+def test_a_device_that_leaves_gives_its_seat_to_another_and_each_agent_pays_for_its_own_tasks(tmp_path):
+    stays = {"early": (0, 3), "always": (0, 9), "late": (1, 9)}
+    rows = [
+        (time_s, name, 10 * len(name), 0) for name, times in stays.items() for time_s in range(times[0], times[1] + 1)
+    ]
+    scenario = {
+        "steps": 8,
+        "agents": {"cloud": {}},
+        "traffic": {"fcd_file": pd.DataFrame(rows, columns=["time_s", "id", "x", "y"]), "warmup_s": 0},
+        "sites": {"grid": {"columns": 1, "rows": 1, "spacing_m": 1}},
+        "workload": {"types": {"task": {"arrivals": "periodic", "rate_hz": 2}}},
+    }
+    env = cosim.ParallelEnv(DEVICES, scenario=scenario, evaluation=True, learners=2)
+    observations, held, paid = env.reset(seed=0)[0], {}, 0
     while env.agents:
-        held.append(env.device_numbers())
-        assert any(row[has_task] for row in observations.values())
-        observations, rewards, terminated, _, infos = env.step(dict.fromkeys(env.agents, 0))
-        total += sum(rewards.values())
+        assert any(row[column(env, "has_task")] for row in observations.values())
+        held |= {device: seat for seat, device in enumerate(env.device_numbers()) if device >= 0}
+        observations, rewards, terminated, *_ = env.step(dict.fromkeys(env.agents, 0))
+        paid -= np.array(list(rewards.values()))
         assert not any(terminated.values())
-    learners = set(np.ravel(held)) - {-1}
-    assert len(learners) > 6 and all(len({*row} - {-1}) == sum(d >= 0 for d in row) for row in held)
 
-    class Listener(cosim.Agent):
-        points, paid = (), 0.0
-
-        def hear(self, result):
-            tasks = result.outcomes[np.isin(result.outcomes["device"], list(learners))]
-            self.paid += tasks["objective"][tasks["server"] == cosim.LOCAL].sum(dtype=float)
-
-    agent = cosim.policy_agent(DEVICES, lambda _: 0, per_agent=True, learners=6)
-    run = summary("highway", [agent, listener := Listener()], 30)
-    assert run["mean_objective"] == infos["user_0"]["summary"]["mean_objective"]
-    assert -total == pytest.approx(listener.paid, rel=0.05)  # greedy also keeps a few of their tasks at home
+    agent = cosim.policy_agent(env, lambda _: 0, per_agent=True)
+    tasks = cosim.run(scenario, agent=agent, out=tmp_path).tasks
+    at_home, late = tasks[tasks.target == "local"], tasks[tasks.device_id == "late"]
+    assert ((late.target == "local") == (late.decided_s >= 4)).all() and set(late.target) == {"local", "cloud"}
+    assert len(held) == 3
+    by_seat = at_home.groupby(at_home.device_id == "always").objective.sum()
+    assert sorted(paid) == pytest.approx(sorted(by_seat), rel=1e-5)
 
 
 def test_a_shared_reward_is_the_sum_of_the_own_ones_and_a_function_replaces_both():
