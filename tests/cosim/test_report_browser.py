@@ -552,3 +552,29 @@ def test_a_training_shows_its_curves(chromium, tmp_path):
         for name in ("total_reward", "loss"):
             assert page.locator(f"[data-chart={name}]").evaluate("plot => plot.data[0].y") == list(curves[name])
     assert list(plots(tmp_path / "training")["loss"].axes[0].lines[0].get_ydata()) == [1, 0.75, 0.5, 0.25]
+
+
+def test_uavs_fly_over_the_map_and_services_leave_their_marks(chromium, tmp_path):
+    scenario = OPEN_GROUND | {
+        "steps": 12,
+        "agents": {"nearest": {}, "patrol": {}, "always-follow": {}},
+        "traffic": {"mobility": "random_direction", "vehicles": 30, "speed_mps": 30, "area_m": [600, 400]},
+        "sites": {"grid": {"columns": 2, "rows": 1, "spacing_m": 300}},
+        "uavs": {"count": 2, "charge": [1, 0.059]},
+        "services": {"stateful_share": 1, "cold_start_s": 2},
+    }
+    run = cosim.run(scenario, out=tmp_path)
+    with opened(chromium, report(run.folder)) as page:
+        shown = page.locator("#legend li:visible").all_inner_texts()
+        assert {"UAV on its way home", "UAV recharging", "State move", "Cache miss"} <= {text.strip() for text in shown}
+        for step in (1, 4, 9):
+            page.evaluate("time => { player.step(time); player.draw(); }", step + 0.5)
+            drawn, uavs = pd.DataFrame(page.evaluate("player.recording.uavs")), run.uavs.query(f"step == {step}")
+            assert drawn.state.tolist() == uavs.state.tolist()
+            assert drawn.x_m.tolist() == pytest.approx((uavs.x_m + uavs.east_mps / 2).tolist(), abs=0.01)
+        page.evaluate("player.goTo({server: 3}, 11)")
+        assert page.inner_text("#about") == "Recharging, at uav1" and "Battery" in page.inner_text("#strips")
+        assert page.evaluate("player.recording.states.count.reduce((a, b) => a + b)") == run.summary["state_moves"]
+        misses = "player.recording.servers.measures.find(each => each.name == 'cache_misses').values"
+        assert page.evaluate(f"{misses}.reduce((a, b) => a + b)") == (run.tasks.cache_hit == 0).sum()
+        assert "wait for a service or a state" in page.inner_text("body")

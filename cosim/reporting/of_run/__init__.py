@@ -44,6 +44,7 @@ def run_report(run: Run) -> Report:
         f"{counted(summary['steps'], 'step')} of {shown(scenario['step_s'])} s",
         *(counted(summary[f"mean_{who}s"], who) for who in ("vehicle", "pedestrian") if summary[f"mean_{who}s"]),
         counted((run.sites["kind"] == "rsu").sum(), "RSU"),
+        *([counted(uavs, "UAV")] if (uavs := (run.sites["kind"] == "uav").sum()) else []),
         f"seed {summary['seed']}",
     ]
     sumo = f" with SUMO {summary['sumo_version']}" if summary["sumo_version"] else ""
@@ -72,6 +73,7 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
         key.removesuffix("_share"): percent(each, 0) for key, each in summary.items() if key.endswith("_share") and each
     }
     split = f"; {shares.pop('split')} split" if "split" in shares else ""
+    shares.pop("uav", None)  # a part of the edge's
     on_device = shown(summary["mean_device_energy_j"], *joules)
     of_tasks = [
         tile("tasks_created", "Tasks", (), ", ".join(f"{share} {target}" for target, share in shares.items()) + split),
@@ -82,6 +84,10 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
     ]
     if has_own_objective(summary):
         of_tasks.insert(4, tile("mean_objective", "Objective", (".4g",), f"cost {shown(summary['mean_cost_s'], *ms)}"))
+    if "uav_share" in summary:
+        of_tasks.append(share_tile("uav_share", "Tasks on UAVs", counted(summary["uav_landings"], "landing")))
+    if "cache_hit_rate" in summary:
+        of_tasks.append(share_tile("cache_hit_rate", "Cache hits", f"{counted(summary['state_moves'], 'state')} moved"))
     of_slots = [
         share_tile(key, title, "") if unit == "%" else tile(key, title, (".3g", f" {unit}".rstrip()), "")
         for key, (title, unit, _) in SLOT_FIGURES.items()
@@ -104,6 +110,8 @@ def _notes(run: Run, replay: Replay | None) -> Iterator[str]:
         )
     if replay and replay.has_too_many_buildings:
         yield "This map has too many buildings for one page, so they are left out."
+    if "uav_share" in run.summary and not has_table(run, "uavs"):
+        yield "The run has no uavs table, so the map shows each UAV at its home."
     for table, lost in _WITHOUT.items():
         if not has_table(run, table):
             yield f"The run has no {table} table, so this page goes without {lost}."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cosim.reporting.content import BLUE, GREEN, ORANGE, VIOLET, Chart, Series, colour
+from cosim.reporting.content import BLUE, GREEN, GREY, ORANGE, VIOLET, Chart, Series, colour
 from cosim.reporting.of_run.misses import in_words
 from cosim.reporting.of_run.replay import Replay
 from cosim.reporting.of_run.timeline import Array, joined, mean, pieces
@@ -56,6 +56,12 @@ def over_time(run: Run, replay: Replay) -> list[Chart]:
             load,
             chart("energy", "Energy per task", "J", by_frame(mean(steps["energy_j"], ended), ended), VIOLET),
         ]
+    if "uav_coverage" in run.summary:
+        charts.append(chart("uavs", "Devices served by UAVs", "", by_frame(steps["uav_devices"]), GREY))
+    if "cache_hit_rate" in run.summary:
+        hits = chart("hits", "Cache hits", "%", 100 * by_frame(steps["cache_hit_rate"], usual), GREY)
+        hits.from_zero = not (steps["cache_hit_rate"] < 1).any()
+        charts.append(hits)
     for name, (title, unit, scale) in SLOT_FIGURES.items():
         if name in run.summary:
             charts.append(chart(name, title, unit, scale * by_frame(steps[name]), colour(len(charts))))

@@ -12,6 +12,7 @@ MAX_LISTED = 20_000
 """Of each kind."""
 
 _COLUMNS = ["step", "time_s", "kind", "device_id", "server", "from_site", "to_site"]
+_ARROWS = {"migrations": "migration", "moves": "server_move", "states": "state_move"}
 
 
 class Events:
@@ -22,7 +23,7 @@ class Events:
         self.outages: list[dict[str, Any]] = []
         """A site's outage has `to` -1, and a link's has the site at its other end."""
         self._ongoing: dict[tuple[int, int], dict[str, Any]] = {}
-        self._hops: dict[str, Counter[tuple[int, ...]]] = {"migration": Counter(), "server_move": Counter()}
+        self._hops: dict[str, Counter[tuple[int, ...]]] = {kind: Counter() for kind in _ARROWS.values()}
         self._per_frame: dict[str, Array] = defaultdict(lambda: np.zeros(timeline.frames, np.int64))
         self._listed: dict[str, list[dict[str, Array]]] = defaultdict(list)
         for piece in pieces(run, "events", _COLUMNS):
@@ -47,7 +48,7 @@ class Events:
             return counts | {name: values[order] for name, values in rows.items()}
 
         lists = [listed(kind) for kind in self._listed]
-        return {"migrations": hops("migration"), "moves": hops("server_move"), "outages": self.outages, "events": lists}
+        return {layer: hops(kind) for layer, kind in _ARROWS.items()} | {"outages": self.outages, "events": lists}
 
     def _add(self, kind: str, frame: Array, rows: dict[str, Array]) -> None:
         if (room := MAX_LISTED - self._per_frame[kind].sum()) > 0:

@@ -47,6 +47,8 @@ _WORDS = {
     "peer_cpu": "time on a peer's CPU",
     "cloud_link": "link to the cloud",
     "cloud_cpu": "time on the cloud's CPU",
+    "service": "wait for a service or a state",
+    "uav_landed": "its UAV left to recharge",
     "no_channel": "no channel free",
 }
 

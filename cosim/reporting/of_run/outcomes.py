@@ -46,7 +46,7 @@ class Outcomes:
         self.by_target: dict[str, Counter[Cause]] = defaultdict(Counter)
         self.by_server: dict[int, Counter[Cause]] = defaultdict(Counter)
         self.by_place: dict[int, Counter[Cause]] = defaultdict(Counter)
-        optional = [name for name in ("peer_id", "share") if name in columns_of(run, "tasks")]
+        optional = [name for name in ("peer_id", "share", "cache_hit") if name in columns_of(run, "tasks")]
         for piece in pieces(run, "tasks", _COLUMNS + optional):
             missed, finished = ~piece["status"].among("done"), piece["status"].among("done", "late")
             response_s = np.where(finished, piece["finished_s"] - piece["created_s"], np.nan)

@@ -1,6 +1,7 @@
 """Names for places on the map, from its streets and sites."""
 
 from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +29,11 @@ class Place(NamedTuple):
 
 
 class Places:
-    """Puts each row of `tracks` at the nearest named street and the nearest site."""
+    """Puts each row of `tracks` at the nearest named street and the nearest site on the ground."""
 
     def __init__(self, geometry: Geometry | None, sites: pd.DataFrame, tracks: Tracks) -> None:
         self._tracks, self._sites = tracks, sites["name"].tolist()
-        self._site_points = shapely.points(sites[["x_m", "y_m"]].to_numpy())
+        self._site_points = shapely.points(sites.loc[sites["kind"] != "uav", ["x_m", "y_m"]].to_numpy())
         self._streets, self._street_of_line, lines = [""], np.empty(0, int), np.empty(0, object)
         if geometry and (named := geometry.streets.names != "").any():
             vertices_m, starts, names, _ = geometry.streets
@@ -43,9 +44,9 @@ class Places:
 
     @cached_property
     def site_names(self) -> list[str]:
-        """Each site's name, with its street."""
+        """Each site's name, with its street. UAVs come last, and have none."""
         streets = (self._streets[street] for street in self._street_at(self._site_points))
-        return [f"{site} ({street})" if street else site for site, street in zip(self._sites, streets, strict=True)]
+        return [f"{site} ({street})" if street else site for site, street in zip_longest(self._sites, streets)]
 
     @cached_property
     def of_row(self) -> Array:

@@ -7,10 +7,11 @@ import numpy as np
 
 from cosim.reporting.of_run.events import Events
 from cosim.reporting.of_run.places import Places
-from cosim.reporting.of_run.timeline import Array, Timeline, mean, pieces
+from cosim.reporting.of_run.timeline import Array, Timeline, joined, mean, pieces
 from cosim.reporting.of_run.tracks import Tracks, leading_bits
 from cosim.traces.run_folder import Run
 from cosim_maps.geometry import Geometry, extent
+from cosim_network.uavs import UAV_STATES
 
 MAX_BUILDING_VERTICES = 400_000
 _NOT_MEASURES = ("step", "time_s", "server", "site", "up", "queue_use", "memory_use")
@@ -24,7 +25,8 @@ class Replay:
         self.tracks = Tracks(run, timeline)
         self.server_site, self.measures = _servers(run, timeline)
         self.events = Events(run, timeline, self.tracks.numbers)
-        self._server_misses = np.zeros(self.server_site.shape)
+        self._per_server = {name: np.zeros(self.server_site.shape) for name in ("missed_tasks", "cache_misses")}
+        self._flights = _flights(run, timeline)
         self._radio = scenario["radio"]
         area_m = self.geometry.bounds_m if self.geometry else (0, 0, *scenario["traffic"]["area_m"])
         self.bounds_m = extent(np.concatenate([np.reshape(area_m, (2, 2)), self.sites[["x_m", "y_m"]]]))
@@ -56,9 +58,11 @@ class Replay:
     def count(self, tasks: dict[str, Any], missed: Array, response_s: Array) -> Array:
         """As `Tracks.count`, and for the servers too."""
         frames, servers = self.server_site.shape
-        frame, server = self.timeline.frame_of(tasks["step"][missed]), tasks["server"][missed]
-        known = (frame < frames) & (server >= 0) & (server < servers)
-        np.add.at(self._server_misses, (frame[known], server[known]), 1.0)
+        counted = {"missed_tasks": missed} | ({"cache_misses": tasks["cache_hit"] == 0} if "cache_hit" in tasks else {})
+        for name, rows in counted.items():
+            frame, server = self.timeline.frame_of(tasks["step"][rows]), tasks["server"][rows]
+            known = (frame < frames) & (server >= 0) & (server < servers)
+            np.add.at(self._per_server[name], (frame[known], server[known]), 1.0)
         return self.tracks.count(tasks, missed, response_s)
 
     def misses(self) -> dict[str, Any]:
@@ -76,8 +80,7 @@ class Replay:
         usual_m = np.where(is_station, self._radio["base_station_range_m"], self._radio["rsu_range_m"])
         range_m = sites["range_m"].where(sites["range_m"].notna(), usual_m)
         measures = {name: leading_bits(values, 10) for name, values in self.measures.items()}
-        if self._server_misses.any():
-            measures["missed_tasks"] = self._server_misses
+        measures |= {name: counts for name, counts in self._per_server.items() if counts.any()}
         return {
             "start_s": timeline.start_s,
             "frame_s": timeline.frame_s,
@@ -86,8 +89,9 @@ class Replay:
             "bounds_m": self.bounds_m,
             "ground": _ground(self.geometry, not self.has_too_many_buildings) if self.geometry else None,
             "sites": sites[["name", "x_m", "y_m", "links"]]
-            .assign(is_station=is_station, range_m=range_m)
+            .assign(is_station=is_station, is_uav=sites["kind"] == "uav", range_m=range_m)
             .to_dict("records"),
+            "flights": self._flights,
             "servers": {
                 "count": self.server_site.shape[1],
                 "site": self.server_site,
@@ -112,6 +116,16 @@ def _ground(geometry: Geometry, with_buildings: bool) -> dict[str, Any]:
         "streets": lines(*streets[:2]) | {"rank": streets.rank, "name": name, "names": names.tolist()},
         "buildings": lines(*buildings) if with_buildings else None,
     }
+
+
+def _flights(run: Run, timeline: Timeline) -> dict[str, Array] | None:
+    """The UAVs as each frame begins, one frame after another. A `state` is an index into `UAV_STATES`."""
+    kept = []
+    for piece in pieces(run, "uavs", ["step", "x_m", "y_m", "state", "battery_j", "anchor"]):
+        piece["state"] = piece["state"].numbered({name: number for number, name in enumerate(UAV_STATES)})
+        first = piece.pop("step") % timeline.stride == 0
+        kept.append({name: values[first] for name, values in piece.items()})
+    return joined(kept) if kept else None
 
 
 def _servers(run: Run, timeline: Timeline) -> tuple[Array, dict[str, Array]]:

@@ -20,7 +20,7 @@ Array = NDArray[Any]
 MAX_FRAMES = 1500
 MAX_ROWS = {"devices": 650_000, "servers": 100_000}
 
-_TEXT_COLUMNS = ("device_id", "peer_id", "kind", "vehicle_class", "type", "target", "status", "cause")
+_TEXT_COLUMNS = ("device_id", "peer_id", "kind", "vehicle_class", "type", "target", "status", "cause", "state")
 
 
 class Labels(NamedTuple):

@@ -4,6 +4,10 @@
 const EVENT_KINDS = new Map([
   ["site_down", "Site outages"],
   ["server_move", "Server moves"],
+  ["uav_return", "UAVs turning home"],
+  ["uav_landing", "UAV landings"],
+  ["uav_takeoff", "UAV take-offs"],
+  ["state_move", "States moved"],
   ["link_down", "Link outages"],
   ["coverage_lost", "Coverage lost"],
   ["battery_empty", "Batteries emptied"],

@@ -56,8 +56,7 @@ function drawGround(view, { ground, bounds_m: [left, bottom, right, top] }) {
   });
 }
 
-function drawRanges(view, sites) {
-  const context = view.back;
+function drawRanges(view, context, sites) {
   const colour = view.colour("coverage");
   const trace = (site) => circle(context, view.x(site.x_m), view.y(site.y_m), site.range_m * view.scale);
   const rsus = sites.filter((site) => !site.is_station);

@@ -7,6 +7,7 @@ const [BLUE, ORANGE, GREEN, VIOLET, GREY] = ["#2166c4", "#e08214", "#14917a", "#
 const MEASURES = new Map([
   ["load", ["Load", "%", 100]],
   ["missed_tasks", ["Missed tasks", "", 1]],
+  ["cache_misses", ["Cache misses", "", 1]],
   ["cpu_use", ["CPU use", "%", 100]],
   ["bandwidth_use", ["Bandwidth use", "%", 100]],
   ["waiting_tasks", ["Waiting tasks", "", 1]],
@@ -107,13 +108,17 @@ function siteHistory(recording, subject, measures) {
     return recording.rowsAt[frame].filter((row) => tracks.site[row] === here).length;
   };
   if (tracks.names.length) charts.push(stripOf(recording, "Devices in its cell", "", GREY, served, { shaded }));
+  const uav = recording.flights && recording.uavs.find((each) => each === recording.sites[siteAt(0)]);
+  const flown = (column, frame) => recording.flights[column][recording.flightRow(uav, frame)];
+  if (uav) charts.unshift(stripOf(recording, "Battery", "kJ", GREY, (frame) => flown("battery_j", frame) / 1000));
   const title = server === undefined ? recording.siteName(site) : `Server ${server}`;
   return {
     subject: title,
     title,
     about(frame) {
       const outage = outages.find(({ own }) => own.includes(frame));
-      const state = outage ? `Down from ${recording.clock(outage.begins)} to ${recording.clock(outage.ends)}` : "Up";
+      const up = uav ? ["Flying", "Returning to recharge", "Recharging"][flown("state", frame)] : "Up";
+      const state = outage ? `Down from ${recording.clock(outage.begins)} to ${recording.clock(outage.ends)}` : up;
       const where = server === undefined ? "" : `, at ${recording.siteName(siteAt(frame))}`;
       return state + where + (outages.length ? ` · ${record}` : "");
     },

@@ -9,7 +9,7 @@ function drawMisses(view, recording) {
     const radius = Math.max(radius_m[cell] * view.scale, 1.2);
     paint(context, style, () => circle(context, view.x(x_m[cell]), view.y(y_m[cell]), radius));
   });
-  const rsus = recording.sites.filter((site) => !site.is_station);
+  const rsus = recording.sites.filter((site) => !site.is_station && !site.is_uav);
   paint(context, { stroke: view.colour("site"), width: 1.5 }, () => {
     for (const site of rsus) circle(context, view.x(site.x_m), view.y(site.y_m), 4);
   });
@@ -50,7 +50,7 @@ function showMisses(element, recording) {
     name: () => "Where tasks missed",
     describe(x, y) {
       const site = recording.sites.indexOf(view.nearest(recording.sites, x, y, 5));
-      if (site >= 0) return recording.siteName(site);
+      if (site >= 0 && !recording.sites[site].is_uav) return recording.siteName(site);
       const cell = view.nearest(cells, x, y, Math.max(10, radius_m[0] * view.scale));
       const street = recording.streetNear(...view.metres(x, y), 12 / view.scale);
       const counts = cell && `${figure(missed[cell.index])} of ${figure(tasks[cell.index])} tasks missed`;

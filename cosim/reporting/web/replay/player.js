@@ -38,7 +38,7 @@ class Player {
 
   /** The legend lists only what this run has. */
   setUpLegend() {
-    const { tracks, servers, sites, migrations, moves, outages } = this.recording;
+    const { tracks, servers, sites, migrations, moves, states, outages, uavs, flights } = this.recording;
     const stations = sites.filter((site) => site.is_station).length;
     const has = {
       ...Object.fromEntries(tracks.kinds.map((kind, number) => [kind, tracks.kind.includes(number)])),
@@ -54,6 +54,10 @@ class Player {
       split: tracks.split.includes(1),
       migrations: migrations.frame.length,
       moves: moves.frame.length,
+      states: states.frame.length,
+      fetches: servers.measures.some(({ name }) => name === "cache_misses"),
+      uavs: uavs.length,
+      ...Object.fromEntries(UAV_STATES.map((state, number) => [state, flights?.state.includes(number)])),
       coverage: true,
       names: true,
       backhaul: sites.some((site) => site.links.length),
@@ -117,6 +121,7 @@ class Player {
     const distance = (row) => Math.abs(tracks.frame[row] - Math.floor(time ?? this.time));
     const row = selected?.rows?.reduce((one, other) => (distance(other) < distance(one) ? other : one));
     this.step(time ?? (selected.rows ? tracks.frame[row] : this.time));
+    this.recording.moveUavs(this.time);
     const place = selected?.rows
       ? { x_m: tracks.x_m[row], y_m: tracks.y_m[row] }
       : selected && sites[this.recording.siteOf(selected, this.time)];

@@ -1,6 +1,7 @@
 // Looks things up in the Replay of replay.py. A `time` counts frames, and may fall between two.
 
 const TELEPORT_MPS = 70;
+const UAV_STATES = ["flying", "returning", "charging"];
 
 /** For each value below `count`, the rows of `column` that hold it. */
 function rowsBy(column, count) {
@@ -13,8 +14,25 @@ class Recording {
   constructor(replay) {
     Object.assign(this, replay);
     this.rowsAt = rowsBy(this.tracks.frame, this.frames);
-    this.migrations.rowsAt = rowsBy(this.migrations.frame, this.frames);
-    this.moves.rowsAt = rowsBy(this.moves.frame, this.frames);
+    for (const arrows of [this.migrations, this.moves, this.states]) arrows.rowsAt = rowsBy(arrows.frame, this.frames);
+    this.uavs = this.sites.filter((site) => site.is_uav);
+  }
+
+  /** A UAV's row in `flights`. */
+  flightRow(uav, frame) {
+    return frame * this.uavs.length + this.uavs.indexOf(uav);
+  }
+
+  /** Puts the UAVs among the sites where they are at a time, each with its `state` and `anchor`. */
+  moveUavs(time) {
+    if (!this.flights) return;
+    const { x_m, y_m, state, anchor } = this.flights;
+    const now = Math.floor(time);
+    for (const uav of this.uavs) {
+      const row = this.flightRow(uav, now);
+      const between = (column) => column[row] + (time - now) * (column[row + this.uavs.length] - column[row] || 0);
+      Object.assign(uav, { x_m: between(x_m), y_m: between(y_m), state: UAV_STATES[state[row]], anchor: anchor[row] });
+    }
   }
 
   seconds(time) {
@@ -36,7 +54,8 @@ class Recording {
   /** A site's name, with its street. */
   siteName(site) {
     if (!this.sites[site]) return "an unknown site";
-    const { name, x_m, y_m } = this.sites[site];
+    const { name, x_m, y_m, is_uav } = this.sites[site];
+    if (is_uav) return name;
     const street = (this.sites[site].street ??= this.streetNear(x_m, y_m, 50) ?? "");
     return street ? `${name} (${street})` : name;
   }

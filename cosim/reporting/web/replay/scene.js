@@ -1,4 +1,4 @@
-const MOVE_LINGERS = 4; // frames for which a server's move stays in sight
+const MOVE_LINGERS = 4; // frames for which the move of a server or a state stays in sight
 
 /** Draws one moment of a recording. `shown` holds the layers, the measure that colours servers, and the selection. */
 class Scene {
@@ -10,6 +10,7 @@ class Scene {
   draw(time) {
     const { view, recording, shown } = this;
     this.time = time;
+    recording.moveUavs(time);
     this.devices = recording.devicesAt(time);
     this.serverSites = recording.serverSitesAt(time);
     this.down = recording.sitesDownAt(time);
@@ -22,17 +23,27 @@ class Scene {
     if (ground !== this.ground) {
       this.ground = ground;
       drawGround(view, recording);
-      drawRanges(view, ranged);
+      drawRanges(
+        view,
+        view.back,
+        ranged.filter((site) => !site.is_uav),
+      );
       if (shown.layers.backhaul) drawBackhaul(view, recording.sites);
     }
     view.cleared(this.context);
+    const aloft = recording.uavs.filter(({ state }) => state !== "charging");
+    const serving = aloft.filter((uav) => ranged.includes(uav));
+    if (serving.length) drawRanges(view, this.context, serving);
+    if (shown.layers.backhaul) this.drawAirLinks(aloft);
     const crowding = this.devices.length / 5000 - view.scale / 5; // links fade where they would hide the streets
     this.drawOffloading(this.devices, Math.max(0.2, Math.min(0.6, 0.42 - crowding)), 1);
     if (shown.layers.migrations) this.drawMigrations();
-    if (shown.layers.moves) this.drawMoves();
+    if (shown.layers.moves) this.drawMoves("moves", 2.6);
+    if (shown.layers.states) this.drawMoves("states", 1.2);
     this.drawSelection();
     this.drawDevices();
     this.drawSites();
+    if (shown.layers.fetches) this.drawCacheMisses();
     if (shown.layers.names) drawNames(view, recording.sites, this.siteRadius);
   }
 
@@ -91,12 +102,31 @@ class Scene {
     }
   }
 
-  drawMoves() {
-    const { moves, sites } = this.recording;
+  drawAirLinks(uavs) {
+    const { view, context, recording } = this;
+    paint(context, { stroke: view.colour("backhaul"), alpha: 0.6, width: 1.3, dash: [2, 4] }, () => {
+      for (const uav of uavs) if (uav.anchor >= 0) traceLink(context, view, uav, recording.sites[uav.anchor]);
+    });
+  }
+
+  drawCacheMisses() {
+    const { view, context, recording } = this;
+    const misses = recording.servers.measures.find(({ name }) => name === "cache_misses");
+    if (!misses) return;
+    paint(context, { stroke: view.colour("fetches"), width: 2 }, () => {
+      this.serverSites.forEach((number, server) => {
+        const site = recording.measureAt(misses, server, this.time) && recording.sites[number];
+        if (site) circle(context, view.x(site.x_m), view.y(site.y_m), 1.45 * this.siteRadius);
+      });
+    });
+  }
+
+  drawMoves(layer, width) {
+    const { [layer]: moves, sites } = this.recording;
     for (let frame = Math.floor(this.time); frame >= 0 && frame > this.time - MOVE_LINGERS; frame--) {
       const alpha = 1 - (this.time - frame) / MOVE_LINGERS;
       for (const row of moves.rowsAt[frame]) {
-        this.drawArrow(sites[moves.from[row]], sites[moves.to[row]], this.view.colour("moves"), 2.6, alpha);
+        this.drawArrow(sites[moves.from[row]], sites[moves.to[row]], this.view.colour(layer), width, alpha);
       }
     }
   }
@@ -165,12 +195,19 @@ class Scene {
       paint(context, { stroke: missed, width: 1.4, dash: [4, 5] }, () => traceLink(context, view, one, other));
       this.drawCross(view.x((one.x_m + other.x_m) / 2), view.y((one.y_m + other.y_m) / 2), 4);
     }
-    recording.sites.forEach(({ x_m, y_m, is_station }, site) => {
+    const shade = (site) => {
+      const value = recording.measureAt(measure, servers.get(site), this.time);
+      return view.shade((value - measure.least) / (measure.most - measure.least));
+    };
+    recording.sites.forEach(({ x_m, y_m, is_station, is_uav, state }, site) => {
       const [x, y] = [view.x(x_m), view.y(y_m)];
       const disc = (size) => () => circle(context, x, y, size);
       if (this.down.has(site)) {
         paint(context, { fill: ground, stroke: missed, width: 2 }, disc(radius));
         this.drawCross(x, y, 0.42 * radius);
+      } else if (is_uav) {
+        const fill = state === "charging" ? ground : servers.has(site) ? shade(site) : plain;
+        this.drawUav(x, y, { fill, stroke: view.colour({ returning: "returning", charging: "site" }[state] ?? "rim") });
       } else if (is_station) {
         paint(context, { fill: plain, stroke: ground, width: 1.5 }, () => {
           for (const [dx, dy] of [
@@ -182,13 +219,21 @@ class Scene {
             context.lineTo(x + dx * radius, y + dy * radius);
         });
       } else if (servers.has(site)) {
-        const value = recording.measureAt(measure, servers.get(site), this.time);
-        const fill = view.shade((value - measure.least) / (measure.most - measure.least));
+        const fill = shade(site);
         paint(context, { fill, alpha: 0.22 }, disc(1.7 * radius));
         paint(context, { fill, stroke: view.colour("rim"), width: 1.4 }, disc(0.9 * radius));
       } else {
         paint(context, { fill: ground, stroke: plain, width: 1.5 }, disc(0.5 * radius));
       }
+    });
+  }
+
+  /** Four rotors. */
+  drawUav(x, y, look) {
+    const { context, siteRadius } = this;
+    const arm = 0.55 * siteRadius;
+    paint(context, { ...look, width: 1.6 }, () => {
+      for (const dx of [-arm, arm]) for (const dy of [-arm, arm]) circle(context, x + dx, y + dy, arm);
     });
   }
 
