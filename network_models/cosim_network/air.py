@@ -7,7 +7,7 @@ from cosim_network.kernel.state import LANDED, TOOK_OFF, TURNED_HOME
 from cosim_network.kernel.survey import fill_spent_j
 from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, rows_of
 from cosim_network.observations import System
-from cosim_network.radio.nearest import fill, nearest_points
+from cosim_network.radio.nearest import fill
 from cosim_network.radio.path_loss import Paths, friis
 from cosim_network.radio.state import FlightPath
 from cosim_network.tables import Column
@@ -22,6 +22,11 @@ class Air:
         self._sites = np.arange(self._state.first_uav, len(system.site_xy_m), dtype=np.int32)
         self._servers = np.arange(system.ground_servers, system.servers, dtype=np.int32)
         self.fleet = Fleet(settings, system.site_xy_m[self._sites], system.bounds_m)
+        # The UAVs take the channels in turn. Each has a row of the others on its own, filled up with NONE.
+        own, channels = np.arange(settings.count)[:, None], system.radio.reuse_channels
+        others = own % channels + np.arange(0, settings.count, channels)
+        self._on_channel = np.where((others == own) | (others >= settings.count), NONE, others)
+        self._unheard_m = np.where(self._on_channel < 0, np.inf, 0)
 
     @property
     def site_xy_m(self) -> FloatGrid:
@@ -46,12 +51,13 @@ class Air:
         small_cells = np.append(np.arange(radio.first_station, dtype=np.int32), self._sites)
         x_m, y_m = self.site_xy_m[small_cells].T.copy()
         fill(radio.rsus, small_cells, x_m, y_m, len(small_cells))
-        radio.search_again, channels = True, self._system.radio.reuse_channels
-        for channel in range(min(channels, len(self._sites)) * bool(len(radio.victims))):
-            sites, xy_m = self._sites[channel::channels], self.fleet.xy_m[channel::channels]
-            nearest = without_itself(nearest_points(xy_m, xy_m, radio.victims.shape[1] + 1))
-            radio.victims[sites] = np.append(sites, NONE)[nearest]
-        state.links_changed = True
+        if len(radio.victims):
+            place_m = self.fleet.xy_m @ [1, 1j]
+            nearest = np.argsort(abs(place_m[self._on_channel] - place_m[:, None]) + self._unheard_m, kind="stable")
+            others = np.take_along_axis(self._on_channel, nearest[:, : radio.victims.shape[1]], 1)
+            radio.victims[self._sites] = NONE
+            radio.victims[self._sites, : others.shape[1]] = np.where(others < 0, NONE, others + state.first_uav)
+        radio.search_again = state.links_changed = True
 
     def launch(self) -> None:
         """Hand the fleet's places and velocities to the radio."""
@@ -66,9 +72,9 @@ class Air:
         working, hops, routers = np.flatnonzero(site_up[: state.first_uav]), ground_hops.copy(), state.routers[uavs]
         routers["anchor"], routers["air_bps"] = NONE, 0
         if len(working):
-            ground = working[nearest_points(site_xy_m[working], self.fleet.xy_m, 1)[:, 0]]
+            away_m = abs(site_xy_m[working] @ [1, 1j] - (self.fleet.xy_m @ [1, 1j])[:, None])
+            ground, ground_m = working[away_m.argmin(axis=1)], away_m.min(axis=1)
             linked, rise_m = ~routers["failed"], state.radio.sites["rise_m"]
-            ground_m = np.hypot(*(self.fleet.xy_m - site_xy_m[ground]).T)
             rate_bps = self._backhaul_bps(ground_m, np.hypot(ground_m, rise_m[uavs] - rise_m[ground]).clip(1))
             routers["anchor"], routers["air_bps"] = np.where(linked, ground, NONE), linked * rate_bps
             hops[uavs] = np.where((hops[ground] >= 0) & linked[:, None], hops[ground] + 1, NONE)
@@ -100,10 +106,5 @@ class Air:
 def itself_first(neighbours: IntGrid) -> IntGrid:
     """Rows of each point's nearest points, in which another one on the same spot may have come before it."""
     own = np.arange(len(neighbours))[:, None]
-    return np.hstack([own, without_itself(neighbours)]).astype(np.int32)
-
-
-def without_itself(neighbours: IntGrid) -> IntGrid:
-    """Such rows without the point itself, or else without the last."""
-    order = np.argsort(neighbours == np.arange(len(neighbours))[:, None], axis=1, kind="stable")
-    return np.take_along_axis(neighbours, order[:, :-1], 1)
+    others = np.take_along_axis(neighbours, np.argsort(neighbours == own, axis=1, kind="stable")[:, :-1], 1)
+    return np.hstack([own, others]).astype(np.int32)

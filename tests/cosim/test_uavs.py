@@ -156,6 +156,16 @@ def test_the_time_in_a_uavs_cell_counts_its_own_flight(drive):
     assert seen_s[1:3] == pytest.approx((np.sqrt(200**2 - 10**2) + np.array([80, 60])) / 20)
 
 
+@pytest.mark.parametrize(("channels", "disturbed"), [(1, True), (2, False)])
+def test_uavs_on_one_channel_disturb_each_other(drive, channels, disturbed):
+    radio = {"radio__interference": True, "radio__reuse_channels": channels, "radio__rsu_range_m": 1}
+    types = {"a": once() | {"per_step": [4]}}
+    run = drive({"a": [0] * 3, "b": [300] * 3}, uavs={"count": 2}, workload__types=types, **radio)
+    devices = run.devices.query("step == 2")
+    assert devices.site.tolist() == [2, 3]
+    assert (devices.snr_db - devices.sinr_db > 1).tolist() == [disturbed] * 2
+
+
 def test_an_outage_of_a_uav_is_not_a_landing(lab):
     outage = [{"site": "uav0", "start_s": 1, "duration_s": 2}]
     run = lab(answering(1), uavs={"count": 1}, outages__scheduled=outage, workload__types={"a": once(cycles=1e11)})
