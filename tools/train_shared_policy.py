@@ -5,6 +5,7 @@ python tools/train_shared_policy.py Flight-v0|Caching-v0 --out DIR
 
 import argparse
 import time
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,10 +16,30 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 import cosim
 
-SETUPS = {  # the scenario, the steps to train for, and the baselines
-    "Flight-v0": ("uav-city", 20_000, ["hover", "chase-demand"]),
-    "Caching-v0": ("caching-city", 10_000, ["lru", "prefetch"]),
-}
+LINEAR = {"pi": [], "vf": [64, 64]}
+
+
+class Setup(NamedTuple):
+    scenario: str
+    baselines: list[str]
+    steps: int
+    episode: dict[str, int]
+    """Changes to the scenario while training."""
+    normalise: bool
+    ppo: dict[str, object]
+
+
+SETUPS = {
+    # One second of flight changes the reward too little to be told from its noise, so it trains on steps of five.
+    "Flight-v0": Setup(
+        "uav-city", ["hover", "chase-demand"], 7200, {"steps": 40, "step_s": 5}, True,
+        {"gamma": 0.7, "n_steps": 240, "batch_size": 480, "learning_rate": 2e-3, "policy_kwargs": {"net_arch": LINEAR}},
+    ),
+    "Caching-v0": Setup(
+        "caching-city", ["lru", "prefetch"], 10_000, {"steps": 100}, False,
+        {"gamma": 0.9, "n_steps": 500, "batch_size": 1000, "learning_rate": 1e-3},
+    ),
+}  # fmt: skip
 
 
 class Shared(VecEnv):
@@ -58,19 +79,21 @@ def main() -> None:
     parser.add_argument("name", choices=SETUPS)
     parser.add_argument("--out", required=True, help="a folder for the comparison")
     arguments = parser.parse_args()
-    env_id, (scenario, steps, baselines) = f"cosim/{arguments.name}", SETUPS[arguments.name]
+    env_id, setup = f"cosim/{arguments.name}", SETUPS[arguments.name]
 
     torch.set_num_threads(1)
-    began_s, env = time.process_time(), Shared(cosim.ParallelEnv(env_id, steps=100, traffic_seeds=2))
-    settings = {"gamma": 0.9, "n_steps": 500, "batch_size": 1000, "n_epochs": 5, "learning_rate": 1e-3}
-    model = PPO("MlpPolicy", VecNormalize(env, norm_obs=False, gamma=0.9), seed=0, **settings)
-    model.learn(steps * env.num_envs)
+    began_s, env = time.process_time(), Shared(cosim.ParallelEnv(env_id, set=setup.episode, traffic_seeds=2))
+    scaled = VecNormalize(env, norm_obs=setup.normalise, gamma=setup.ppo["gamma"])
+    trained = PPO("MlpPolicy", scaled, n_epochs=5, seed=0, **setup.ppo).learn(setup.steps * env.num_envs).policy
     print(f"Trained for {time.process_time() - began_s:.0f} s of CPU", flush=True)
 
     rng, shape = np.random.default_rng(0), env.action_space.shape
-    policies = {"random-actions": lambda _: rng.uniform(-1, 1, shape), "ppo": model}
+    policies = {
+        "random-actions": lambda _: rng.uniform(-1, 1, shape),
+        "ppo": lambda features: trained.predict(scaled.normalize_obs(features), deterministic=True)[0],
+    }
     agents = [cosim.policy_agent(env_id, policy, name=name, per_agent=True) for name, policy in policies.items()]
-    experiment = cosim.compare(scenario, agents=[*baselines, *agents], workers=1, out=arguments.out)
+    experiment = cosim.compare(setup.scenario, agents=[*setup.baselines, *agents], workers=1, out=arguments.out)
     print(experiment.ranked(against="random-actions").to_string())
 
 

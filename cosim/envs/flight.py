@@ -24,7 +24,7 @@ class FlightView(View):
             raise CosimError("cosim/Flight-v0 needs a scenario with a `uavs` section, such as uav-city.")
         self._system, self._settings = world.system, settings
         self.agents = [f"uav{number}" for number in range(settings.count)]
-        self.features = 22
+        self.features = 24
         self.action_space = Box(-1, 1, (2,), np.float32)
 
     def observe(self, observation: Observation, results: list[StepResult]) -> Floats:
@@ -38,6 +38,8 @@ class FlightView(View):
         cycles = np.bincount(tasks.device_row, tasks.cycles, devices.rows)
         demand, away = cycles * uavs.rows / max(cycles.sum(), 1), abs(to_devices)
         unserved = demand * ((site < 0) | self._system.is_base_station[site] & (site < uavs.site[0]))
+        totals = results[-1].totals if results else {"accrued_cost_s": 0, "tasks_created": 0}
+        cost_s = totals["accrued_cost_s"] / max(totals["tasks_created"], 1)
         low_m, high_m = np.reshape(self._system.bounds_m, (2, 2))
         return np.column_stack(
             [
@@ -50,6 +52,7 @@ class FlightView(View):
                 _by_direction(to_devices, 4 * unserved * (away <= 1)),
                 _by_direction(to_devices, 4 * unserved * (away > 1) / np.maximum(away, 1) ** 2),
                 _by_direction(to_sites, observation.cells.up / (1 + abs(to_sites) ** 2)),
+                np.tile([squashed(cost_s), unserved.sum() / uavs.rows], (uavs.rows, 1)),
             ]
         )
 
