@@ -60,8 +60,11 @@ class FlightView(View):
         return Flight(*actions.T * self._settings.max_speed_mps)
 
 
-def _by_direction(offsets: NDArray[np.complex128], amounts: FloatGrid) -> FloatGrid:
-    """For each row, how much lies to the east, north, west and south. Each amount counts by its direction's cosine."""
+def _by_direction(offsets: NDArray[np.inexact], amounts: FloatGrid) -> FloatGrid:
+    """For each row, how much lies to the east, north, west and south. Each amount counts by its direction's cosine.
+
+    `offsets` are complex: east is the real part, and north the imaginary one.
+    """
     direction = offsets / np.maximum(abs(offsets), 1e-9)
     parts = direction.real, direction.imag, -direction.real, -direction.imag
     return squashed(np.column_stack([(amounts * part.clip(0)).sum(axis=1) for part in parts]))

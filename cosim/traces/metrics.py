@@ -19,6 +19,7 @@ TABLE = {
     "delay_slots": "Delay (slots)",
     "jitter_slots": "Jitter (slots)",
     "media_delivery_ratio": "Media delivery ratio",
+    "cache_hit_rate": "Cache hit rate",
     "mean_age_s": "Mean age of information (s)",
     "load_imbalance": "Load imbalance",
     "decision_s_per_task": "Decision time per task (s)",
@@ -44,7 +45,9 @@ MEANINGS = {
 }
 """What a reader of a ranking must know about its metric."""
 
-_HIGHER_IS_BETTER = re.compile(r"(app_)?success_rate|media_delivery_ratio|total_reward|coverage|tasks_done")
+_HIGHER_IS_BETTER = re.compile(
+    r"(app_)?success_rate|cache_hit_rate|media_delivery_ratio|total_reward|coverage|tasks_done"
+)
 _LOWER_IS_BETTER = re.compile(
     r"(mean|p\d+)_\w+_[sj]|mean_objective|ltt|\w+_slots|load_imbalance|decision_s_\w+|moving_cost"
     r"|tasks_(late|dropped|unfinished)|(causes|mean_stage_s|convergence_episode|late_spread)\..+"

@@ -166,7 +166,7 @@ class Network:
         present = self.state.radio.present
         services.users["follow_hops"][present] = column("max_hops", max_hops, present.shape)
         if np.ndim(max_hops) == 0:
-            services.users["follow_hops"], services.follow_hops = math.nan, column("max_hops", max_hops, ())
+            services.users["follow_hops"], services.follow_hops = math.nan, column("max_hops", max_hops, ()).item()
 
     def catch_up(self) -> None:
         """As a step ends, bring up to date what moves on between the kernel's events."""

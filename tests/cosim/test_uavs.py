@@ -166,6 +166,13 @@ def test_uavs_on_one_channel_disturb_each_other(drive, channels, disturbed):
     assert (devices.snr_db - devices.sinr_db > 1).tolist() == [disturbed] * 2
 
 
+def test_a_device_under_a_swarm_still_has_the_nearest_rsu_as_its_cell(drive):
+    seen = []
+    pilot = flying(lambda observation: seen.append(observation.access) or cosim.Flight(300, 0))
+    drive([900] * 4, pilot, uavs={"count": 4, "max_speed_mps": 300, "battery_j": 1e7})
+    assert seen[-1].site[0] >= 2 and seen[-1].cell.tolist() == [1]
+
+
 def test_an_outage_of_a_uav_is_not_a_landing(lab):
     outage = [{"site": "uav0", "start_s": 1, "duration_s": 2}]
     run = lab(answering(1), uavs={"count": 1}, outages__scheduled=outage, workload__types={"a": once(cycles=1e11)})

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cosim_network.compiling import entry, inner
+from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.batteries import level_j
 from cosim_network.kernel.cpus import own_node, running_energy_j
 from cosim_network.kernel.state import State
@@ -46,7 +46,19 @@ def cell_of(state: State, device: int) -> int:
     for link in radio.links[device]:
         if 0 <= link.site < radio.first_station:
             return link.site
-    return 0
+    return _nearest_rsu(state, device)
+
+
+@rare
+def _nearest_rsu(state: State, device: int) -> int:
+    """For a device whose links all lead to UAVs. It is 0 if none is on."""
+    radio, nearest, least_m2 = state.radio, 0, math.inf
+    x_m, y_m = position(radio, radio.terminals[device], radio.now_s)
+    for site in range(radio.first_station):
+        square_m2 = (radio.sites[site].x_m - x_m) ** 2 + (radio.sites[site].y_m - y_m) ** 2
+        if radio.site_on[site] and square_m2 < least_m2:
+            nearest, least_m2 = site, square_m2
+    return nearest
 
 
 @inner
