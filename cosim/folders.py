@@ -1,27 +1,23 @@
 """Output folders and files that never overwrite or half-write a user's data."""
 
+import itertools
 import json
 import math
 import os
-import signal
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from cosim.errors import CosimError
-
-_holding_back = False
+from cosim_maps.interrupts import uninterrupted as uninterrupted
 
 
 def unused_folder(out: str | Path | None, name: str) -> Path:
-    """`out` if nothing is in it, or by default a new name under `runs/`. It is not made yet."""
+    """`out` if nothing is in it, which is not made yet. By default, a folder that is made under `runs/`."""
     if out is None:
-        stamp = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
-        names = (Path("runs") / (f"{stamp}-{n}" if n > 1 else stamp) for n in range(1, 10_000))
-        return next(folder for folder in names if not folder.exists())
+        return _new_folder(f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
     folder = Path(out).expanduser()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not nearest.is_dir():
@@ -29,6 +25,18 @@ def unused_folder(out: str | Path | None, name: str) -> Path:
     if nearest == folder and any(folder.iterdir()):
         raise CosimError(f"{folder} already exists and is not empty. Choose another folder, or delete it.")
     return folder
+
+
+def _new_folder(name: str) -> Path:
+    """Only making a folder settles which of the processes that start together gets its name."""
+    folder, numbers = Path("runs", name), itertools.count(2)
+    with writing(folder.parent.absolute()):
+        folder.parent.mkdir(exist_ok=True)
+        while True:
+            with suppress(FileExistsError):
+                folder.mkdir()
+                return folder
+            folder = folder.with_name(f"{name}-{next(numbers)}")
 
 
 @contextmanager
@@ -48,6 +56,9 @@ def write_atomically(file: Path, content: str | bytes) -> None:
     try:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(file)
+    except OSError as error:
+        error.filename = error.filename or str(file)  # a full disk's has none
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -61,31 +72,3 @@ def write_json(file: Path, data: Any) -> None:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     write_atomically(file, json.dumps(strict(data), indent=2, ensure_ascii=False) + "\n")
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C until the block has ended, unless it is pressed twice.
-
-    Steps run under this: Numba does not survive an interrupt that arrives as it hands back its results.
-    """
-    global _holding_back
-    if threading.current_thread() is not threading.main_thread() or _holding_back:
-        yield
-        return
-    received: list[int] = []
-
-    def hold_back(number: int, _: object) -> None:
-        if received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    handler = signal.signal(signal.SIGINT, hold_back)
-    try:
-        _holding_back = True
-        yield
-    finally:
-        _holding_back = False
-        signal.signal(signal.SIGINT, handler)
-        if received:
-            signal.raise_signal(signal.SIGINT)

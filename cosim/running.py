@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json, writing
 from cosim.loop.simulation import Simulation
@@ -18,9 +19,11 @@ from cosim.scenario.loading import DEFAULT_SCENARIO, Source, load_scenario, scen
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump
 from cosim.traces import run_folder
+from cosim.traces.parts import SECONDS_PER_PART
 from cosim.traces.recorder import Recorder
 from cosim.traces.run_folder import Run, load_run
 from cosim_agents.catalogue import SHIPPED
+from cosim_maps.interrupts import ending_cleanly
 from cosim_network.observations import StepResult
 from cosim_network.tally import ratio
 
@@ -45,12 +48,14 @@ def run(
     """
     began_s = time.perf_counter()
     checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
-    folder = unused_folder(out, scenario_name(scenario))
-    with progress_bar("Preparing the map and traffic", checked.steps, progress) as show:
+    name = scenario_name(scenario)
+    if out is not None:
+        unused_folder(out, name)  # to refuse it before the slow part
+    with ending_cleanly(), progress_bar("Preparing the map and traffic", checked.steps, progress) as show:
         world = World(checked)
         with Simulation(world, Team(checked, world.system), checked.seed) as simulation:
             first = simulation.run_step()  # before the folder is made, so that bad input leaves none behind
-            with writing(folder):
+            with writing(folder := unused_folder(out, name)):
                 _record(simulation, first, folder, began_s, show)
     return load_run(folder)
 
@@ -120,15 +125,18 @@ def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
 def _record(
     simulation: Simulation, first: StepResult, folder: Path, began_s: float, show: Callable[[int, str], None]
 ) -> None:
+    def summarise_so_far(**more: str) -> None:
+        write_json(folder / run_folder.SUMMARY, summarise(simulation, stopwatch) | {"complete": False, **more})
+
     recorder = None
     try:
         with uninterrupted():
             stopwatch = Stopwatch(simulation, began_s)
             _make_folder(folder, simulation.world)
-            write_json(folder / run_folder.SUMMARY, summarise(simulation, stopwatch) | {"complete": False})
+            summarise_so_far()
             recorder = Recorder(folder, simulation)
             recorder.add(first)
-            stopwatch = Stopwatch(simulation, began_s)
+            stopwatch, summarised_s = Stopwatch(simulation, began_s), time.monotonic()
         while not simulation.finished:
             show(simulation.step, "Simulating")
             with uninterrupted():
@@ -137,6 +145,9 @@ def _record(
                     simulation.conclude(result)
                 finally:
                     recorder.add(result)
+                if time.monotonic() - summarised_s > SECONDS_PER_PART:  # so that it keeps up with the tables
+                    summarise_so_far()
+                    summarised_s = time.monotonic()
         with uninterrupted():
             recorder.close()
             write_json(folder / run_folder.SUMMARY, summarise(simulation, stopwatch))
@@ -151,8 +162,7 @@ def _record(
                 finally:
                     recorder.close()
             with suppress(OSError):
-                summary = summarise(simulation, stopwatch) | {"complete": False, "stopped_by": reason}
-                write_json(folder / run_folder.SUMMARY, summary)
+                summarise_so_far(stopped_by=reason)
         kept = "What was written before is" if isinstance(error, OSError) else f"The first {simulation.step} steps are"
         error.add_note(f"{kept} in {folder}, marked incomplete.")
         raise

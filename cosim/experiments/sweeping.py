@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 from loky import cpu_count
 
+import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.errors import CosimError
 from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.planning import Cell, plan
 from cosim.experiments.running.scheduling import Backlog
-from cosim.experiments.running.store import Manifest, Store, check_owner
+from cosim.experiments.running.store import MANIFEST, Manifest, Store, check_owner
 from cosim.experiments.running.workers import Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
@@ -23,6 +24,7 @@ from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.files import anchored
 from cosim.scenario.loading import Source, scenario_name
 from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
+from cosim_maps.interrupts import ending_cleanly
 
 if TYPE_CHECKING:
     from cosim.experiments.analysis.experiment import Experiment
@@ -129,6 +131,7 @@ def reproduce(
     )
 
 
+@ending_cleanly()
 def _run(
     manifest: Manifest, home: Path, out: str | Path | None, workers: int | None, scheduler: str | None, progress: bool
 ) -> "Experiment":
@@ -137,7 +140,9 @@ def _run(
     folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
     before = check_owner(folder, manifest)
     store = Store(folder.absolute())
-    with closing(Workers(workers or cpu_count(), store.unfinished)) as local, ExitStack() as stack:
+    with closing(Workers(workers or cpu_count(), store.unfinished, progress)) as local, ExitStack() as stack:
+        if not out:
+            stack.callback(_remove_if_empty, folder)
         # A quick run may leave out the cells where a setting acts, and a shipped sweep's settings are not the user's.
         cells = plan(manifest.sweep, home, local, _load_publishing, manifest.quick or home == _SHIPPED)
         backlog, cluster = Backlog(cells, store), None
@@ -147,10 +152,12 @@ def _run(
             local.close()
             cluster = stack.enter_context(closing(DaskWorkers(scheduler, backlog.jobs)))
         folder.mkdir(parents=True, exist_ok=True)
-        if before is None:
-            manifest.write(folder)
         try:
             with FileLock(folder / ".lock", timeout=0):
+                if (folder / MANIFEST).exists():  # perhaps from an experiment that started together with this one
+                    before = check_owner(folder, manifest)
+                else:
+                    manifest.write(folder)
                 if progress and before and before.simulator != SIMULATOR:
                     print(f"The tables in {folder} are from {before.simulator}. This is {SIMULATOR}.", file=sys.stderr)
                 if progress:
@@ -166,6 +173,11 @@ def _run(
                 f"What is finished is kept in {folder}. The same command with that --out goes on from there."
             )
             raise
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _load_publishing() -> None:

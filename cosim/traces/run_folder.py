@@ -1,13 +1,15 @@
 """Reading a run's folder."""
 
 import json
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cosim.errors import CosimError
+from cosim.errors import CosimError, CosimWarning
+from cosim.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,15 +129,25 @@ class Run:
 
 
 def load_run(folder: str | Path) -> Run:
-    """Open the folder that `cosim run` wrote."""
+    """Open the folder that `cosim run` wrote. A run that did not reach its end gives a `CosimWarning`."""
     folder = Path(folder).expanduser()
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         newer = summary["format_version"] > FORMAT_VERSION
+        shortfall = None if newer or summary["complete"] else _shortfall(summary)
     except OSError:
         raise CosimError(f"{folder} holds no {SUMMARY}, so it is not a run's folder.") from None
     except (ValueError, KeyError, TypeError):
         raise CosimError(f"{folder / SUMMARY} is damaged.") from None
     if newer:
         raise CosimError(f"{folder} was written by a newer cosim. Upgrade to open it.")
+    if shortfall:
+        warnings.warn(f"The run in {folder} is incomplete: {shortfall}", CosimWarning, stacklevel=2)
     return Run(folder, summary)
+
+
+def _shortfall(summary: dict[str, Any]) -> str:
+    steps = counted(summary["steps"], "step")
+    if "stopped_by" in summary:
+        return f"it stopped after {steps}."
+    return f"it was killed, or is still going. Its summary covers {steps}, and its tables may end at another step."

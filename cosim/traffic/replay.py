@@ -14,8 +14,10 @@ from typing import BinaryIO
 from filelock import FileLock
 
 from cosim.cache import cache_dir
+from cosim.folders import writing
 from cosim.traffic.frame import TrafficError
 from cosim.traffic.live import SumoTraffic
+from cosim_maps.cache_limit import hold, release, trim
 from cosim_maps.road_map import RoadMap
 
 FORMAT_VERSION = 4
@@ -38,6 +40,7 @@ class Replay(SumoTraffic):
         self._position, self._size, self._closed = 0, 0, False
         self._file: BinaryIO | None = None
         self._source: SumoTraffic | None = None
+        hold(self._path)
         if not self._open():
             self._source = start(steps)  # so that it warms up while the caller gets ready
 
@@ -47,6 +50,8 @@ class Replay(SumoTraffic):
         return message
 
     def close(self) -> None:
+        if not self._closed:
+            release(self._path)
         self._closed = True
         for held in (self._file, self._source):
             if held:
@@ -84,12 +89,12 @@ class Replay(SumoTraffic):
     def _recover(self) -> bytes:
         if self._closed:
             raise TrafficError("This traffic source is closed.")
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._path.with_suffix(".lock")):
+        with writing(self._path.parent), FileLock(self._path.with_suffix(".lock")):  # which makes the folder
             # Another process may have recorded it while we waited.
             if not (data := self._open() and self._read()):
                 self._record()
                 data = self._open() and self._read()
+                trim(cache_dir())
         if self._source:
             self._source.close()
             self._source = None

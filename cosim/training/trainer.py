@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
+import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.envs.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, writing
@@ -36,6 +37,7 @@ from cosim.training import checkpoints
 from cosim.training.curves import CURVES, Curves, curves_figure
 from cosim_agents.agent import Arrays, Learner
 from cosim_agents.catalogue import SHIPPED
+from cosim_maps.interrupts import ending_cleanly
 
 SECONDS_PER_CHECKPOINT = 10
 _LOCK = ".lock"
@@ -86,7 +88,12 @@ def train(
         for word in ("--set", f"{key}={dump(_short(plain(value)), inline=True)}")
     ]
     trainer = Trainer(checked, label, episodes, device, traffic_seeds, shlex.join(words))
-    with _renewing_page(folder), progress_bar("Recording traffic", trainer.episodes, progress) as show, writing(folder):
+    with (
+        ending_cleanly(),
+        _renewing_page(folder),
+        progress_bar("Recording traffic", trainer.episodes, progress) as show,
+        writing(folder),
+    ):
         curves = trainer.train(folder, resume, show, tensorboard=bool(find_spec("tensorboard")))
         if len(curves):
             curves_figure(curves, label).savefig(folder / "curves.png", dpi=150)
@@ -185,6 +192,8 @@ class Trainer:
             raise CosimError(f"Another training is writing into {folder}.") from None
 
     def _begin(self, folder: Path) -> int:
+        if (folder / checkpoints.TRAINING_STATE).exists():  # from one that started together with this one
+            raise CosimError(f"Another training has written into {folder}. Choose another folder.")
         if self._entry.weights:
             self._load(self._entry.weights / checkpoints.WEIGHTS, self._learner.load)
         self._note_scenario(folder)

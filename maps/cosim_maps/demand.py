@@ -20,6 +20,7 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 from filelock import FileLock
 
+from cosim_maps.cache_limit import hold, trim
 from cosim_maps.errors import MapError
 from cosim_maps.road_map import RoadMap
 
@@ -79,6 +80,7 @@ def generate_demand(
     walks and the parking spaces; SUMO's own seed draws the vehicles.
     """
     folder = cache_dir / "demand" / f"v{DEMAND_VERSION}-{road_map.fingerprint}"
+    hold(folder)
     pool = _trip_pool(road_map, folder)
     peak = max((factor for _, factor in profile), default=1)
     usual = _vehicle_count(vehicles, peak, pool), _pedestrian_count(pedestrians, peak, pool)
@@ -294,3 +296,4 @@ def _write(file: Path, content: bytes) -> None:
         except OSError as error:
             draft.unlink(missing_ok=True)
             raise MapError(f"Cannot write to the cache in {file.parent}: {error.strerror}.") from error
+        trim(cache_dir=file.parents[2])

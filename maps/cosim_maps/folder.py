@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from cosim_maps.errors import MapError
 from cosim_maps.files import MANIFEST, content_hash
 from cosim_maps.geometry import Geometry, load_geometry
+from cosim_maps.interrupts import ending_cleanly
 from cosim_maps.road_map import RoadMap
 
 FORMAT_VERSION = 1
@@ -26,8 +28,8 @@ def staged(target: Path) -> Iterator[Path]:
     """A folder to fill, which becomes `target` (absent or empty) on success, and vanishes otherwise."""
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target.parent) as scratch:
-            folder = Path(scratch) / "map"
+        with ending_cleanly(), _scratch_folder(target.parent) as scratch:
+            folder = scratch / "map"
             folder.mkdir()
             yield folder
             if target.exists():  # kept rather than replaced: it may be someone's working directory
@@ -38,6 +40,19 @@ def staged(target: Path) -> Iterator[Path]:
                 folder.rename(target)
     except OSError as error:
         raise MapError(f"Cannot write to {target}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that goes even after `kill -9`: a shell removes it once its pipe from this process closes."""
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent) as scratch:
+        command = ["/bin/sh", "-c", 'read -r _; command -p rm -rf -- "$0"', scratch]
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True) as sh:
+            try:
+                yield Path(scratch)
+            finally:
+                sh.kill()
 
 
 def require_empty(target: Path) -> None:

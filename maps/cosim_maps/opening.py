@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from cosim_maps.cache_limit import hold, trim
 from cosim_maps.errors import MapError
 from cosim_maps.files import content_hash, kind_of_map, map_file, map_name
 from cosim_maps.folder import GEOMETRY, NET, load_map, save_map, staged
@@ -115,6 +116,7 @@ def _net_geometry(file: Path, cache_dir: Path) -> Geometry:
 def _cached(key: str, cache_dir: Path, build: Callable[[Path], None], load: Callable[[Path], T]) -> T:
     """Load the cache's entry for this key, building it first if it is missing or damaged."""
     entry = cache_dir.absolute() / "maps" / f"{key}-{RECIPE}"
+    hold(entry)
     with suppress(MapError):
         return load(entry)
 
@@ -128,6 +130,7 @@ def _cached(key: str, cache_dir: Path, build: Callable[[Path], None], load: Call
             shutil.rmtree(entry, ignore_errors=True)
             with staged(entry) as folder:
                 build(folder)
+            trim(cache_dir)
             return load(entry)
     except OSError as error:
         raise MapError(f"Cannot write to the cache in {cache_dir}: {error.strerror or error}.") from error

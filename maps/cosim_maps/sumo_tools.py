@@ -1,10 +1,12 @@
 """Finding and starting the SUMO programs of the installed wheel, whatever other SUMO the machine has."""
 
+import fcntl
 import importlib.util
 import os
 import re
 import signal
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -45,12 +47,34 @@ def check_system_libraries(output: str) -> None:
         )
 
 
+def kill_when_cut(lifeline: int, victim: int) -> None:
+    """Have Linux kill a child that holds this reading end of a pipe once we close the other, however we end.
+
+    `victim` is the child's process id, or minus that of its group.
+    """
+    if sys.platform == "linux":
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, victim)
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+
 def run_tool(name: str, arguments: Sequence[str], folder: Path, meanwhile: Callable[[], object] = lambda: None) -> None:
     """Run a SUMO program to its end in `folder`; raise `MapError` with its own words if it fails."""
-    with subprocess.Popen(
-        [binary(name), *arguments], cwd=folder, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
+    lifeline_out, lifeline_in = os.pipe()
+    with (
+        os.fdopen(lifeline_in, "wb"),
+        os.fdopen(lifeline_out, "rb") as lifeline,
+        subprocess.Popen(
+            [binary(name), *arguments],
+            cwd=folder,
+            env=environment(),
+            stdin=lifeline,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        ) as process,
+    ):
         try:
+            kill_when_cut(lifeline_out, process.pid)
             meanwhile()
             errors = process.communicate()[1].decode(errors="replace")
         finally:

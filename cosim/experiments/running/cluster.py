@@ -22,6 +22,7 @@ from cosim.experiments.running.user_files import UserFiles, digest
 from cosim.experiments.running.workers import Workers
 from cosim.folders import write_atomically, writing
 from cosim.scenario.files import with_files
+from cosim_maps.cache_limit import hold
 
 try:
     from distributed import Client, KilledWorker
@@ -39,6 +40,7 @@ _one_at_a_time = threading.Lock()  # a Dask worker may have threads, but they wo
 def perform_with_copies(job: Job, weights: bytes | None, key: str, contents: dict[str, bytes]) -> Result:
     """Do a job on a Dask worker, in a folder named for the files' content that mirrors their paths at home."""
     root = cache_dir().resolve() / "experiment-files" / key
+    hold(root)
 
     def copy_of(path: str) -> str:
         return str(root.joinpath(*Path(path).parts[1:]))

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,16 +17,18 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from cosim.experiments.running.jobs import Failure, Job, Result, perform
 from cosim.experiments.running.user_files import UserFiles
 from cosim.plugins import ADDED_TO_PATH, GIVEN, blaming
+from cosim.progress import announcing_compilation
 
 T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_for_life = ExitStack()
 
 
 class _Process(ProcessPoolExecutor):
     """A pool of one, so that a crash costs only the job that caused it."""
 
-    def __init__(self) -> None:
-        super().__init__(1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD)
+    def __init__(self, announces: bool) -> None:
+        super().__init__(1, initializer=_serve, initargs=(os.getpid(), announces), env=_ONE_THREAD)
         self.roots: list[str] = []
         self.hashes: dict[str, str] = {}
 
@@ -36,10 +39,13 @@ class _Process(ProcessPoolExecutor):
 
 
 class Workers:
-    """Up to `count` processes. A lone one is this process, for whatever needs none of the user's code."""
+    """Up to `count` processes. A lone one is this process, for whatever needs none of the user's code.
 
-    def __init__(self, count: int, unfinished: Path | None = None) -> None:
-        self._count, self._unfinished = count, unfinished
+    With `progress`, the first of them says when it is compiling.
+    """
+
+    def __init__(self, count: int, unfinished: Path | None = None, progress: bool = False) -> None:
+        self._count, self._unfinished, self._progress = count, unfinished, progress
         self._idle: list[_Process] = []
         self._busy: dict[Future, _Process] = {}
 
@@ -61,7 +67,7 @@ class Workers:
             self._idle.remove(process)
         elif len(self._idle) + len(self._busy) >= self._count:
             self._idle.pop(0).shutdown(wait=False)
-        process = process or _Process()
+        process = process or _Process(announces=self._progress and not (self._idle or self._busy))
         process.roots, process.hashes = files.roots or process.roots, process.hashes | files.hashes
         path = [str(Path(folder).absolute()) for folder in sys.path if folder not in ADDED_TO_PATH] + process.roots
         try:
@@ -95,7 +101,7 @@ def _call(path: list[str], given: dict[str, bytes], function: Callable[..., T], 
     return function(*arguments)
 
 
-def _serve(parent: int) -> None:
+def _serve(parent: int, announces: bool) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed."""
 
     def watch() -> None:
@@ -105,3 +111,5 @@ def _serve(parent: int) -> None:
 
     signal.signal(signal.SIGINT, lambda *_: None)
     threading.Thread(target=watch, daemon=True).start()
+    if announces:
+        _for_life.enter_context(announcing_compilation())
