@@ -99,7 +99,7 @@ def train(updates: int, scenario: str, steps: int) -> Actor:
     return actor
 
 
-def main(updates: int = 200, scenario: str = "partial-city", steps: int = 30) -> cosim.Experiment:
+def main(updates: int = 150, scenario: str = "partial-city", steps: int = 30) -> cosim.Experiment:
     torch.set_num_threads(1)  # networks this small are slower on several
     torch.manual_seed(0)
     mappo = cosim.policy_agent(

@@ -3,8 +3,6 @@
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -53,11 +51,19 @@ def test_a_pages_examples_run(page, project):
 
 
 @pytest.mark.parametrize(
-    ("example", "length", "label"), [("stable_baselines", 50_000, "ppo"), ("multi_agent_ppo", 8, "mappo")]
+    ("example", "length", "label"), [("stable_baselines", 100_000, "ppo"), ("multi_agent_ppo", 3, "mappo")]
 )
-def test_a_short_training_from_the_examples_beats_random(project, example, length, label):
-    script = project / "examples" / f"{example}.py"
-    printed = subprocess.check_output([sys.executable, script, str(length), "starter", "4"], text=True)
+def test_a_short_training_from_the_examples_beats_random(project, monkeypatch, capsys, example, length, label):
+    (project / "small.yaml").write_text(
+        "map: null\n"
+        "traffic: {mobility: random_direction, vehicles: 200, speed_mps: 10, area_m: [400, 400]}\n"
+        "sites: {grid: {columns: 3, rows: 3, spacing_m: 130}}\n"
+        "workload: {types: {task: {rate_hz: 2, size_bits: 1e5, cycles: 1e8}}}\n"
+    )
+    monkeypatch.setattr("sys.argv", [example, str(length), "small.yaml", "2"])
+    monkeypatch.setattr("cosim.experiments.sweeping.cpu_count", lambda: 1)
+    exec((project / "examples" / f"{example}.py").read_text(), {"__name__": "__main__"})
+    printed = capsys.readouterr().out
     cost = {agent: float(mean) for _, agent, mean, *_ in map(str.split, printed.splitlines()[1:])}
     assert cost[label] < 0.8 * cost["random"]
 

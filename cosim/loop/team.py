@@ -12,7 +12,7 @@ import numpy as np
 from cosim.errors import CosimError
 from cosim.loop.world import World
 from cosim.plugins import GIVEN, blaming, handed_to
-from cosim.scenario.agent_entries import agent_or_class, claims, duties, hears, steers
+from cosim.scenario.agent_entries import agent_or_class, claims, duties, give_settings, hears, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.traffic.frame import KINDS
 from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
@@ -130,7 +130,8 @@ def new_agent(label: str, entry: AgentEntry, system: System) -> Agent:
     found = agent_or_class(str(entry.use))
     with blaming(f"Making the agent {label}"):
         agent = found if isinstance(found, Agent) else found()
-    agent.settings, agent.system = found.Settings(**entry.model_extra or {}), system
+    give_settings(agent, entry)
+    agent.system = system
     return agent
 
 

@@ -24,6 +24,7 @@ Text may begin with `LABEL=`.
 """
 
 PER_DEVICE_CLASS: tuple[Point, ...] = ("admission", "offloading")
+_REPLACED = "_settings_before_and_in_run"
 _CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
 
 
@@ -85,6 +86,17 @@ def agent_or_class(use: str) -> Agent | type[Agent]:
     if taken := found.Settings.model_fields.keys() & AgentEntry.model_fields.keys():
         raise CosimError(f"The setting `{taken.pop()}` of {use} needs another name, as scenarios use this one.")
     return found
+
+
+def give_settings(agent: Agent, entry: AgentEntry) -> None:
+    """Set an agent's `settings` for a run. Those that an instance came with still count in its next run."""
+    own, agent.settings = _own_settings(agent), agent.Settings(**entry.model_extra or {})
+    vars(agent)[_REPLACED] = own, agent.settings
+
+
+def _own_settings(agent: Agent) -> object:
+    own, given = vars(agent).get(_REPLACED, (None, None))
+    return own if getattr(agent, "settings", None) is given else getattr(agent, "settings", None)
 
 
 def steers(agent: type[Agent]) -> bool:
@@ -150,7 +162,7 @@ def located(label: str, entry: AgentEntry) -> AgentEntry:
 def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:
     use, weights, settings = str(entry.use), entry.weights, dict(entry.model_extra or {})
     agent = agent_or_class(use)
-    if isinstance(agent, Agent) and isinstance(own := getattr(agent, "settings", None), agent.Settings):
+    if isinstance(agent, Agent) and isinstance(own := _own_settings(agent), agent.Settings):
         settings = own.model_dump() | settings
     if weights:
         if not issubclass(agent_class(use), Learner):

@@ -218,7 +218,7 @@ def _explained(fault: Any, model: type[BaseModel], place: Place) -> str:
         "string_type": "should be text; put it in quotes",
     }.get(fault["type"], re.sub(r"^\w+ (?=should)|, unable to parse.*| after validation", "", fault["msg"]))
     if callable(fault["input"]):
-        return "KEY cannot be a function or a class. Put that in a file, and name it as file.py:name."
+        return f"KEY cannot be a function or a class: it {rule}."
     if fault["input"] is None:
         return f"KEY is empty, but {rule}."
     return f"KEY is {fault['input']!r:.80}, but {rule}.{_hint(fault['input']) if type(fault['input']) is str else ''}"

@@ -327,8 +327,7 @@ def test_classes_and_functions_of_one_name_stay_apart(home):
     cost_s = results.set_index("agent").mean_cost_s
     assert cost_s["local"] == cost_s["Home"] != cost_s["Away"]
     assert (results["metrics.one"] == 1).all() and (results["metrics.two"] == 2).all()
-    with pytest.raises(CosimError, match=r"`metrics\.one` cannot be a function.*file\.py:name"):
-        cosim.run("starter", set=metrics)
+    assert cosim.run("starter", steps=2, set=metrics).summary["metrics"] == {"one": 1, "two": 2}
 
 
 def test_a_module_that_is_imported_from_the_projects_top_is_part_of_the_key(home, monkeypatch):

@@ -63,6 +63,7 @@ def test_an_instances_own_settings_and_points_count():
     agent.settings, agent.points = Tuned.Settings(target=cosim.CLOUD), ("admission", "offloading")
     entry = cosim.load_scenario(OPEN_GROUND, agent=agent).agents["Tuned"]
     assert entry.points == ["admission", "offloading"]
+    assert results(OPEN_GROUND, agent=agent, set={"agent.target": -1}) == results(OPEN_GROUND, agent="local")
     assert results(OPEN_GROUND, agent=agent) == results(OPEN_GROUND, agent="cloud")
 
 
