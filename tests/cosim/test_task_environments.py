@@ -205,6 +205,14 @@ def test_a_device_that_leaves_gives_its_seat_to_another_and_each_agent_pays_for_
     assert sorted(paid) == pytest.approx(sorted(by_seat), rel=1e-5)
 
 
+def test_under_slotted_timing_all_devices_act_in_each_step():
+    changes = {"workload.timing": "slotted", "workload.types.detection": {"arrivals": "periodic", "rate_hz": 1}}
+    env = gymnasium.make(DEVICES, learners=5, set=changes, **SHORT)
+    has_task, seen = column(env, "has_task"), []
+    play(env, lambda observation: seen.append(observation.reshape(5, -1)[:, has_task].tolist()) or [2] * 5)
+    assert seen == [[1] * 5] * 3
+
+
 def test_a_shared_reward_is_the_sum_of_the_own_ones_and_a_function_replaces_both():
     def rewards(**arguments):
         env, steps = cosim.ParallelEnv(DEVICES, learners=4, **SHORT, **arguments), []
