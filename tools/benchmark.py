@@ -1,6 +1,6 @@
 """The simulator's speed on the reference workload, as ratios to peers that are timed in the same run.
 
-python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only coupled network twin memory city env scaling]
+python tools/benchmark.py MAP [--steps 600] [--rounds 3] [--only city coupled network tick peers ...]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,19 @@ from simpy_twin import Twin
 from timing import cpu_s, medians, roaming
 
 REPLAY = {"traffic.backend": "replay"}
+VEHICLES = 1000
 
 
-def sumo_s_per_step(map: str, steps: int, **variables: str) -> float:
+class Unthinking(cosim.Agent):
+    """Takes no time, and sends all to one server."""
+
+    def act(self, observation: cosim.Observation) -> int:
+        return 0
+
+
+def sumo_s_per_step(name: str, map: str, steps: int, **variables: str) -> float:
     """The `sumo` binary on the same traffic, less the time of a run that ends after the warm-up."""
-    scenario = cosim.load_scenario("benchmark", map=map)
+    scenario = cosim.load_scenario(name, map=map, set={"traffic.vehicles": VEHICLES})
     road_map, wall_s = World(scenario).road_map, []
     for count in (1, steps):
         command = sumo_command(scenario.traffic, road_map, seed=0, step_s=1, steps=count).arguments
@@ -41,10 +50,11 @@ def sumo_s_per_step(map: str, steps: int, **variables: str) -> float:
     return (wall_s[1] - wall_s[0]) / (steps - 1)
 
 
-def command_line_run(map: str, steps: int) -> tuple[dict[str, Any], list[float]]:
+def command_line_run(name: str, map: str, steps: int) -> tuple[dict[str, Any], list[float]]:
     """The summary of `cosim run` with live SUMO and all tables, and the memory of it and SUMO over time, in MB."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "cosim", "run", "benchmark", "--map", map, "--steps", str(steps)]
+        command = [sys.executable, "-m", "cosim", "run", name, "--map", map, "--steps", str(steps)]
+        command += ["--set", f"traffic.vehicles={VEHICLES}"]
         process, memory_mb = psutil.Popen([*command, "--out", folder], stdout=subprocess.DEVNULL), []
         while process.poll() is None:
             try:
@@ -67,18 +77,22 @@ def network_s_per_task(map: str, steps: int, changes: dict[str, Any] | None = No
         return (time.process_time() - began_s) / tasks
 
 
-def coupled(map: str, steps: int, rounds: int) -> None:
+def city(map: str, steps: int, rounds: int) -> None:
+    """The default scenario, live."""
+    coupled(map, steps, rounds, "city")
+
+
+def coupled(map: str, steps: int, rounds: int, name: str = "benchmark") -> None:
     summaries = []
 
     def ours() -> float:
-        summaries.append(command_line_run(map, steps)[0])
+        summaries.append(command_line_run(name, map, steps)[0])
         return summaries[-1]["wall_s_per_step"]
 
-    ours_s, sumo_s, tuned_s = medians(
-        rounds, ours, lambda: sumo_s_per_step(map, steps), lambda: sumo_s_per_step(map, steps, **HUGE_PAGES)
-    )
+    alone = partial(sumo_s_per_step, name, map, steps)
+    ours_s, sumo_s, tuned_s = medians(rounds, ours, alone, partial(alone, **HUGE_PAGES))
     load = summaries[0]
-    print(f"load: {load['tasks_created'] / steps:,.0f} tasks a step, {load['edge_share']:.0%} at the edge, ", end="")
+    print(f"{name}: {load['tasks_created'] / steps:,.0f} tasks a step, {load['edge_share']:.0%} at the edge, ", end="")
     print(f"servers {load['mean_cpu_use']:.0%} busy")
     print(f"coupled: {ours_s * 1e3:.1f} ms a step, SUMO alone {sumo_s * 1e3:.1f} ms: {ours_s / sumo_s:.2f}x")
     print(f"against SUMO alone with huge pages, as we start it: {tuned_s * 1e3:.1f} ms: {ours_s / tuned_s:.2f}x")
@@ -89,10 +103,37 @@ def network(map: str, steps: int, rounds: int) -> None:
     print(f"network: {1e-6 / task_s:.2f} million tasks per CPU second")
 
 
+def tick(map: str, steps: int, rounds: int) -> None:
+    """What a Python agent's tick costs beside its own time: a run with many ticks, less the same with few."""
+
+    def timer(vehicles: int, interval_s: float) -> Callable[[], float]:
+        changes = roaming(vehicles, 4) | {"decision_interval_s": interval_s, "workload.rate_scale": 1000 / vehicles}
+        return partial(cpu_s, summary_of, cosim.load_scenario("starter", agent=Unthinking, steps=50, set=changes))
+
+    for vehicles in (100, 10_000):
+        many_s, few_s = medians(3 * rounds, timer(vehicles, 0.002), timer(vehicles, 0.1))
+        print(f"a tick among {vehicles} vehicles: {(many_s - few_s) / (50 / 0.002 - 50 / 0.1) * 1e6:.0f} us")
+
+
+def peers(map: str, steps: int, rounds: int) -> None:
+    """The network side with a sidelink and without, and with ten times the vehicles at the same density."""
+    on, count = {"sidelink": {}}, min(steps, 100)
+    for name in ("v2v-city", "benchmark"):
+        changes = REPLAY | {"traffic.vehicles": VEHICLES}
+        both = (
+            cosim.load_scenario(name, map=map, steps=count, set=changes | each) for each in (on, {"sidelink": None})
+        )
+        on_s, off_s = medians(rounds, *(partial(cpu_s, summary_of, scenario) for scenario in both))
+        print(f"peers in {name}: {on_s / off_s:.2f}x")
+    both = (cosim.load_scenario("city", steps=30, set=roaming(250 * rows, rows) | on) for rows in (4, 40))
+    small_s, large_s = medians(rounds, *(partial(cpu_s, summary_of, scenario) for scenario in both))
+    print(f"peers among ten times the vehicles: {large_s / small_s:.1f}x")
+
+
 def twin(map: str, steps: int, rounds: int) -> None:
     """The twin is given the tasks, decisions and links, while our time includes making them."""
     with tempfile.TemporaryDirectory() as folder:
-        run = cosim.run("benchmark", map=map, steps=5, set=REPLAY, out=folder)
+        run = cosim.run("benchmark", map=map, steps=5, set=REPLAY | {"radio.update_interval_s": 1}, out=folder)
 
         def simpy_s_per_task() -> float:
             model = Twin(run, edge_bits=10e3)
@@ -104,11 +145,11 @@ def twin(map: str, steps: int, rounds: int) -> None:
 
 
 def memory(map: str, steps: int, rounds: int) -> None:
-    peaks_mb = [max(command_line_run(map, count)[1]) for count in (steps // 2, 2 * steps)]
+    peaks_mb = [max(command_line_run("benchmark", map, count)[1]) for count in (steps // 2, 2 * steps)]
     print(f"memory with SUMO: {peaks_mb[0]:.0f} MB in {steps // 2} steps, {peaks_mb[1]:.0f} MB in {2 * steps}")
 
 
-def city(map: str, steps: int, rounds: int) -> None:
+def models(map: str, steps: int, rounds: int) -> None:
     """Always on the bundled map, for its buildings."""
     realistic = cosim.load_scenario("city").model_dump(mode="json", include={"radio", "outages"})
     realistic |= {"observation.staleness_s": 1, "workload.types.perception.result_bits": 10e3}
@@ -162,7 +203,7 @@ def scaling(map: str, steps: int, rounds: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (network, coupled, twin, memory, city, env, scaling)}
+    parts = {part.__name__: part for part in (city, coupled, network, tick, peers, twin, memory, models, env, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", type=lambda name: str(Path(name).absolute()) if Path(name).exists() else name)
     parser.add_argument("--steps", type=int, default=600)

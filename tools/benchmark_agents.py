@@ -1,22 +1,20 @@
-"""CPU time of every shipped agent's decisions, and how it grows with the city and with overloaded queues.
+"""CPU time of a step under every shipped agent, and how it grows with the city and with overloaded queues.
 
 Each agent runs in the city scenario of its decision point, on a grid where devices roam at random, so that SUMO
-plays no part. The time includes carrying out the answer, which for a slot scheduler is the whole slot loop.
+plays no part. The time is that of the whole step, since the kernel runs compiled rules itself.
 """
 
 import argparse
 import statistics
 import time
-from collections.abc import Callable
 from typing import Any
 
 import cosim
 from cosim.loop.simulation import Simulation
-from cosim.loop.team import Asking, Team
+from cosim.loop.team import Team
 from cosim.loop.world import World
 from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.catalogue import SHIPPED, shipped_agent
-from cosim_network.observations import Observation
 from timing import CITY_SCENARIOS, roaming
 
 VEHICLES_PER_RSU, VEHICLES_PER_KM2 = 10, 160
@@ -26,20 +24,8 @@ OVERLOAD = {"workload.rate_scale": 4, "compute.edge.buffer_tasks": None, "comput
 OVERLOAD |= {"compute.cloud.latency_s": 1e4, "workload.deadline_s": 1e4}
 
 
-class TimedTeam(Team):
-    """Sums the CPU time of the agent that is labelled `timed`."""
-
-    cpu_s = 0.0
-
-    def ask(self, label: str, observation: Observation, use: Callable[[Any], Any]) -> Asking[Any]:
-        began_s = time.process_time()
-        answer = yield from super().ask(label, observation, use)
-        self.cpu_s += (time.process_time() - began_s) * (label == "timed")
-        return answer
-
-
 def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str, Any]) -> list[float]:
-    """The agent's time in each step but the first, which may compile."""
+    """The CPU time of each step but the first, which may compile."""
     (columns, rows), point = grid, shipped_agent(agent).points[0]
     city = roaming(VEHICLES_PER_RSU * columns * rows, rows, columns, VEHICLES_PER_KM2) | {
         "agents": {"timed": {"use": agent}},
@@ -50,12 +36,12 @@ def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str,
     }
     scenario = cosim.load_scenario(CITY_SCENARIOS[point], steps=steps + 1, set=city | changes)
     world, seconds = World(scenario), []
-    team = TimedTeam(scenario, world.system)
+    team = Team(scenario, world.system)
     with Simulation(world, team, 0) as simulation:
         for _ in range(steps):
-            team.cpu_s = 0.0
+            began_s = time.process_time()
             simulation.run_step()
-            seconds.append(team.cpu_s)
+            seconds.append(time.process_time() - began_s)
     return seconds[1:]
 
 

@@ -67,6 +67,7 @@ def refused(observation: Observation, target: Ints, priority: Floats) -> Flags:
     if not asks.any():
         return asks[app]
     site = observation.access.site[rows]
-    rank = np.where(np.isnan(priority[first]), plain_priority(observation), priority[first])
+    if np.isnan(rank := priority[first]).any():
+        rank = np.where(np.isnan(rank), plain_priority(observation), rank)
     full = places_in_line(site, asks, rank) >= observation.cells.free_channels[site]
     return (asks & ((site < 0) | full))[app]
