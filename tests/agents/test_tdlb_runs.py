@@ -1,5 +1,6 @@
 """TDLB-DDPG and its baselines in the simulator."""
 
+import numba
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -8,8 +9,9 @@ import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.learning.policy import Policy
-from cosim_agents.tdlb_ddpg.features import FEATURES, best_allowed, network_of
+from cosim_agents.tdlb_ddpg.features import FEATURES, best_allowed
 from cosim_agents.tdlb_ddpg.marks import CHOICES
+from cosim_network.dense import dense_of
 
 # The paper's workload without a map, at the same number of vehicles for each RSU.
 SMALL = {
@@ -92,9 +94,10 @@ def test_the_compiled_network_chooses_as_the_policy_does():
     policy = Policy(load_file(cosim.training.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
     features, allowed = rng.uniform(-1, 3, (300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7
     allowed[~allowed.any(axis=1)] = True
-    network, chosen = network_of(policy), []
-    for network.features, mask in zip(features, allowed.tolist(), strict=True):
-        chosen.append(best_allowed(network, tuple(mask)))
+    network, chosen = dense_of(policy.layers), []
+    choose = numba.njit(lambda network, mask: best_allowed(network, mask))
+    for network.units[0, :FEATURES], mask in zip(features, allowed.tolist(), strict=True):
+        chosen.append(choose(network, tuple(mask)))
     assert chosen == policy.choose(features, allowed).tolist()
     assert set(chosen) == {0, 1, 2}
 

@@ -19,7 +19,7 @@ class Transitions(NamedTuple):
     end: np.ndarray
 
     def gained(self, count: str) -> Floats:
-        """By how much one of the `COUNTS` grew in each transition."""
+        """By how much one of the `Counts` grew in each transition."""
         return self.log.counts[count][self.end] - self.log.counts[count][self.start]
 
     @property

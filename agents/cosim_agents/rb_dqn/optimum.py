@@ -26,7 +26,7 @@ _CHANGING = "the optimum needs chances of packets and of loss that stay the same
 
 
 class Device(NamedTuple):
-    """What stays the same about a device, by the names of its `BUFFER` record."""
+    """What stays the same about a device, by the names of its `Buffer` record."""
 
     media: bool
     period_slots: int

@@ -11,10 +11,11 @@ from cosim_agents.learning.settings import DDPGSettings, DQNSettings
 from cosim_agents.tdlb_ddpg.credit import WORST_COST, Ledger
 from cosim_agents.tdlb_ddpg.demand import no_demand, open_decision
 from cosim_agents.tdlb_ddpg.dispatch import Sample, dispatch, plain_rules
-from cosim_agents.tdlb_ddpg.features import FEATURES, network_of
+from cosim_agents.tdlb_ddpg.features import FEATURES
 from cosim_agents.tdlb_ddpg.marks import CHOICES, UNDECIDED, Mark, decision_order, new_marks
 from cosim_agents.tdlb_ddpg.settings import ActorSettings
 from cosim_network.actions import Offloading
+from cosim_network.dense import dense_of
 from cosim_network.kernel.state import Batch, State
 from cosim_network.memory import NONE, Floats, Ints, Rows, grown, rows_of
 from cosim_network.observations import Observation, Servers, StepResult
@@ -38,7 +39,7 @@ class Actor(ModelLearner):
     def reset(self) -> None:
         self._demand = no_demand(self.system)
         self._rules = plain_rules(self.system, self.rng.integers(2**64, dtype=np.uint64))
-        self._network = network_of(self.model.policy)
+        self._network = dense_of(self.model.policy.layers)
         self._ledger = Ledger(self.system, self._demand.stake, self.settings)
         self._link_updates, self._tasks_seen, self._unlearned_periods = NONE, 0, 0.0
 
@@ -57,7 +58,7 @@ class Actor(ModelLearner):
         self._remember(samples, reward + 1)  # most rewards are near -1, and a network starts near 0
         self.model.algorithm.set_learning_rate(self.settings.learning_rate * (1 - self.progress))
         figures = self.model.algorithm.updated(max(round(periods * self.settings.updates_per_step), 1))
-        self._network = network_of(self.model.policy)
+        self._network = dense_of(self.model.policy.layers)
         return {"value_loss": figures["value_loss"]}
 
     def _place(self, observation: Observation, state: State, batch: Batch, marks: Rows[Mark]) -> Ints:

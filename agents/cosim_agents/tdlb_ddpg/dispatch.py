@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from cosim_agents.tdlb_ddpg.balancing import drawn
 from cosim_agents.tdlb_ddpg.demand import Demand
-from cosim_agents.tdlb_ddpg.features import FEATURES, Allowed, Network, Options, best_allowed, describe
+from cosim_agents.tdlb_ddpg.features import FEATURES, Allowed, Options, best_allowed, describe
 from cosim_agents.tdlb_ddpg.marks import AT_RSU, CHOICES, IN_CLOUD, ON_DEVICE, UNDECIDED, Mark
 from cosim_network.compiling import entry, inner
+from cosim_network.dense import Dense
 from cosim_network.kernel.foresight import Forecast, begin, commit, foresee, parents_done_s
 from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
 from cosim_network.kernel.survey import candidate, reachable
@@ -66,7 +67,7 @@ def plain_rules(system: System, key: np.uint64) -> Rules:
 
 @entry
 def dispatch(
-    state: State, batch: Batch, demand: Demand, rules: Rules, network: Network, order: Longs, marks: Rows[Mark],
+    state: State, batch: Batch, demand: Demand, rules: Rules, network: Dense, order: Longs, marks: Rows[Mark],
     samples: Rows[Sample],
 ) -> None:  # fmt: skip
     """Give each of the batch's tasks a target, in this order, and fill in the samples that their marks name."""
@@ -95,7 +96,7 @@ def dispatch(
             # A target that would miss the deadline is ruled out, if another would meet it.
             limit_s = slack_s if quickest_s <= slack_s else NEVER_S / 2
             allowed = takes_s[0] <= limit_s or quickest_s == NEVER_S, takes_s[1] <= limit_s, takes_s[2] <= limit_s
-            unit_s = describe(state, demand, rules.load, task, options, takes_s, network.features)
+            unit_s = describe(state, demand, rules.load, task, options, takes_s, network.units[0])
             choice = best_allowed(network, allowed)
             if mark.sample != NONE:
                 choice = _keep(samples[mark.sample], network, unit_s, options, allowed, choice, rules.load)
@@ -168,13 +169,13 @@ def _competing(state: State, batch: Batch, rules: Rules, row: int, atom_server: 
 
 @inner
 def _keep(
-    sample: Sample, network: Network, unit_s: float, options: Options, allowed: Allowed, choice: int, load: Floats
+    sample: Sample, network: Dense, unit_s: float, options: Options, allowed: Allowed, choice: int, load: Floats
 ) -> int:
     """Fill in a sample, and return the choice that it explores or else the actor's."""
     if sample.choice != UNDECIDED and allowed[sample.choice]:
         choice = sample.choice
     for index in range(FEATURES):
-        sample.features[index] = network.features[index]
+        sample.features[index] = network.units[0, index]
     for index in range(CHOICES):
         sample.allowed[index] = allowed[index]
     option = options[choice]

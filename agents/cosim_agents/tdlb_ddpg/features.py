@@ -1,27 +1,23 @@
-"""What the actor sees of a task, and its network in compiled code."""
+"""What the actor sees of a task, and what it chooses."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
-from cosim_agents.learning.policy import Policy
 from cosim_agents.tdlb_ddpg.demand import Demand, coming, coming_later, own_later
 from cosim_agents.tdlb_ddpg.marks import AT_RSU, IN_CLOUD, ON_DEVICE
 from cosim_network.compiling import inner
+from cosim_network.dense import Dense, Vector, forward
 from cosim_network.kernel.cpus import own_node
 from cosim_network.kernel.foresight import Forecast, node_wait_s
 from cosim_network.kernel.state import EACH, MANY, State
 from cosim_network.kernel.uplink import sender_of
-from cosim_network.memory import Floats, Shared
+from cosim_network.memory import Floats
 from cosim_network.workload.tasks import Arrival
 
 Options = tuple[Forecast, Forecast, Forecast]
 """On the device, at an RSU and in the cloud. Where no RSU is on offer, the second is the first again."""
 Allowed = tuple[bool, bool, bool]
-Vector = Annotated[NDArray[np.float32], "f4", 1]
-Matrix = Annotated[NDArray[np.float32], "f4", 2]
 _BARRED = np.float32(-1e30)
 
 
@@ -47,24 +43,6 @@ class Costs(NamedTuple):
 
 
 FEATURES = len(Costs._fields)
-
-
-class Network(Shared):
-    """One hidden layer, with room for one task's features and units."""
-
-    hidden: Matrix
-    hidden_bias: Vector
-    output: Matrix  # a row for each choice
-    output_bias: Vector
-    features: Vector
-    units: Vector
-
-
-def network_of(policy: Policy) -> Network:
-    """A policy's weights as compiled code takes them."""
-    (hidden, hidden_bias), (output, output_bias) = policy.layers
-    scratch = {"features": np.zeros(FEATURES), "units": np.zeros(len(hidden_bias))}
-    return Network(hidden=hidden, hidden_bias=hidden_bias, output=output.T, output_bias=output_bias, **scratch)
 
 
 @inner
@@ -117,23 +95,12 @@ def _others_in_band(state: State, demand: Demand, option: Forecast) -> float:
     return others * option.airtime_s * (band.sharing != EACH)
 
 
-@njit(error_model="numpy", fastmath=True)
-def best_allowed(network: Network, allowed: Allowed) -> int:
-    """The choice that the network scores highest for its features."""
-    features, hidden, output, units = network.features, network.hidden, network.output, network.units
-    for unit in range(len(units)):
-        units[unit] = network.hidden_bias[unit]
-    for i in range(0, FEATURES, 4):  # four rows of weights at a time take half as long as one
-        a, b, c, d = features[i], features[i + 1], features[i + 2], features[i + 3]
-        for j in range(len(units)):
-            units[j] += a * hidden[i, j] + b * hidden[i + 1, j] + c * hidden[i + 2, j] + d * hidden[i + 3, j]
-    local, edge, cloud = network.output_bias[ON_DEVICE], network.output_bias[AT_RSU], network.output_bias[IN_CLOUD]
-    for j in range(len(units)):
-        active = max(units[j], np.float32(0))
-        local += active * output[ON_DEVICE, j]
-        edge += active * output[AT_RSU, j]
-        cloud += active * output[IN_CLOUD, j]
-    local, edge = local if allowed[ON_DEVICE] else _BARRED, edge if allowed[AT_RSU] else _BARRED
-    if allowed[IN_CLOUD] & (cloud > max(local, edge)):
+@inner
+def best_allowed(network: Dense, allowed: Allowed) -> int:
+    """The choice that the network scores highest for its inputs."""
+    forward(network)
+    scores = network.units[-1]
+    local, edge = scores[ON_DEVICE] if allowed[ON_DEVICE] else _BARRED, scores[AT_RSU] if allowed[AT_RSU] else _BARRED
+    if allowed[IN_CLOUD] & (scores[IN_CLOUD] > max(local, edge)):
         return IN_CLOUD
     return AT_RSU if edge > local else ON_DEVICE

@@ -6,28 +6,30 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim_network.actions import ActionError, column
+from cosim_network.dense import dense_of
+from cosim_network.memory import empty_rows, rows_of
 from cosim_network.randomness import key_of
 from cosim_network.tdma.features import ACTIONS, FEATURES
 from cosim_network.tdma.interface import SlotChoice, SlotNetwork, SlotResult, SlotRule
 from cosim_network.tdma.loop import draw_first_openings, run_slots
 from cosim_network.tdma.settings import SlotSettings
 from cosim_network.tdma.state import (
-    ACCESS_POINT,
     ASK,
-    BUFFER,
-    COUNTS,
     IDLE,
     NETWORK,
-    PACKET,
     RULES,
-    SOURCE,
     UNANSWERED,
+    Buffer,
+    Counts,
+    Packet,
+    Point,
     Scheduler,
     SlotLog,
+    Source,
     State,
 )
 
-_ASKING = Scheduler(ASK, np.zeros((0, 1, 1), np.float32), np.zeros(1, np.int64), 0.0)
+_ASKING = Scheduler(ASK, dense_of([]), 0.0)
 
 
 class AccessPoints:
@@ -38,28 +40,28 @@ class AccessPoints:
         streams = list(settings.streams.values())
         self.stream = (np.arange(len(site)) - first[index]) % len(streams)
         """Each device's place among the settings' streams."""
-        self.buffers = buffers = np.zeros(len(site), BUFFER)
+        self.buffers = buffers = rows_of(Buffer, len(site))
         buffers["access_point"], buffers["arrived_slot"] = index, -1
         buffers["media"] = np.array([stream.kind == "media" for stream in streams])[self.stream]
         for name in ("period_slots", "deadline_slots", "burst_slots"):
             buffers[name] = np.array([getattr(stream, name) for stream in streams])[self.stream]
 
-        sources = np.zeros(len(site), SOURCE)
+        sources = rows_of(Source, len(site))
         for name in ("arrival_key", "loss_key"):
             sources[name] = [key_of(seed, name, device) for device in range(len(site))]
         draw_first_openings(buffers, sources)
-        points = np.zeros(len(sites), ACCESS_POINT)
+        points = rows_of(Point, len(sites))
         points["first"], points["stop"], points["sending"], points["answer"] = first, first + sizes, IDLE, UNANSWERED
         points["key"] = [key_of(seed, "slot choices", each) for each in sites.tolist()]
         self._state = State(
             buffers=buffers,
             sources=sources,
             access_points=points,
-            counts=np.zeros(len(sites), COUNTS),
+            counts=rows_of(Counts, len(sites)),
             candidates=np.full((len(sites), ACTIONS), IDLE),
             features=np.zeros((len(sites), FEATURES), np.float32),
             retries=settings.retries,
-            packets=np.zeros(0, PACKET),
+            packets=rows_of(Packet, 0),
             filled=np.zeros(2, np.int64),
         )
         self._keep_packets, self._stop_slot = keep_packets, 0
@@ -70,7 +72,7 @@ class AccessPoints:
         buffers["probability"], buffers["loss"], buffers["delivered_slots"] = probability, loss, 0
         self._slots, self._stop_slot = stop_slot - self._stop_slot, stop_slot
         room = (self._slots // buffers["period_slots"] + 2).sum() if self._keep_packets else 0
-        self._state = state._replace(counts=np.zeros_like(state.counts), packets=np.zeros(room, PACKET))
+        self._state = state._replace(counts=np.zeros_like(state.counts), packets=rows_of(Packet, room))
         state.filled[:] = 0
         self._log = _empty_log(0)
         return self._run(_ASKING)
@@ -110,14 +112,13 @@ class AccessPoints:
         return SlotResult(state.counts, state.packets[:packets], SlotLog._make(part[:logged] for part in self._log))
 
     def _run(self, scheduler: Scheduler) -> bool:
-        units = np.zeros((len(scheduler.widths), scheduler.weights.shape[2]), np.float32)
-        return run_slots(self._state, scheduler, units, self._log, self._stop_slot) > 0
+        return run_slots(self._state, scheduler, self._log, self._stop_slot) > 0
 
 
 def _empty_log(rows: int) -> SlotLog:
     numbers = np.empty((2, rows), np.int64)
     features = np.empty((rows, FEATURES), np.float32)
-    return SlotLog(numbers[0], features, numbers[1], np.empty(rows, bool), np.empty(rows, COUNTS))
+    return SlotLog(numbers[0], features, numbers[1], np.empty(rows, bool), empty_rows(Counts, rows))
 
 
 def _packed(network: SlotNetwork) -> Scheduler:
@@ -127,9 +128,8 @@ def _packed(network: SlotNetwork) -> Scheduler:
         raise ActionError("the network's `layers` must be pairs of a weight and a bias") from None
     if len(widths) < 2 or widths[-1] < ACTIONS:
         raise ActionError(f"the network's last layer needs at least {ACTIONS} outputs")
-    weights = np.zeros((len(network.layers), max(widths) + 1, max(widths)), np.float32)
-    for layer, (weight, bias) in enumerate(network.layers):
-        inputs, outputs = widths[layer : layer + 2]
-        weights[layer, :inputs, :outputs] = column(f"weight {layer}", weight, (inputs, outputs))
-        weights[layer, -1, :outputs] = column(f"bias {layer}", bias, (outputs,))
-    return Scheduler(NETWORK, weights, np.array(widths), float(column("epsilon", network.epsilon, ())))
+    layers = [
+        (column(f"weight {at}", weight, (widths[at], widths[at + 1])), column(f"bias {at}", bias, (widths[at + 1],)))
+        for at, (weight, bias) in enumerate(network.layers)
+    ]
+    return Scheduler(NETWORK, dense_of(layers), float(column("epsilon", network.epsilon, ())))

@@ -4,12 +4,12 @@ The candidates are its three most urgent sensitive packets and its two most urge
 is one of these five, or a sixth that leaves the slot empty.
 """
 
-from typing import Any
-
 import numpy as np
 
 from cosim_network.compiling import inner
-from cosim_network.tdma.state import IDLE
+from cosim_network.dense import Matrix, Vector
+from cosim_network.memory import Flags, Ints, Rows
+from cosim_network.tdma.state import IDLE, Buffer, Point
 
 FIRST_BURST, CANDIDATES = 3, 5
 ACTIONS = CANDIDATES + 1
@@ -20,7 +20,7 @@ _FORECASTS = _SHARED + 8
 FEATURES = _FORECASTS + len(_HORIZONS)
 
 
-def allowed(features: Any) -> Any:
+def allowed(features: Matrix) -> Flags:
     """The actions that are open in each row of features."""
     mask = np.ones((len(features), ACTIONS), bool)
     mask[:, :CANDIDATES] = features[:, :_SHARED:PER_CANDIDATE] > 0
@@ -29,13 +29,13 @@ def allowed(features: Any) -> Any:
 
 
 @inner
-def due_slot(buffer: Any) -> int:
+def due_slot(buffer: Buffer) -> int:
     """The first slot that is too late for a device's packet."""
     return buffer.arrived_slot + buffer.deadline_slots
 
 
 @inner
-def rank(buffers: Any, point: Any, candidates: Any) -> None:
+def rank(buffers: Rows[Buffer], point: Point, candidates: Ints) -> None:
     """Fill in the candidates of each kind by deadline. A running burst comes first."""
     for column in range(ACTIONS):
         candidates[column] = IDLE
@@ -53,7 +53,7 @@ def rank(buffers: Any, point: Any, candidates: Any) -> None:
 
 
 @inner
-def describe(buffers: Any, point: Any, candidates: Any, retries: int, features: Any) -> None:
+def describe(buffers: Rows[Buffer], point: Point, candidates: Ints, retries: int, features: Vector) -> None:
     """Fill in the features, each between 0 and 1, from the past and the devices' known periods alone."""
     slot = point.slot
     for index in range(FEATURES):
@@ -97,7 +97,7 @@ def describe(buffers: Any, point: Any, candidates: Any, retries: int, features: 
 
 
 @inner
-def spare_slots(buffers: Any, point: Any, candidates: Any) -> float:
+def spare_slots(buffers: Rows[Buffer], point: Point, candidates: Ints) -> float:
     """How long the candidate bursts can wait and then, one after the other, still be in time."""
     end, spare = point.slot, np.inf
     for column in range(FIRST_BURST, CANDIDATES):
@@ -108,7 +108,7 @@ def spare_slots(buffers: Any, point: Any, candidates: Any) -> float:
 
 
 @inner
-def exposed_packets(buffers: Any, point: Any, burst_slots: int) -> float:
+def exposed_packets(buffers: Rows[Buffer], point: Point, burst_slots: int) -> float:
     """How many sensitive packets should both appear and expire during a burst that starts now."""
     expected = 0.0
     for device in range(point.first, point.stop):
@@ -124,7 +124,7 @@ def _squashed(amount: float) -> float:
 
 
 @inner
-def _expected_packets(buffer: Any, slot: int, ahead: int) -> float:
+def _expected_packets(buffer: Buffer, slot: int, ahead: int) -> float:
     """How many packets a device should yield in the `ahead` slots after this one."""
     period, chance = buffer.period_slots, buffer.probability
     openings, phase = period - buffer.deadline_slots + 1, slot % period

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_network.tdma.state import COUNTS, IDLE, SlotLog
+from cosim_network.tdma.state import IDLE, Counts, SlotLog
 
 __all__ = ["IDLE", "SlotChoice", "SlotNetwork", "SlotResult", "SlotRule", "slot_figures", "summed"]
 
@@ -29,7 +29,7 @@ class SlotChoice(NamedTuple):
     counts: NDArray[np.void]
     """The step's sums so far."""
     buffers: NDArray[np.void]
-    """A `BUFFER` record per field device, by its number."""
+    """A `Buffer` record per field device, by its number."""
 
 
 class SlotRule(NamedTuple):
@@ -53,15 +53,15 @@ class SlotResult(NamedTuple):
     """What a step's slots led to."""
 
     counts: NDArray[np.void]
-    """A `COUNTS` record per access point."""
+    """A `Counts` record per access point."""
     packets: NDArray[np.void]
-    """A `PACKET` record for each that ended, if the scenario has the `packets` table."""
+    """A `Packet` record for each that ended, if the scenario has the `packets` table."""
     log: SlotLog
 
 
 def summed(counts: NDArray[np.void]) -> dict[str, float]:
     """Each count, over all access points."""
-    return dict(zip(COUNTS.fields or (), counts.view(float).reshape(len(counts), -1).sum(0).tolist(), strict=True))
+    return dict(zip(Counts.dtype.names or (), counts.view(float).reshape(len(counts), -1).sum(0).tolist(), strict=True))
 
 
 def slot_figures(sums: dict[str, float], delay_weight: float) -> dict[str, float]:

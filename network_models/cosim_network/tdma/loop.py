@@ -4,9 +4,8 @@ A real choice exists when no burst is running, and a burst or several packets wa
 that waits alone is sent at once.
 """
 
-from typing import Any
-
 from cosim_network.compiling import entry, inner
+from cosim_network.memory import Rows
 from cosim_network.randomness import uniform
 from cosim_network.tdma.features import FEATURES, FIRST_BURST, describe, due_slot, rank
 from cosim_network.tdma.schedulers import at_random, by_network, earliest_deadline, quiet_gap
@@ -20,20 +19,24 @@ from cosim_network.tdma.state import (
     QUIET_GAP,
     RANDOM,
     UNANSWERED,
+    Buffer,
+    Counts,
+    Point,
     Scheduler,
     SlotLog,
+    Source,
     State,
 )
 
 
 @entry
-def run_slots(state: State, scheduler: Scheduler, units: Any, log: SlotLog, stop_slot: int) -> int:
+def run_slots(state: State, scheduler: Scheduler, log: SlotLog, stop_slot: int) -> int:
     """Run each access point up to `stop_slot`, or until it must ask for a choice. Return how many ask."""
     asking = 0
     for index in range(len(state.access_points)):
         point = state.access_points[index]
         while point.slot < stop_slot:
-            device = _next_sender(state, index, scheduler, units, log)
+            device = _next_sender(state, index, scheduler, log)
             if device == UNANSWERED:
                 asking += 1
                 break
@@ -42,7 +45,7 @@ def run_slots(state: State, scheduler: Scheduler, units: Any, log: SlotLog, stop
 
 
 @inner
-def _next_sender(state: State, index: int, scheduler: Scheduler, units: Any, log: SlotLog) -> int:
+def _next_sender(state: State, index: int, scheduler: Scheduler, log: SlotLog) -> int:
     buffers, point, rule = state.buffers, state.access_points[index], scheduler.rule
     waiting, latest = 0, IDLE
     for device in range(point.first, point.stop):
@@ -70,7 +73,7 @@ def _next_sender(state: State, index: int, scheduler: Scheduler, units: Any, log
     describe(buffers, point, candidates, state.retries, features)
     if rule == ASK:
         return UNANSWERED
-    action = FIRST_BURST if forced else by_network(scheduler, point, candidates, features, units)
+    action = FIRST_BURST if forced else by_network(scheduler, point, candidates, features)
     if logging:
         row = state.filled[1]
         state.filled[1] += 1
@@ -82,7 +85,7 @@ def _next_sender(state: State, index: int, scheduler: Scheduler, units: Any, log
 
 
 @inner
-def _draw_packet(buffer: Any, source: Any, slot: int) -> None:
+def _draw_packet(buffer: Buffer, source: Source, slot: int) -> None:
     """See whether this period has a packet, and draw the slot at which the next one may."""
     period = slot // buffer.period_slots
     if uniform(source.arrival_key, 2 * period + 1) < buffer.probability:
@@ -92,20 +95,20 @@ def _draw_packet(buffer: Any, source: Any, slot: int) -> None:
 
 
 @inner
-def _draw_opening(buffer: Any, source: Any, period: int) -> None:
+def _draw_opening(buffer: Buffer, source: Source, period: int) -> None:
     openings = buffer.period_slots - buffer.deadline_slots + 1
     source.next_slot = period * buffer.period_slots + int(uniform(source.arrival_key, 2 * period) * openings)
 
 
 @entry
-def draw_first_openings(buffers: Any, sources: Any) -> None:
+def draw_first_openings(buffers: Rows[Buffer], sources: Rows[Source]) -> None:
     """Draw the slot at which each device's first packet may appear."""
     for device in range(len(buffers)):
         _draw_opening(buffers[device], sources[device], 0)
 
 
 @inner
-def _use_slot(state: State, point: Any, counts: Any, sender: int) -> None:
+def _use_slot(state: State, point: Point, counts: Counts, sender: int) -> None:
     in_burst = False
     if sender != IDLE and state.buffers[sender].slots_left and state.buffers[sender].media:
         in_burst, point.sending = True, sender
@@ -137,7 +140,7 @@ def _use_slot(state: State, point: Any, counts: Any, sender: int) -> None:
 
 
 @inner
-def _end_packet(state: State, point: Any, counts: Any, device: int, status: int) -> None:
+def _end_packet(state: State, point: Point, counts: Counts, device: int, status: int) -> None:
     buffer, delivered = state.buffers[device], status == DELIVERED
     period, age = buffer.period_slots, point.slot + 1 - buffer.arrived_slot
     delay = age if delivered else period

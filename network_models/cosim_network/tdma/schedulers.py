@@ -1,8 +1,8 @@
 """The ways to make a real choice inside the slot loop. Each returns a device, or a column of the candidates."""
 
-from typing import Any
-
 from cosim_network.compiling import inner
+from cosim_network.dense import Vector, forward
+from cosim_network.memory import Ints, Rows
 from cosim_network.randomness import uniform
 from cosim_network.tdma.features import (
     ACTIONS,
@@ -13,11 +13,11 @@ from cosim_network.tdma.features import (
     exposed_packets,
     spare_slots,
 )
-from cosim_network.tdma.state import IDLE, Scheduler
+from cosim_network.tdma.state import IDLE, Buffer, Point, Scheduler
 
 
 @inner
-def earliest_deadline(buffers: Any, candidates: Any) -> int:
+def earliest_deadline(buffers: Rows[Buffer], candidates: Ints) -> int:
     """The device whose deadline is nearest. A sensitive packet wins a tie."""
     sensitive, burst = candidates[0], candidates[FIRST_BURST]
     if sensitive == IDLE or (burst != IDLE and due_slot(buffers[burst]) < due_slot(buffers[sensitive])):
@@ -26,7 +26,7 @@ def earliest_deadline(buffers: Any, candidates: Any) -> int:
 
 
 @inner
-def quiet_gap(buffers: Any, point: Any, candidates: Any) -> int:
+def quiet_gap(buffers: Rows[Buffer], point: Point, candidates: Ints) -> int:
     """Earliest deadline first, but a burst with time to spare waits until it can make no packet expire."""
     if candidates[0] != IDLE:
         return earliest_deadline(buffers, candidates)
@@ -37,7 +37,7 @@ def quiet_gap(buffers: Any, point: Any, candidates: Any) -> int:
 
 
 @inner
-def at_random(buffers: Any, point: Any, waiting: int) -> int:
+def at_random(buffers: Rows[Buffer], point: Point, waiting: int) -> int:
     """Any of the `waiting` devices that have a packet."""
     skip = int(uniform(point.key, point.slot) * waiting)
     for device in range(point.first, point.stop):
@@ -49,24 +49,16 @@ def at_random(buffers: Any, point: Any, waiting: int) -> int:
 
 
 @inner
-def by_network(scheduler: Scheduler, point: Any, candidates: Any, features: Any, units: Any) -> int:
-    """The open column with the highest output or, with the chance epsilon, any. `units` is room for each layer."""
-    weights, widths = scheduler.weights, scheduler.widths
+def by_network(scheduler: Scheduler, point: Point, candidates: Ints, features: Vector) -> int:
+    """The open column with the highest output or, with the chance epsilon, any."""
+    units = scheduler.network.units
     if uniform(point.key, point.slot * 8) < scheduler.epsilon:
         for column in range(ACTIONS):
             units[-1, column] = uniform(point.key, point.slot * 8 + 1 + column)
     else:
         for index in range(FEATURES):
             units[0, index] = features[index]
-        for layer in range(len(weights)):
-            inputs, outputs, width = units[layer], units[layer + 1], widths[layer + 1]
-            for unit in range(width):
-                outputs[unit] = weights[layer, -1, unit]
-            for index in range(widths[layer]):
-                value = inputs[index]
-                if value > 0:  # the ReLU; no feature is negative
-                    for unit in range(width):
-                        outputs[unit] += value * weights[layer, index, unit]
+        forward(scheduler.network)
     best = CANDIDATES
     for column in range(CANDIDATES):
         if candidates[column] != IDLE and units[-1, column] > units[-1, best]:

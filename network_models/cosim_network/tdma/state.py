@@ -1,8 +1,11 @@
 """The records that the compiled slot loop works on."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+
+from cosim_network.dense import Dense, Matrix
+from cosim_network.memory import Flags, Int8, Int32, IntGrid, Longs, Record, Rows
 
 IDLE = -1
 """In place of a device: nobody."""
@@ -14,103 +17,106 @@ RULES = {"earliest_deadline": EARLIEST_DEADLINE, "quiet_gap": QUIET_GAP, "random
 DELIVERED, EXPIRED, OUT_OF_RETRIES = range(3)
 PACKET_STATUSES = ("delivered", "expired", "out_of_retries")
 
-BUFFER = np.dtype(
-    [
-        ("access_point", "i8"),
-        ("media", "?"),
-        ("period_slots", "i8"),
-        ("deadline_slots", "i8"),
-        ("burst_slots", "i8"),
-        ("probability", "f8"),  # of a packet in a period, in this step
-        ("loss", "f8"),  # chance that a transmission is lost, in this step
-        ("arrived_slot", "i8"),  # of its latest packet; -1 before the first
-        ("slots_left", "i8"),  # transmissions that the packet still needs; 0 for an empty buffer
-        ("failures", "i8"),  # in a row
-        ("transmissions", "i8"),
-        ("last_delay_slots", "i8"),  # of the packet before; 0 if there was none
-        ("delivered_slots", "i8"),  # in this step
-    ],
-    align=True,
-)
-"""A field device and its one packet."""
 
-SOURCE = np.dtype([("arrival_key", "u8"), ("loss_key", "u8"), ("next_slot", "i8")])
-"""A device's future, which no agent sees. `next_slot` is the next in which a packet may appear."""
+class Buffer(Record):
+    """A field device and its one packet."""
 
-ACCESS_POINT = np.dtype(
-    [("first", "i8"), ("stop", "i8"), ("key", "u8"), ("slot", "i8"), ("sending", "i8"), ("answer", "i8")]
-)
-"""Its devices are `first` to `stop`. `sending` is the one whose burst holds the channel."""
+    access_point: int
+    media: bool
+    period_slots: int
+    deadline_slots: int
+    burst_slots: int
+    probability: float  # of a packet in a period, in this step
+    loss: float  # chance that a transmission is lost, in this step
+    arrived_slot: int  # of its latest packet; -1 before the first
+    slots_left: int  # transmissions that the packet still needs; 0 for an empty buffer
+    failures: int  # in a row
+    transmissions: int
+    last_delay_slots: int  # of the packet before; 0 if there was none
+    delivered_slots: int  # in this step
 
-COUNTS = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            "slots",
-            "slots_used",
-            "sensitive_packets",  # those that ended, as with bursts
-            "sensitive_delivered",
-            "expired_in_burst",
-            "delay_slots",
-            "delay_periods",
-            "waited_periods",  # the same delay, but counted slot by slot while packets wait
-            "jitter_pairs",
-            "jitter_slots",
-            "jitter_periods",
-            "bursts",
-            "bursts_delivered",
-            "offered_slots",  # what the ended packets and bursts would have needed without loss
-            "delivered_slots",
-        )
-    ]
-)
-"""An access point's sums since the step began."""
 
-PACKET = np.dtype(
-    [
-        ("device", "i4"),
-        ("transmissions", "i4"),
-        ("arrived_slot", "i8"),
-        ("ended_slot", "i8"),
-        ("delay_slots", "i4"),
-        ("status", "i1"),
-    ],
-    align=True,
-)
+class Source(Record):
+    """A device's future, which no agent sees."""
+
+    arrival_key: np.uint64
+    loss_key: np.uint64
+    next_slot: int  # the next in which a packet may appear
+
+
+class Point(Record):
+    """An access point, whose devices are `first` to `stop`."""
+
+    first: int
+    stop: int
+    key: np.uint64
+    slot: int
+    sending: int  # the device whose burst holds the channel
+    answer: int
+
+
+class Counts(Record):
+    """An access point's sums since the step began."""
+
+    slots: float
+    slots_used: float
+    sensitive_packets: float  # those that ended, as with bursts
+    sensitive_delivered: float
+    expired_in_burst: float
+    delay_slots: float
+    delay_periods: float
+    waited_periods: float  # the same delay, but counted slot by slot while packets wait
+    jitter_pairs: float
+    jitter_slots: float
+    jitter_periods: float
+    bursts: float
+    bursts_delivered: float
+    offered_slots: float  # what the ended packets and bursts would have needed without loss
+    delivered_slots: float
+
+
+class Packet(Record):
+    """A packet or burst that has ended."""
+
+    device: Int32
+    transmissions: Int32
+    arrived_slot: int
+    ended_slot: int
+    delay_slots: Int32
+    status: Int8
 
 
 class SlotLog(NamedTuple):
     """A row for each choice of a network and each further slot of a burst, by access point and then by time."""
 
-    access_point: Any
-    features: Any
-    action: Any
-    forced: Any
+    access_point: Longs
+    features: Matrix
+    action: Longs
+    forced: Flags
     """Whether a running burst left no choice."""
-    counts: Any
-    """The access point's `COUNTS` before the slot."""
+    counts: Rows[Counts]
+    """Those of the access point before the slot."""
 
 
 class Scheduler(NamedTuple):
-    """How real choices are made. Layer i is `weights[i, :widths[i], :widths[i + 1]]`, with its bias in the last row."""
+    """How real choices are made."""
 
     rule: int
-    weights: Any
-    widths: Any
+    network: Dense
     epsilon: float
 
 
 class State(NamedTuple):
     """Everything that lasts from one call of the loop to the next."""
 
-    buffers: Any
-    sources: Any
-    access_points: Any
-    counts: Any
-    candidates: Any
-    features: Any
+    buffers: Rows[Buffer]
+    sources: Rows[Source]
+    access_points: Rows[Point]
+    counts: Rows[Counts]
+    candidates: IntGrid
+    features: Matrix
     retries: int
-    packets: Any
+    packets: Rows[Packet]
     """Room for the packets that end in this step, or none if they are not kept."""
-    filled: Any
+    filled: Longs
     """The rows in use of `packets`, and of the log."""
