@@ -1,6 +1,7 @@
 """Settings of the CPUs and of the wires between them."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from collections.abc import Sequence
+from typing import Annotated, Literal, Self, TypeVar, cast
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
@@ -15,9 +16,9 @@ Value = TypeVar("Value")
 Several = Annotated[list[Value], Field(min_length=1, max_length=10_000)]
 
 
-def each(values: object) -> list[object]:
+def each(values: Value | Sequence[Value]) -> list[Value]:
     """The values of a setting that takes one or a list."""
-    return values if isinstance(values, list) else [values]
+    return values if isinstance(values, list) else [cast(Value, values)]
 
 
 class DeviceCpu(Settings):
