@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cosim import cache  # noqa: F401 (it chooses where compiled code is kept, so it comes before any)
 from cosim.envs.registration import register_environments
 
 if TYPE_CHECKING:

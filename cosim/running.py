@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json, writing
 from cosim.loop.simulation import Simulation

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 from loky import cpu_count
 
-import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.errors import CosimError
 from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running.fingerprint import SIMULATOR

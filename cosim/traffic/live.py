@@ -22,7 +22,7 @@ from cosim.traffic.frame import Frame, TrafficError, TrafficSource, Trips
 from cosim.traffic.settings import TrafficSettings
 from cosim_maps.demand import DEMAND_VERSION
 from cosim_maps.road_map import RoadMap
-from cosim_maps.sumo_tools import binary, check_system_libraries, environment
+from cosim_maps.sumo_tools import binary, check_system_libraries, environment, kill_when_cut
 
 PIPE_BYTES = 1 << 20  # Linux's limit without privileges: 28 frames of 1000 devices.
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # SUMO follows pointers, which these make a tenth faster.
@@ -176,11 +176,7 @@ def _start_worker(
         if sys.platform == "linux":
             with contextlib.suppress(PermissionError):  # Past the user's quota, it runs less far ahead.
                 fcntl.fcntl(frames_out, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-            # When we die, however that happens, the lifeline closes and the kernel kills the group, even
-            # if SUMO is busy loading or still waiting for its client.
-            fcntl.fcntl(lifeline_out, fcntl.F_SETOWN, -process.pid)
-            fcntl.fcntl(lifeline_out, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(lifeline_out, fcntl.F_SETFL, os.O_ASYNC)
+        kill_when_cut(lifeline_out, -process.pid)  # also if SUMO is busy loading, or still waiting for its client
     finally:
         os.close(frames_in)
         os.close(lifeline_out)

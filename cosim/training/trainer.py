@@ -17,7 +17,6 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock, Timeout
 
-import cosim.cache  # noqa: F401 (it must come before any compiled code)
 from cosim.envs.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, writing

@@ -235,8 +235,11 @@ def test_awkward_maps_run_with_the_defaults(real_maps, tmp_path, name):
 
 def test_ctrl_c_at_any_moment_keeps_every_task(lab, tmp_path):
     class Interrupting(cosim.Agent):
+        armed = False
+
         def act(self, observation):
-            if observation.step == 2:
+            if observation.step == 2 and not self.armed:
+                self.armed = True
                 signal.setitimer(signal.ITIMER_REAL, self.rng.uniform(1e-4, 3e-3))
             return 0
 

@@ -21,6 +21,7 @@ from cosim.traffic.mobility.placing import OpenGround, Placed, on_map, on_open_g
 from cosim.traffic.mobility.samples import MAX_FILE_MB, Samples, check_size
 from cosim.traffic.mobility.tables import read_table
 from cosim.traffic.mobility.tracks import Tracks, join_tracks
+from cosim_maps.cache_limit import hold, trim
 from cosim_maps.csv_files import unpacked
 from cosim_maps.road_map import RoadMap
 
@@ -90,6 +91,7 @@ def _on_open_ground(path: Path, max_gap_s: float | None, key: str) -> tuple[Plac
 
 def _tracks(path: Path, max_gap_s: float | None, key: str) -> Tracks:
     entry = cache_dir() / "tracks" / f"{key}.npz"
+    hold(entry)
     with suppress(OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
         return Tracks.load(entry)
     tracks = read_tracks(path, max_gap_s)
@@ -102,4 +104,5 @@ def _tracks(path: Path, max_gap_s: float | None, key: str) -> Tracks:
             draft.replace(entry)
         finally:
             draft.unlink(missing_ok=True)
+        trim(cache_dir())
     return tracks
