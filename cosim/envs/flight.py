@@ -65,6 +65,6 @@ def _by_direction(offsets: NDArray[np.inexact], amounts: FloatGrid) -> FloatGrid
 
     `offsets` are complex: east is the real part, and north the imaginary one.
     """
-    direction = offsets / np.maximum(abs(offsets), 1e-9)
+    direction = offsets / np.maximum(np.abs(offsets), 1e-9)
     parts = direction.real, direction.imag, -direction.real, -direction.imag
     return squashed(np.column_stack([(amounts * part.clip(0)).sum(axis=1) for part in parts]))
