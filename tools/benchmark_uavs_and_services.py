@@ -4,15 +4,17 @@ python tools/benchmark_uavs_and_services.py MAP [--steps 60] [--rounds 5]
 """
 
 import argparse
-import time
-from functools import partial
+from contextlib import ExitStack
+
+import numpy as np
 
 import cosim
 from cosim.loop.simulation import Simulation
 from cosim.loop.team import Team
 from cosim.loop.world import World
-from timing import medians
+from timing import cpu_s
 
+TURN_STEPS = 5
 UAVS, SERVICES = {"uavs": {"count": 50}}, {"services": {"count": 1000, "stateful_share": 0.5}}
 CASES = {
     "neither": ({}, []),
@@ -23,15 +25,17 @@ CASES = {
 }
 
 
-def s_per_step(world: World) -> float:
-    """CPU time of everything but SUMO, including the agents, with tables off."""
-    steps = world.scenario.steps - 1
-    with Simulation(world, Team(world.scenario, world.system), 0) as simulation:
+def s_per_step(worlds: list[World], steps: int) -> list[float]:
+    """CPU time of all but SUMO, with tables off. The runs take short turns, so a busy machine slows all alike."""
+    with ExitStack() as stack:
+        runs = [stack.enter_context(Simulation(world, Team(world.scenario, world.system), 0)) for world in worlds]
+        turns_s = [[cpu_s(take_turn, run) for run in runs] for _ in range(steps // TURN_STEPS)]
+    return (np.mean(turns_s[1:], axis=0) / TURN_STEPS).tolist()
+
+
+def take_turn(simulation: Simulation) -> None:
+    for _ in range(TURN_STEPS):
         simulation.run_step()
-        began_s = time.process_time()
-        for _ in range(steps):
-            simulation.run_step()
-        return (time.process_time() - began_s) / steps
 
 
 def main() -> None:
@@ -47,7 +51,7 @@ def main() -> None:
         )
         for changes, agents in CASES.values()
     ]
-    times_s = medians(arguments.rounds, *(partial(s_per_step, world) for world in worlds))
+    times_s = np.median([s_per_step(worlds, arguments.steps) for _ in range(arguments.rounds)], axis=0)
     for name, time_s in zip(CASES, times_s, strict=True):
         print(f"{name}: {1e3 * time_s:.2f} ms a step, {time_s / times_s[0]:.2f}x")
 

@@ -82,7 +82,7 @@ class ChaseDemand(Pilot):
             nearest = flying[nearest_points(xy_m[flying], demand_m, 1)[:, 0]]
             # What lies out of range counts for less, or a UAV would stop between two crowds and serve neither.
             weight = asked_hz / (1 + (np.hypot(*(demand_m - xy_m[nearest]).T) / self.system.uavs.range_m) ** 2)
-            np.add.at(sums, nearest, np.column_stack([demand_m * weight[:, None], weight]))
+            sums = np.column_stack([np.bincount(nearest, weight * part, len(xy_m)) for part in (*demand_m.T, 1)])
         self._sums = sums = sums + self._sums * math.exp(-self.system.step_s / self.settings.memory_s)
         return self.towards(observation, np.divide(sums[:, :2], sums[:, 2:], out=xy_m, where=sums[:, 2:] > 1e-9))
 

@@ -106,6 +106,7 @@ class Network:
             self.kernel.log(site_kind, origin=np.flatnonzero(changed[:sites]))
             self.kernel.log(link_kind, origin=ends[:, 0], destination=ends[:, 1])
         self._route()
+        self.catch_up()
         self._stand(self.watch.server_site)
 
     def place(self, sites: ArrayLike) -> float:
@@ -169,10 +170,9 @@ class Network:
             services.users["follow_hops"], services.follow_hops = math.nan, column("max_hops", max_hops, ()).item()
 
     def catch_up(self) -> None:
-        """As a step ends, bring up to date what moves on between the kernel's events."""
+        """Bring up to date what moves on between the kernel's events."""
         if self._air:
             self._air.catch_up()
-            self._air.launch()
             self.watch.track(self._air.columns())
 
     def follow_rule(self, rule: Rule | None) -> None:
@@ -238,7 +238,6 @@ class Network:
         state, system, site_up = self.state, self.system, ~self._down[: len(self.system.site_xy_m)]
         site_xy_m, leaving = system.site_xy_m, np.zeros(system.servers, bool)
         if air := self._air:
-            air.catch_up()
             site_xy_m, state.routers["failed"] = air.site_xy_m, ~site_up
             site_up[state.first_uav :] &= air.fleet.state != CHARGING
             leaving[system.ground_servers :] = air.fleet.state != FLYING
