@@ -36,8 +36,8 @@ def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, in
 
     Tasks and fading are new in each episode, while traffic comes from a pool that is recorded once.
     """
-    if traffic_seeds < 1:
-        raise CosimError("Training needs at least one traffic seed.")
+    if not isinstance(traffic_seeds, int | np.integer) or traffic_seeds < 1:
+        raise CosimError(f"Training needs at least one traffic seed, as a whole number, not {traffic_seeds!r:.60}.")
     rng = generator(seed, "training episode", episode)
     return int(rng.integers(MAX_SEED + 1, 2**62)), MAX_SEED + 1 + int(rng.integers(traffic_seeds))
 

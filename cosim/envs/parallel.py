@@ -33,7 +33,7 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         if isinstance(session, TaskSession):
             self.feature_names, self.option_names = session.feature_names, session.option_names
             self.device_numbers = session.device_numbers
-        self.possible_agents = session.layout.agents
+        self.layout, self.possible_agents = session.layout, session.layout.agents
         self.agents: list[str] = []
         self.observation_spaces = {agent: session.layout.observation_space() for agent in self.possible_agents}
         self.action_spaces = {agent: deepcopy(session.layout.action_space) for agent in self.possible_agents}
@@ -58,7 +58,7 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         self._session.check_under_way()
         agents = self.possible_agents
         for agent in agents:
-            if agent not in actions:
+            if not isinstance(actions, Mapping) or agent not in actions:
                 raise CosimError(f"The agent {agent} needs an action from {self.action_spaces[agent]}.")
         features, rewards, time_is_up, infos = self._session.step([actions[agent] for agent in agents])
         if time_is_up:

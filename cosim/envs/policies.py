@@ -60,11 +60,12 @@ def policy_agent(
     """
     if unwanted := arguments.keys() & _OF_THE_SERIES:
         raise CosimError(f"A policy's agent takes no `{min(unwanted)}`, as it acts in the scenario of the run.")
+    trained_on = None
     if not isinstance(env_id, str):
         env = getattr(env_id, "unwrapped", None)
         if not (env and type(env).__module__.startswith("cosim.envs.")):
             raise CosimError(f"policy_agent needs one of cosim's environments or its name, not {env_id!r:.60}.")
-        env_id = env.name
+        env_id, trained_on = env.name, None if arguments.keys() - {"devices"} else _shape(env.layout)
         arguments = {key: value for key, value in env.arguments.items() if key not in _OF_THE_SERIES} | arguments
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         raise CosimError(f"A policy's name holds letters, digits, - and _, not {name!r:.60}.")
@@ -79,8 +80,12 @@ def policy_agent(
     policy = {agent: _kept(each) for agent, each in predict.items()} if isinstance(predict, Mapping) else _kept(predict)
     # The class counts as defined beside the policy, so that an experiment notices when that file is edited.
     home = module_of(next(iter(policy.values()), None) if isinstance(policy, dict) else policy)
-    body |= {"__module__": home, "__qualname__": f"policy_agent.<locals>.{name}"}
+    body |= {"trained_on": trained_on, "__module__": home, "__qualname__": f"policy_agent.<locals>.{name}"}
     return type(name, (kind,), body)(policy, per_agent or isinstance(policy, dict))
+
+
+def _shape(layout: Layout) -> str:
+    return f"{layout.features} features and the actions {layout.action_space}"
 
 
 def _kept(policy: Policy) -> Policy:
@@ -108,6 +113,8 @@ class _Predictor:
 
 
 class _PolicyAgent(Outside):
+    trained_on: ClassVar[str | None]
+
     def __init__(self, policy: Policy | Mapping[str, Policy], per_agent: bool) -> None:
         self._policy, self._per_agent = policy, per_agent
 
@@ -116,6 +123,11 @@ class _PolicyAgent(Outside):
         return {"_policy": self._policy, "_per_agent": self._per_agent}
 
     def _prepare(self, layout: Layout) -> None:
+        if self.trained_on not in (None, _shape(layout)):
+            raise CosimError(
+                f"The policy's environment has {self.trained_on}, but this scenario gives {_shape(layout)}. "
+                "It needs as many task types, candidates and peers."
+            )
         self._layout, agents = layout, layout.agents if self._per_agent else layout.agents[:1]
         policies = self._policy if isinstance(self._policy, Mapping) else dict.fromkeys(agents, self._policy)
         if missing := [agent for agent in agents if agent not in policies]:

@@ -17,7 +17,7 @@ class Environment(gymnasium.Env[Features, object], EzPickle):
         EzPickle.__init__(self, name, render_mode, **arguments)
         self.name, self.arguments, self.render_mode = short_name(name), arguments, render_mode
         self._session = Session(self.name, **arguments)
-        layout = self._session.layout
+        self.layout = layout = self._session.layout
         self.observation_space = layout.observation_space(len(layout.agents))
         self.action_space = layout.joint_action_space()
 

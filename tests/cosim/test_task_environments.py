@@ -307,3 +307,24 @@ def test_ctrl_c_at_any_moment_leaves_python_alive():
                     env.step(2)
     finally:
         signal.signal(signal.SIGALRM, before)
+
+
+@pytest.mark.parametrize("name", [TASKS, DEVICES])
+def test_a_reward_function_is_also_paid_for_the_steps_before_the_first_task(name):
+    scenario = {
+        "steps": 5,
+        "traffic": {"fcd_file": pd.DataFrame({"time_s": [0, 10], "id": "bus", "x": [0, 200], "y": [0, 50]})},
+        "sites": {"rsus": pd.DataFrame({"x": [50], "y": [10]})},
+        "workload": {
+            "trace": pd.DataFrame({"time_s": [2.2], "device_id": "bus", "size_bits": 1, "cycles": 1, "deadline_s": 1})
+        },
+    }
+    env = gymnasium.make(name, scenario=scenario, evaluation=True, reward=lambda _: 1)
+    for _ in range(2):
+        assert play(env, lambda _: np.zeros(env.action_space.shape, int))[0].sum() == 5
+
+
+def test_a_policy_refuses_a_scenario_in_which_its_features_would_mean_something_else():
+    agent = cosim.policy_agent(gymnasium.make(TASKS, **SHORT), lambda _: 0)
+    with pytest.raises(cosim.CosimError, match=r"Discrete\(6\), but this scenario gives .* Discrete\(3\)"):
+        summary("starter", agent, 1, **{"observation.candidates": 1})

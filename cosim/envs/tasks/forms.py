@@ -31,7 +31,7 @@ class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
         EzPickle.__init__(self, name, render_mode, **arguments)
         self.name, self.arguments, self.render_mode = name, arguments, render_mode
         self._worlds = worlds = Worlds(name, 1, arguments)
-        self.feature_names, self.option_names = worlds.feature_names, worlds.option_names
+        self.layout, self.feature_names, self.option_names = worlds.layout, worlds.feature_names, worlds.option_names
         self.observation_space = worlds.layout.observation_space(len(worlds.layout.agents))
         self.action_space = space = worlds.layout.joint_action_space()
         self._features, self._totals = worlds.board.features.reshape(-1), worlds.board.totals
@@ -85,7 +85,7 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
             raise CosimError(f"num_envs must be a whole number from 1 to {MAX_WORLDS:,}, not {num_envs!r:.60}.")
         self.name, self.arguments, self.render_mode, self.num_envs = name, arguments, render_mode, int(num_envs)
         self._worlds = worlds = Worlds(name, self.num_envs, arguments)
-        self.feature_names, self.option_names = worlds.feature_names, worlds.option_names
+        self.layout, self.feature_names, self.option_names = worlds.layout, worlds.feature_names, worlds.option_names
         self.single_observation_space = worlds.layout.observation_space(len(worlds.layout.agents))
         self.single_action_space = worlds.layout.joint_action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)

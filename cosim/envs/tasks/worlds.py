@@ -40,7 +40,7 @@ class _Run:
         self.driver = Driver(series.world, ["offloading"], series.devices, series.reward, self._caller)
         self.seats = Seats(board, world, self.driver.kinds)
         self._steps_pay = not (board.pays_expected or board.pays_actual)
-        self._asked = False
+        self._asked, self._owed = False, 0.0
 
     def reset(self, seeds: tuple[int, int]) -> None:
         """Begin an episode, and go on to its first turn."""
@@ -51,12 +51,17 @@ class _Run:
         self._by_dispatcher, self._asked = simulation.run_until, False
         if not (simulation.team.at("admission") or simulation.world.system.radio.channels):
             simulation.run_until = self._run_until
+        self._board.totals[self._world] = self._owed = 0.0
         if not self.go_on():
             raise CosimError("This scenario never asks for the decision that you want to take.")
+        if self._steps_pay:  # steps may end before the first turn, and a reset returns no reward
+            self._owed = float(self._board.totals[self._world])
 
     def go_on(self) -> bool:
         """Simulate up to the seats' next turn. Returns False if the episode ends first."""
         driver, seats = self.driver, self.seats
+        self._board.totals[self._world] += self._owed
+        self._owed = 0.0
         while True:
             driver.under_way()
             action, self._asked = seats.answer() if self._asked else None, False
