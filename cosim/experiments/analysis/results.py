@@ -123,7 +123,7 @@ class Results:
 
     def _with_axes(self, table: pd.DataFrame) -> pd.DataFrame:
         axes = self._axes.reindex(pd.MultiIndex.from_frame(table[["study", "point"]])).set_axis(table.index)
-        return pd.concat([table.iloc[:, :2], axes, table.iloc[:, 2:]], axis=1)
+        return pd.concat([table.iloc[:, :2], axes, table.iloc[:, 2:]], axis=1).copy()  # one block for each type
 
     @cached_property
     def _axes(self) -> pd.DataFrame:
