@@ -328,3 +328,15 @@ def test_a_policy_refuses_a_scenario_in_which_its_features_would_mean_something_
     agent = cosim.policy_agent(gymnasium.make(TASKS, **SHORT), lambda _: 0)
     with pytest.raises(cosim.CosimError, match=r"Discrete\(6\), but this scenario gives .* Discrete\(3\)"):
         summary("starter", agent, 1, **{"observation.candidates": 1})
+
+
+def test_the_features_of_a_task_that_is_bound_to_a_state_describe_the_server_that_holds_it():
+    changes = {"services.stateful_share": 1, "services.session_s": 1e6}
+    env = gymnasium.make(TASKS, scenario="caching-city", steps=3, evaluation=True, set=changes)
+    seen = []
+    play(env, lambda observation: seen.append(observation) or 3)
+    seen = np.array(seen)
+    seen = seen[seen[:, column(env, "reachable")].all(axis=1)]
+    for name in ("holds_service", "cpu_wait", "hops"):
+        of_servers = seen[:, column(env, name)[2:]]
+        assert (np.ptp(of_servers, axis=1) == 0).mean() > 0.8  # all but each device's first task

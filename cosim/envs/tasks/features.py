@@ -5,6 +5,7 @@ import math
 from cosim.envs.tasks.board import Board, Turns
 from cosim_network.compiling import inner, rare
 from cosim_network.kernel.batteries import level_j
+from cosim_network.kernel.caches import expected_target
 from cosim_network.kernel.cpus import host_of, own_node
 from cosim_network.kernel.foresight import NOWHERE, cell_wait_s, foresee, node_wait_s, option, options, weighed
 from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
@@ -115,6 +116,9 @@ def describe_task(turns: Turns, row: int, line: int) -> None:
             if board.estimates:
                 seen[at + DELAY * count] = 1.0
             continue
+        bound = expected_target(state, task, target)  # the server that holds its user's state, whichever is named
+        if bound != target and reachable(state, device, bound):
+            host = bound
         node = state.nodes[host]
         seen[at + REACHABLE * count] = 1.0
         seen[at + CPU_SPEED * count] = _squashed(node.rate, CPU_HZ)
