@@ -125,8 +125,10 @@ def describe_task(turns: Turns, row: int, line: int) -> None:
         wait_s = state.cloud_planned_s * state.cloud_link_shared if target == CLOUD else node_wait_s(state, host)
         seen[at + CPU_WAIT * count] = _squashed(wait_s, WAIT_S)
         seen[at + HOLDS_PARENTS * count] = _share_of_parents_at(state, batch, row, target)
-        needs_service = task.service != NONE and host < state.cloud
-        seen[at + HOLDS_SERVICE * count] = not needs_service or state.services.holdings[host, task.service].held
+        seen[at + HOLDS_SERVICE * count] = 1.0
+        if task.service != NONE and host < state.cloud:
+            holding = state.services.holdings[host, task.service]
+            seen[at + HOLDS_SERVICE * count] = holding.held and holding.ready_s <= state.now_s
         if target != LOCAL:
             if target > state.cloud:
                 peer = target - own_node(state, 0)

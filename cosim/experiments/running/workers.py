@@ -21,6 +21,8 @@ from cosim.progress import announcing_compilation
 
 T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# loky would take a growth of 300 MB for a leak, and restart the process with a warning. torch alone takes that much.
+_NO_RESTART = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _for_life = ExitStack()
 
 
@@ -28,7 +30,7 @@ class _Process(ProcessPoolExecutor):
     """A pool of one, so that a crash costs only the job that caused it."""
 
     def __init__(self, announces: bool) -> None:
-        super().__init__(1, initializer=_serve, initargs=(os.getpid(), announces), env=_ONE_THREAD)
+        super().__init__(1, initializer=_serve, initargs=(os.getpid(), announces), env=_ONE_THREAD | _NO_RESTART)
         self.roots: list[str] = []
         self.hashes: dict[str, str] = {}
 
