@@ -1,7 +1,6 @@
 """Settings of the CPUs and of the wires between them."""
 
-from collections.abc import Sequence
-from typing import Annotated, Literal, Self, TypeVar, cast
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
@@ -16,9 +15,9 @@ Value = TypeVar("Value")
 Several = Annotated[list[Value], Field(min_length=1, max_length=10_000)]
 
 
-def each(values: Value | Sequence[Value]) -> list[Value]:
+def each(values: object) -> list[object]:
     """The values of a setting that takes one or a list."""
-    return values if isinstance(values, list) else [cast(Value, values)]
+    return values if isinstance(values, list) else [values]
 
 
 class DeviceCpu(Settings):

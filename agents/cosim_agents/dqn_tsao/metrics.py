@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from cosim_network.actions import LOCAL
-from cosim_network.infrastructure import each
 from cosim_network.kernel.state import DONE
 from cosim_network.memory import Flags, Floats
 from cosim_network.observations import StepResult, System
@@ -18,7 +17,7 @@ def charged_j(energy_j: Floats, failed: Flags, cycles: Floats, system: System) -
     So nothing is saved by dropping a task, or by running it too late.
     """
     compute = system.compute
-    cycle_j = max(max(each(cpu.kappa)) * max(each(cpu.cpu_hz)) ** 2 for cpu in compute.device_cpus)
+    cycle_j = max(np.max(cpu.kappa) * np.max(cpu.cpu_hz) ** 2 for cpu in compute.device_cpus)
     return np.maximum(energy_j, failed * cycles * (compute.failure_factor * cycle_j))
 
 
