@@ -66,9 +66,9 @@ def command_line_run(name: str, map: str, steps: int) -> tuple[dict[str, Any], l
         return cosim.load_run(folder).summary, memory_mb
 
 
-def network_s_per_task(map: str, steps: int, changes: dict[str, Any] | None = None) -> float:
+def network_s_per_task(map: str, steps: int, changes: dict[str, Any] | None = None, name: str = "benchmark") -> float:
     """CPU time of everything but SUMO, with tables off."""
-    scenario = cosim.load_scenario("benchmark", map=map, steps=steps, set=REPLAY | (changes or {}))
+    scenario = cosim.load_scenario(name, map=map, steps=steps, set=REPLAY | (changes or {}))
     world = World(scenario)
     with Simulation(world, Team(scenario, world.system), 0) as simulation:
         simulation.run_step()
@@ -99,8 +99,9 @@ def coupled(map: str, steps: int, rounds: int, name: str = "benchmark") -> None:
 
 
 def network(map: str, steps: int, rounds: int) -> None:
-    (task_s,) = medians(rounds, lambda: network_s_per_task(map, steps))
-    print(f"network: {1e-6 / task_s:.2f} million tasks per CPU second")
+    for name in ("city", "benchmark"):
+        (task_s,) = medians(rounds, partial(network_s_per_task, map, steps, {"traffic.vehicles": VEHICLES}, name))
+        print(f"network, {name}: {1e-6 / task_s:.2f} million tasks per CPU second")
 
 
 def tick(map: str, steps: int, rounds: int) -> None:
@@ -151,7 +152,7 @@ def memory(map: str, steps: int, rounds: int) -> None:
 
 def models(map: str, steps: int, rounds: int) -> None:
     """Always on the bundled map, for its buildings."""
-    realistic = cosim.load_scenario("city").model_dump(mode="json", include={"radio", "outages"})
+    realistic = cosim.load_scenario("city").model_dump(mode="json", include={"radio", "outages"}, exclude_defaults=True)
     realistic |= {"observation.staleness_s": 1, "workload.types.perception.result_bits": 10e3}
     count = min(steps, 100)
     rich_s, simple_s = medians(
@@ -186,7 +187,7 @@ def scaling(map: str, steps: int, rounds: int) -> None:
         scenario = cosim.load_scenario("benchmark", steps=steps, set=roaming(vehicles, rows) | changes)
         return lambda: cpu_s(summary_of, scenario)
 
-    outages = {"outages": cosim.load_scenario("city").outages.model_dump()}
+    outages = {"outages": cosim.load_scenario("city").outages.model_dump(exclude_defaults=True)}
     overload = {"agents": {"nearest": {}}, "compute.edge": {"cpu_hz": 2e9, "buffer_tasks": None, "memory_bits": None}}
     channels = {"radio.channels": 4}
     timer(steps=2)()
