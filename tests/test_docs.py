@@ -15,7 +15,17 @@ from cosim.workload.files import read_dag
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-RUN_IN_FULL = ("agents", "environments", "first-run", "own-models", "scenarios", "services", "traces", "uavs")
+RUN_IN_FULL = (
+    "agents",
+    "devices",
+    "environments",
+    "first-run",
+    "own-models",
+    "scenarios",
+    "services",
+    "traces",
+    "uavs",
+)
 PYTHON_ONLY = ("README", "maps", "radio", "traffic")
 
 
