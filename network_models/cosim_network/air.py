@@ -7,6 +7,7 @@ from cosim_network.kernel.state import LANDED, TOOK_OFF, TURNED_HOME
 from cosim_network.kernel.survey import fill_spent_j
 from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, rows_of
 from cosim_network.observations import System
+from cosim_network.radio.interference import other_columns
 from cosim_network.radio.nearest import fill
 from cosim_network.radio.path_loss import Paths, friis
 from cosim_network.radio.state import FlightPath
@@ -105,6 +106,5 @@ class Air:
 
 def itself_first(neighbours: IntGrid) -> IntGrid:
     """Rows of each point's nearest points, in which another one on the same spot may have come before it."""
-    own = np.arange(len(neighbours))[:, None]
-    others = np.take_along_axis(neighbours, np.argsort(neighbours == own, axis=1, kind="stable")[:, :-1], 1)
-    return np.hstack([own, others]).astype(np.int32)
+    others = np.take_along_axis(neighbours, other_columns(neighbours), 1)
+    return np.column_stack([np.arange(len(neighbours)), others]).astype(np.int32)

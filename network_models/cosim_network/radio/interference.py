@@ -19,12 +19,17 @@ COLOURING_PASSES = 3
 NEPERS_PER_DB = math.log(10) / 10
 
 
+def other_columns(nearest: IntGrid) -> IntGrid:
+    """In rows of each point's nearest points, all columns but its own, which a point on the same spot may precede."""
+    return np.argsort(nearest == np.arange(len(nearest))[:, None], axis=1, kind="stable")[:, :-1]
+
+
 def neighbours(site_xy_m: FloatGrid, sites: Ints, count: int) -> tuple[IntGrid, FloatGrid]:
     """For each of `sites`, the nearest `count` others of them (or NONE), and their distances."""
     from scipy.spatial import KDTree
 
     ground_m, found = KDTree(site_xy_m[sites]).query(site_xy_m[sites], range(1, count + 2))
-    others = np.argsort(found == np.arange(len(sites))[:, None], axis=1, kind="stable")[:, :count]
+    others = other_columns(found)
     return np.append(sites, NONE)[np.take_along_axis(found, others, 1)], np.take_along_axis(ground_m, others, 1)
 
 
