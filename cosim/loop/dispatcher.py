@@ -31,7 +31,7 @@ class Dispatcher:
         self._admitting, self._offloading = team.at("admission"), team.at("offloading")
         # One agent's answer is then all there is to a decision.
         self._plain = len(self._offloading) == 1 and not self._admitting and not self._system.radio.channels
-        self._idle_parts = _idle_parts(self._system)
+        self._idle_parts = _idle_parts(self._system, network.state.max_power_w)
         self._opening, self.may_wait, self._sets_speed = False, True, ""
 
     @property
@@ -153,11 +153,10 @@ class Dispatcher:
         return wait[np.arange(tasks.rows) - self._system.graph.nodes["position"][tasks.node]], priority
 
 
-def _idle_parts(system: System) -> dict[str, str]:
+def _idle_parts(system: System, cap_w: float) -> dict[str, str]:
     """The parts of an action that cannot act in this system, and why."""
-    compute, cap_w = system.compute, system.radio.max_device_power_w or system.radio.device_power_w
     parts = {"power_w": f"is capped at {cap_w:g} W. To allow more, set radio.max_device_power_w"}
-    cpus: list[Cpu] = [compute.edge, *compute.device_cpus]
+    cpus: list[Cpu] = [system.compute.edge, *system.compute.device_cpus]
     if not any({"processor_sharing", "equal_split"} & {*each(cpu.discipline)} and 1 in each(cpu.cores) for cpu in cpus):
         parts["cpu_weight"] = "has no effect: it needs a CPU with one core and the discipline processor_sharing"
     if system.radio.sharing == "dedicated" and not system.sidelink:
