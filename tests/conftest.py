@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,14 @@ def real_maps():
     if not (folder / "osm").is_dir():
         pytest.skip("set COSIM_TEST_MAPS to a folder of real maps")
     return folder
+
+
+@pytest.fixture
+def alarm_is_ctrl_c():
+    """Makes a timer's alarm interrupt the test as Ctrl-C would."""
+    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    yield
+    signal.signal(signal.SIGALRM, before)
 
 
 @pytest.fixture

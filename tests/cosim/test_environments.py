@@ -145,18 +145,16 @@ def test_a_device_is_drawn_where_it_is():
     assert east_px > 300 and south_px == pytest.approx(east_px / 2, abs=2)
 
 
+@pytest.mark.usefixtures("alarm_is_ctrl_c")
 def test_ctrl_c_at_any_moment_leaves_python_alive():
     env = gymnasium.make(NAME, steps=60, traffic_seeds=1)
-    action, before = all_to(env, 2), signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        for delay_s in np.linspace(1e-4, 2e-3, 150):
-            env.reset(seed=0)
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, delay_s)
-                while True:
-                    env.step(action)
-    finally:
-        signal.signal(signal.SIGALRM, before)
+    action = all_to(env, 2)
+    for delay_s in np.linspace(1e-4, 2e-3, 150):
+        env.reset(seed=0)
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, delay_s)
+            while True:
+                env.step(action)
 
 
 def test_a_thousand_resets_leak_nothing():

@@ -233,6 +233,7 @@ def test_awkward_maps_run_with_the_defaults(real_maps, tmp_path, name):
     assert summary["tasks_done"] > 0 and summary["mean_speed_mps"] > 1
 
 
+@pytest.mark.usefixtures("alarm_is_ctrl_c")
 def test_ctrl_c_at_any_moment_keeps_every_task(lab, tmp_path):
     class Interrupting(cosim.Agent):
         armed = False
@@ -243,12 +244,8 @@ def test_ctrl_c_at_any_moment_keeps_every_task(lab, tmp_path):
                 signal.setitimer(signal.ITIMER_REAL, self.rng.uniform(1e-4, 3e-3))
             return 0
 
-    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        for seed in range(40):
-            with pytest.raises(KeyboardInterrupt):
-                lab(Interrupting, steps=100_000, seed=seed, traffic__vehicles=20)
-            run = cosim.load_run(tmp_path / f"run{seed}")
-            assert sorted(run.tasks.task_id) == list(range(run.steps.tasks_created.sum()))
-    finally:
-        signal.signal(signal.SIGALRM, before)
+    for seed in range(40):
+        with pytest.raises(KeyboardInterrupt):
+            lab(Interrupting, steps=100_000, seed=seed, traffic__vehicles=20)
+        run = cosim.load_run(tmp_path / f"run{seed}")
+        assert sorted(run.tasks.task_id) == list(range(run.steps.tasks_created.sum()))

@@ -295,18 +295,15 @@ def test_an_environment_that_nobody_closes_is_freed():
     assert simulation() is None
 
 
+@pytest.mark.usefixtures("alarm_is_ctrl_c")
 def test_ctrl_c_at_any_moment_leaves_python_alive():
     env = gymnasium.make(TASKS, **SHORT | {"steps": 60})
-    before = signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        for delay_s in np.linspace(1e-4, 2e-3, 60):
-            env.reset(seed=0)
-            with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, delay_s)
-                while True:
-                    env.step(2)
-    finally:
-        signal.signal(signal.SIGALRM, before)
+    for delay_s in np.linspace(1e-4, 2e-3, 60):
+        env.reset(seed=0)
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, delay_s)
+            while True:
+                env.step(2)
 
 
 @pytest.mark.parametrize("name", [TASKS, DEVICES])
