@@ -60,7 +60,8 @@ class Scenario(Settings):
     description: str = ""
     """One line on what it is for."""
     map: str | None = "helsinki"
-    """helsinki, adlershof, highway, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a .sumocfg."""
+    """helsinki, portland, adlershof, highway, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a
+    .sumocfg."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds traffic, tasks, fading, outages and each agent, in separate streams."""
     steps: int = Field(120, ge=1, le=100_000_000)

@@ -28,8 +28,8 @@ def open_map(source: str | Path, cache_dir: Path) -> RoadMap:
 
     Only `cache_dir` is written to, and any number of processes may share it.
     """
-    if source == "helsinki":
-        return _open_osm(Path(__file__).parent / "data" / "helsinki.osm.pbf", cache_dir)
+    if source in ("helsinki", "portland"):
+        return _open_osm(Path(__file__).parent / "data" / f"{source}.osm.pbf", cache_dir)
     if source == "adlershof":
         return _open_net(sumo_home() / "tools" / "game" / "DRT" / "osm.net.xml", "adlershof", cache_dir)
     if source == "highway":

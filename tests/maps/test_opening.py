@@ -47,11 +47,13 @@ def scenario(tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("name", ["helsinki", "adlershof"])
-def test_shipped_maps_lie_in_their_cities(name, map_cache):
+@pytest.mark.parametrize(
+    ("name", "lonlat"), [("helsinki", (24.944, 60.172)), ("portland", (-122.681, 45.52)), ("adlershof", (13.53, 52.43))]
+)
+def test_shipped_maps_lie_in_their_cities(name, lonlat, map_cache):
     road_map = open_map(name, map_cache)
     centre = road_map.to_lonlat(*np.reshape(road_map.bounds_m, (2, 2)).mean(axis=0))
-    assert centre == pytest.approx({"helsinki": (24.944, 60.172), "adlershof": (13.53, 52.43)}[name], abs=0.01)
+    assert centre == pytest.approx(lonlat, abs=0.01)
     assert "OpenStreetMap" in road_map.credit
 
 
@@ -113,7 +115,7 @@ def test_broken_sumo_files_are_named(scenario, tmp_path):
         open_map(scenario / "cut.net.xml", tmp_path)
     with pytest.raises(MapError, match="Name the map file itself"):
         open_map(scenario.parent, tmp_path)
-    with pytest.raises(MapError, match="shipped map: helsinki, adlershof"):
+    with pytest.raises(MapError, match="shipped map: helsinki, portland, adlershof"):
         open_map("helsinky", tmp_path)
 
 
