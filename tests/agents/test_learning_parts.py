@@ -10,7 +10,8 @@ from torch.nn import functional
 from cosim_agents.learning.buffers import BoostedReplay, RankedReplay, UniformReplay
 from cosim_agents.learning.ddpg import DDPG
 from cosim_agents.learning.dqn import DQN
-from cosim_agents.learning.networks import MLP, Adam, ModuleNetwork
+from cosim_agents.learning.modules import ModuleNetwork
+from cosim_agents.learning.networks import MLP, Adam
 from cosim_agents.learning.noise import OrnsteinUhlenbeck
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.ppo import PPO, advantages
@@ -151,6 +152,18 @@ def test_a_custom_modules_input_gradient_follows_its_loaded_weights():
     assert network.input_gradient(np.ones((1, 1))).tolist() == [[2, -3]]
 
 
+def test_on_another_device_torch_trains_the_same_network():
+    rng, learners = np.random.default_rng(0), []
+    rows = normal(rng, 50, 2), normal(rng, 50, 3), normal(rng, 50), normal(rng, 50, 2)
+    for device in ("cpu", "cpu:0"):
+        learners.append(DDPG(2, 3, DDPGSettings(warmup_rows=1), seed=0, device=device))
+        learners[-1].add(*rows)
+        learners[-1].updated(3)
+    assert isinstance(learners[1].network, ModuleNetwork)
+    for name, array in learners[0].weights().items():
+        np.testing.assert_allclose(learners[1].weights()[name], array, atol=1e-5)
+
+
 def test_adam_follows_its_paper_with_clipped_gradients():
     rng, mlp = np.random.default_rng(0), MLP((3, 4, 2), seed=0)
     adam, mean, square = Adam(mlp, 0.01, max_norm=2.0), 0.0, 0.0
@@ -159,7 +172,7 @@ def test_adam_follows_its_paper_with_clipped_gradients():
         g = twin.gradient((twin(x) * torch.tensor(slope)).sum())
         g *= min(1, 2 / g.norm())
         mean, square = 0.9 * mean + 0.1 * g, 0.999 * square + 0.001 * g**2
-        expected = mlp.flat - 0.01 * mean / (1 - 0.9**t) / ((square / (1 - 0.999**t)).sqrt() + 1e-8)
+        expected = torch.tensor(mlp.flat) - 0.01 * mean / (1 - 0.9**t) / ((square / (1 - 0.999**t)).sqrt() + 1e-8)
         mlp(x)
         adam.step(slope)
         close(mlp.flat, expected)
@@ -232,7 +245,7 @@ def test_ppos_gradients_are_those_of_its_losses(continuous, a2c):
     rng = np.random.default_rng(0)
     settings = PPOSettings(rollout_rows=64, epochs=1, a2c=a2c, entropy_weight=0.3, max_gradient_norm=1e9)
     ppo = PPO(2, 3, settings, seed=0, continuous=continuous)
-    ppo.network.flat.mul_(3)
+    ppo.network.flat *= 3
     obs, reward, mask = normal(rng, 64, 2), normal(rng, 64), None if continuous else some_mask(rng, 64)
     action, log_prob = ppo.act(obs, mask)
     stale = log_prob + 0.3 * normal(rng, 64)

@@ -69,7 +69,7 @@ def test_resuming_between_two_rankings_of_a_large_buffer():
 def test_seeds_differ_and_leave_global_streams_alone(name):
     before = torch.get_rng_state()
     first, second = (train(LEARNERS[name](seed), range(15)).network.flat for seed in range(2))
-    assert not torch.equal(first, second)
+    assert not np.array_equal(first, second)
     assert torch.equal(before, torch.get_rng_state())
 
 

@@ -1,17 +1,19 @@
-"""What DQN, DDPG and PPO share: seeding, input scaling, saving and loading. Only making one loads torch."""
+"""What DQN, DDPG and PPO share: seeding, input scaling, saving and loading."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim_agents.learning.networks import MLP, Adam, Network
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import check_sizes
 from cosim_agents.learning.settings import LearnerSettings
 from cosim_agents.learning.state import Arrays, Progress, Stateful, gather, scatter
 
 if TYPE_CHECKING:
-    from cosim_agents.learning.networks import Adam, ModuleFactory, Network
+    from cosim_agents.learning.modules import ModuleFactory
 
 
 class _Sizes:
@@ -30,7 +32,7 @@ class _Sizes:
 class Algorithm:
     """The base of DQN, DDPG and PPO. One seed and one sequence of calls give one set of weights."""
 
-    network: "Network"
+    network: Network
     """The network that acts."""
     _training_parts: dict[str, Stateful]
     """What training needs and acting does not. The buffer comes first: only its load can still fail."""
@@ -63,7 +65,7 @@ class Algorithm:
         raise NotImplementedError
 
     def weights(self) -> Arrays:
-        """A copy of what acting needs. `Policy` acts on an MLP's without torch."""
+        """A copy of what acting needs. `Policy` acts on an MLP's."""
         return gather(self._acting_parts())
 
     def load_weights(self, weights: Arrays) -> None:
@@ -89,18 +91,18 @@ class Algorithm:
 
     def _networks(
         self, copies: int, inputs: int, outputs: int, module: "ModuleFactory | None" = None, last_gain: float = 1.0
-    ) -> list["Network"]:
+    ) -> list[Network]:
         """Identical new networks: the caller's module if there is one, or else MLPs."""
-        from cosim_agents.learning.networks import MLP, ModuleNetwork
-
         seed = int(self._rng.integers(2**63))
-        if module is not None:
-            return [ModuleNetwork(module, seed, self._device) for _ in range(copies)]
-        return [MLP((inputs, *self._hidden, outputs), seed, self._device, last_gain) for _ in range(copies)]
+        new_mlp = partial(MLP, (inputs, *self._hidden, outputs), seed, last_gain)
+        if module is None and self._device == "cpu":
+            return [new_mlp() for _ in range(copies)]
 
-    def _adam(self, network: "Network", learning_rate: float, max_norm: float | None = None) -> "Adam":
-        from cosim_agents.learning.networks import Adam
+        from cosim_agents.learning.modules import ModuleNetwork, TorchMLP  # torch takes seconds to load
 
+        return [ModuleNetwork(module or partial(TorchMLP, new_mlp()), seed, self._device) for _ in range(copies)]
+
+    def _adam(self, network: Network, learning_rate: float, max_norm: float | None = None) -> Adam:
         self._optimisers.append(Adam(network, learning_rate, max_norm))
         return self._optimisers[-1]
 
@@ -113,7 +115,7 @@ class Algorithm:
         return {"next_obs": 0.0, "discount": 0.0}
 
     def _check_choices(self, action: np.ndarray) -> None:
-        if ((action < 0) | (action >= self.n_actions)).any():
+        if np.count_nonzero((action < 0) | (action >= self.n_actions)):
             raise ValueError(f"actions must lie between 0 and {self.n_actions - 1}")
 
     def _decayed(self, start: float, end: float, updates: int) -> float:

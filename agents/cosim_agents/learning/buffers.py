@@ -27,7 +27,9 @@ class UniformReplay:
     def add(self, rows: Arrays) -> np.ndarray:
         """Store rows, and return their ids, which are never reused."""
         ids = np.arange(self.added, self.added + len(rows["reward"]))
-        slots = ids[-self._capacity :] % self._capacity
+        first = self.added % self._capacity
+        wraps = first + len(ids) > self._capacity
+        slots = ids[-self._capacity :] % self._capacity if wraps else slice(first, first + len(ids))
         for name, stored in self.columns.items():
             stored[slots] = rows[name][-self._capacity :]
         self._priority[slots] = self._first_priority

@@ -14,7 +14,7 @@ from cosim_agents.learning.settings import DDPGSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
 
 if TYPE_CHECKING:
-    from cosim_agents.learning.networks import ModuleFactory
+    from cosim_agents.learning.modules import ModuleFactory
 
 
 class DDPG(Algorithm):
@@ -139,7 +139,7 @@ class DDPG(Algorithm):
         by_action = self.critic.input_gradient(np.ones_like(q))[:, -self.n_actions :]
         if self._shares:
             by_logit = action * (by_action - np.vecdot(action, by_action)[:, None])
-            logits = logits * mask
+            logits = logits * batch["mask"]
         else:
             by_logit = by_action * (1 - action**2)
         self.actor_optimiser.step((2 * s.saturation_penalty * logits - by_logit) / s.batch_rows)

@@ -12,7 +12,7 @@ from cosim_agents.learning.settings import DQNSettings
 from cosim_agents.learning.state import Arrays, as_rows, column
 
 if TYPE_CHECKING:
-    from cosim_agents.learning.networks import ModuleFactory
+    from cosim_agents.learning.modules import ModuleFactory
 
 
 class DQN(Algorithm):

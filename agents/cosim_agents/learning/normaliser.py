@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from cosim_agents.learning.arithmetic import rescaled, widen
 from cosim_agents.learning.settings import Scaling
-from cosim_agents.learning.state import Arrays
+from cosim_agents.learning.state import Arrays, Singles
 
 LIMIT = 10.0
 
@@ -21,20 +22,19 @@ class Normaliser:
         self._seen = {} if kind == "none" else {"count": np.zeros(()), "low": np.zeros(width), "high": np.zeros(width)}
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        rows = np.asarray(rows, np.float32)
-        if rows.shape[1:] != self.shift.shape:
-            raise ValueError(f"inputs have shape {rows.shape}, but (rows, {len(self.shift)}) is needed")
-        return rows if self.kind == "none" else ((rows - self.shift) * self.scale).clip(-LIMIT, LIMIT)
+        rows = self._checked(rows)
+        return rows if self.kind == "none" else rescaled(rows, self.shift, self.scale, LIMIT)
 
     def observe(self, rows: np.ndarray) -> None:
         """Count `rows` into the statistics."""
         if self.kind == "none" or not len(rows):
             return
-        rows, seen = np.asarray(rows, np.float64), self._seen
-        seen["low"] = np.minimum(rows.min(0), seen["low"] if seen["count"] else np.inf)
-        seen["high"] = np.maximum(rows.max(0), seen["high"] if seen["count"] else -np.inf)
+        rows, seen = self._checked(rows), self._seen
+        if not seen["count"]:
+            seen["low"][:], seen["high"][:] = np.inf, -np.inf
         seen["count"] += len(rows)
-        self._refresh()
+        if widen(seen["low"], seen["high"], rows):
+            self._refresh()
 
     def state(self) -> Arrays:
         return self._seen
@@ -42,6 +42,12 @@ class Normaliser:
     def load(self, state: Arrays) -> None:
         self._seen = {name: np.array(array, np.float64) for name, array in state.items()}
         self._refresh()
+
+    def _checked(self, rows: np.ndarray) -> Singles:
+        rows = np.ascontiguousarray(rows, np.float32)
+        if rows.shape[1:] != self.shift.shape:
+            raise ValueError(f"inputs have shape {rows.shape}, but (rows, {len(self.shift)}) is needed")
+        return rows
 
     def _refresh(self) -> None:
         seen = self._seen

@@ -1,7 +1,8 @@
-"""Acting on trained weights with NumPy alone."""
+"""Acting on trained weights without a learner."""
 
 import numpy as np
 
+from cosim_agents.learning.networks import activations
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.state import Arrays, check, section
 
@@ -41,11 +42,7 @@ class Policy:
 
     def outputs(self, obs: np.ndarray) -> np.ndarray:
         """A score per row and action; for continuous PPO, the actions themselves."""
-        x = self.normaliser(obs)
-        for i, (weight, bias) in enumerate(self.layers):
-            x = (np.maximum(x, 0, out=x) if i else x) @ weight
-            x += bias
-        return x[:, : self.n_actions]
+        return activations(self.layers, self.normaliser(obs))[-1][:, : self.n_actions]
 
     def choose(self, obs: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """The best allowed action of each row (DQN, discrete PPO)."""

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Arrays = dict[str, np.ndarray]
+Singles = NDArray[np.float32]
+Reals = NDArray[np.floating]
 
 
 class Stateful(Protocol):
@@ -66,7 +68,7 @@ def as_rows(columns: Arrays, count: int, values: Mapping[str, ArrayLike | None])
             array = np.full(shape, array)
         elif array.shape != shape:
             raise ValueError(f"{name} has shape {array.shape}, but {shape} is needed")
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
+        if array.dtype.kind == "f" and np.count_nonzero(np.isfinite(array)) < array.size:
             raise ValueError(f"{name} holds a value that is not finite")
         rows[name] = array
     return rows
