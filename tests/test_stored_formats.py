@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import cosim
+from cosim.training.checkpoints import read_card
 
 ARCHIVES = ["format-1.zip"]
 
@@ -39,7 +40,8 @@ def test_a_runs_scenario_runs_again_on_its_imported_map():
 def test_a_training_acts_and_resumes():
     assert 0 < cosim.run("rb-dqn-paper", agent="training", steps=1, out="acted").summary["ltt"] < np.inf
     before = pd.read_csv("training/curves.csv")
-    curves = cosim.train("rb-dqn-paper", agent="rb-dqn", episodes=3, steps=1, out="training", resume=True)
+    agent = read_card(Path("training")).agent
+    curves = cosim.train("training/scenario.yaml", agent=agent, episodes=3, out="training", resume=True)
     assert len(curves) == 3
     np.testing.assert_allclose(curves.ltt[:2], before.ltt)
 

@@ -125,8 +125,9 @@ def _show(experiment: "Experiment", rank_by: str | None, against: str | None) ->
             _print_means(experiment, name, experiment.metrics[:_COLUMNS_AT_ONCE])
         if name in ranked and (rank_by or against or not has_claims or not study.grid):
             _print_ranking(experiment, name, rank_by, against)
+    for table in tables.claims_tables(experiment):
+        _print(table.without("Why"))
     if has_claims:
-        _print(tables.claims_table(experiment).without("Why"))
         print("  The reason for each verdict is in claims.md.")
     print("", *experiment.caveats, f"Tables and figures are in {folder}", sep="\n")
     print(f"See them on one page: cosim report {folder}")

@@ -39,7 +39,7 @@ def list_all() -> None:
     """List the shipped scenarios, agents, maps and models."""
     from cosim.scenario.loading import SHIPPED_SCENARIOS
     from cosim.scenario.yaml_files import read_mapping
-    from cosim_agents.catalogue import SHIPPED, shipped_agent
+    from cosim_agents.catalogue import SHIPPED, Origin, method_of, origin_of, shipped_agent
     from cosim_maps import SHIPPED_MAPS
     from cosim_network.infrastructure import Discipline
     from cosim_network.radio.path_loss import MODELS
@@ -47,9 +47,14 @@ def list_all() -> None:
 
     scenarios = [(name, read_mapping(path)[0]["description"]) for name, path in SHIPPED_SCENARIOS.items()]
     options.print_table(scenarios, "Scenarios")
-    agents = {name: shipped_agent(name) for name in SHIPPED}
-    rows = [(name, ", ".join(a.points) or "traffic", str(a.__doc__).splitlines()[0]) for name, a in agents.items()]
-    options.print_table(rows, "\nAgents")
+    agents: dict[str, list[tuple[str, ...]]] = {}
+    for name in sorted(SHIPPED, key=lambda name: (method_of(name) or "", get_args(Origin).index(origin_of(name)))):
+        agent, method = shipped_agent(name), method_of(name)
+        row = name, origin_of(name), ", ".join(agent.points) or "traffic", str(agent.__doc__).splitlines()[0]
+        agents.setdefault(f"Agents that come with {method}" if method else "Agents", []).append(row)
+    for title, rows in agents.items():
+        options.print_table(rows, f"\n{title}")
+    print("\n  A paper's method or baseline runs as its paper describes it. A plus form has our additions.")
     options.print_table(SHIPPED_MAPS.items(), "\nMaps")
     models = {"radio.path_loss": list(MODELS), "compute.edge.discipline": list(get_args(Discipline))}
     for key in ("line_of_sight", "fading", "sharing", "access"):

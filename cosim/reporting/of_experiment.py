@@ -43,8 +43,7 @@ def experiment_report(experiment: Experiment) -> Report:
             notes.append(f"The figure {name} is left out. {error}")
 
     sections = []
-    if len(experiment.claims):
-        table = tables.claims_table(experiment)
+    for table in tables.claims_tables(experiment):
         text = "A verdict rests on the 95% interval of the measurement, which is taken seed by seed."
         sections.append(Section(table.title, text, [_table(table, prose=True, width="full")]))
     for study in experiment.sweep.studies if experiment.metrics else ():

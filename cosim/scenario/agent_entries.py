@@ -11,9 +11,10 @@ from cosim.scenario.files import anchored
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
 from cosim.traffic.frame import KINDS
-from cosim.training.checkpoints import read_card
+from cosim.training.checkpoints import read_card, stored_card
+from cosim.training.format_1 import todays_name, todays_settings
 from cosim_agents.agent import Agent, Learner
-from cosim_agents.catalogue import SHIPPED, shipped_agent
+from cosim_agents.catalogue import FORMAT_1, SHIPPED, shipped_agent
 from cosim_network.observations import Point
 from cosim_network.settings import Settings
 
@@ -156,7 +157,19 @@ def located(label: str, entry: AgentEntry) -> AgentEntry:
             raise CosimError(f"There is no agent, training folder or file.py:Class called {Path(use).name}. {hint}")
         weights = Path(use).absolute()
         use = read_card(weights).agent_in(weights)
+    elif weights and use in FORMAT_1:
+        return _as_trained(entry, use, weights)
     return entry.model_copy(update={"use": use, "weights": weights})
+
+
+def _as_trained(entry: AgentEntry, name: str, weights: Path) -> AgentEntry:
+    """Weights of format 1, under the name that they had then, act as what they were trained as."""
+    card, settings = stored_card(weights), entry.model_extra or {}
+    if (card.format_version, card.agent) != (1, name):
+        return entry.model_copy(update={"use": name})
+    if settings.keys() <= card.settings.keys():  # or else they are today's already
+        settings = todays_settings(name, card.settings | settings)
+    return AgentEntry(use=todays_name(name), weights=weights, points=entry.points, devices=entry.devices, **settings)
 
 
 def _resolved(label: str, entry: AgentEntry, origins: Origins) -> AgentEntry:

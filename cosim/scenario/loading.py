@@ -14,7 +14,8 @@ from cosim.scenario.choices import MAP, Choices, edited, is_written_out, leaves,
 from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, plain
 from cosim.scenario.schema import Scenario
-from cosim.scenario.yaml_files import Place, did_you_mean, parse, read_mapping, validated
+from cosim.scenario.stored import read_scenario_file
+from cosim.scenario.yaml_files import Place, did_you_mean, parse, validated
 from cosim.traces.run_folder import SCENARIO, SUMMARY
 from cosim.training.checkpoints import WEIGHTS
 
@@ -127,7 +128,7 @@ def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> _Layer
         path = _scenario_file(source, folder)
         if path in extended_by:
             raise CosimError(f"{path} extends itself.")
-        data, origins = read_mapping(path)
+        data, origins = read_scenario_file(path)
         folder, extended_by = path.parent, (*extended_by, path)
     extends = data.pop("extends", None)
     data = anchored(_without_empty_sections(data, Scenario), folder)

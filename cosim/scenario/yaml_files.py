@@ -25,6 +25,8 @@ _LOOK_ALIKES = (
 _USE_POINTS = "Write numbers with a decimal point, and without thousands separators."
 
 Model = TypeVar("Model", bound=BaseModel)
+Keys = dict[str, Any]
+"""A mapping as YAML or JSON holds it, before it is checked."""
 Place = tuple[str | int, ...]
 Origins = Mapping[Place, str]
 """Where each key was written, such as "city.yaml, line 3" or nothing if in no file."""

@@ -53,6 +53,8 @@ _LOWER_IS_BETTER = re.compile(
     r"|tasks_(late|dropped|unfinished)|(causes|mean_stage_s|convergence_episode|late_spread)\..+"
 )
 CURVE_METRICS = ("convergence_episode.", "late_spread.")
+LATE_SHARE = 0.2
+"""The last part of a training, whose mean counts as the level that a curve converges to."""
 _OTHERS = {"total_reward": "Reward per episode", "mean_load": "Mean server load"}
 _UNITS = {"s": "s", "j": "J", "m": "m", "w": "W", "hz": "Hz", "db": "dB", "bps": "bit/s", "mps": "m/s", "bits": "bit"}
 _NOT_METRICS = ("format_version", "sumo_version", "seed", "complete")
@@ -105,7 +107,7 @@ def curve_metrics(curves: pd.DataFrame) -> dict[str, float]:
     """When each curve of one training converged, and how much it still moves at the end."""
     metrics: dict[str, float] = {}
     for name in curves.columns.drop(["episode", "wall_s"], errors="ignore") if len(curves) else ():
-        late, smooth = curves[name].tail(max(len(curves) // 5, 2)), smoothed(curves[name]).dropna()
+        late, smooth = curves[name].tail(max(int(len(curves) * LATE_SHARE), 2)), smoothed(curves[name]).dropna()
         if len(smooth):
             way = late.mean() - smooth.iloc[0]
             arrived = curves["episode"][smooth.index[(smooth - smooth.iloc[0]) * way >= 0.9 * way**2]]

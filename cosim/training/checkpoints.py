@@ -16,10 +16,12 @@ from cosim.cache import cache_dir
 from cosim.errors import CosimError
 from cosim.folders import write_atomically
 from cosim.plugins import GIVEN, NO_FILE, in_this_program
+from cosim.training.format_1 import todays_name, todays_settings
 from cosim_agents.agent import Arrays
-from cosim_agents.catalogue import SHIPPED
+from cosim_agents.catalogue import FORMAT_1, SHIPPED
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""In format 1, a paper's name stood for its method with our additions."""
 WEIGHTS = "weights.safetensors"
 TRAINING_STATE = "training.safetensors"
 SHIPPED_WEIGHTS = Path(cosim_agents.__file__).parent / "weights"
@@ -37,6 +39,15 @@ class Card(BaseModel):
     traffic_seeds: int
     command: str
     """The command that makes these weights again."""
+
+    def as_today(self) -> "Card":
+        """The card that these weights would get today."""
+        changes: dict[str, object] = {"format_version": FORMAT_VERSION}
+        if self.format_version == 1 and self.agent in FORMAT_1:
+            settings = todays_settings(self.agent, self.settings)
+            # Their weights depended on settings alone, and today's agent may name more of those.
+            changes |= {"agent": todays_name(self.agent), "settings": settings, "fit": settings}
+        return self.model_copy(update=changes)
 
     def agent_in(self, folder: Path) -> str:
         """The agent that these weights are for.
@@ -95,12 +106,22 @@ def _checksum(arrays: Arrays) -> str:
 
 
 def read_card(folder: Path) -> Card:
-    """The card of a training folder's weights."""
-    return read_checkpoint(folder / WEIGHTS, with_arrays=False)[1]
+    """The card of a training folder's weights, in today's terms."""
+    return stored_card(folder).as_today()
 
 
-def read_checkpoint(file: Path, with_arrays: bool = True) -> tuple[Arrays, Card]:
-    """The arrays and the card in a file. Nothing in it is executed."""
+def stored_card(folder: Path) -> Card:
+    """The card of a training folder's weights, in the format in which it was written."""
+    return _read(folder / WEIGHTS, with_arrays=False)[1]
+
+
+def read_checkpoint(file: Path) -> tuple[Arrays, Card]:
+    """The arrays in a file, and its card in today's terms. Nothing in it is executed."""
+    arrays, card = _read(file, with_arrays=True)
+    return arrays, card.as_today()
+
+
+def _read(file: Path, with_arrays: bool) -> tuple[Arrays, Card]:
     if not file.is_file():
         raise CosimError(f"{file.parent} holds no {file.name}, so it is not a folder from `cosim train`.")
     try:

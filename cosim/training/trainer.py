@@ -30,7 +30,8 @@ from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.files import plain, with_files
 from cosim.scenario.loading import Source, load_scenario
 from cosim.scenario.schema import Scenario
-from cosim.scenario.yaml_files import dump, read_mapping, validated
+from cosim.scenario.stored import read_scenario_file
+from cosim.scenario.yaml_files import Keys, dump, validated
 from cosim.traces.run_folder import SCENARIO
 from cosim.training import checkpoints
 from cosim.training.curves import CURVES, Curves, curves_figure
@@ -204,7 +205,8 @@ class Trainer:
             checkpoints.note_trained(str(self._entry.use))
 
     def _restore(self, folder: Path) -> int:
-        stored, origins = read_mapping(folder / SCENARIO)
+        stored, origins = read_scenario_file(folder / SCENARIO)
+        self._refuse_former_name(folder, stored)
         before, now = (each.model_dump(mode="json") for each in (validated(Scenario, stored, origins), self._scenario))
         _adopt_newer_settings(before, stored, now)
         before["tables"] = now["tables"]  # training writes none
@@ -218,8 +220,18 @@ class Trainer:
         card = self._load(folder / checkpoints.TRAINING_STATE, self._learner.load_training)
         if card.traffic_seeds != self._traffic_seeds:
             raise CosimError(f"{folder} was trained with --traffic-seeds {card.traffic_seeds}.")
-        self._note_scenario(folder)
         return card.episodes
+
+    def _refuse_former_name(self, folder: Path, stored: Keys) -> None:
+        card = checkpoints.stored_card(folder) if (folder / checkpoints.WEIGHTS).exists() else None
+        if card and card.agent == self._entry.use != (today := card.as_today().agent):
+            agent = today if today in stored["agents"] else f"{self._label}={today}"
+            words = ["cosim", "train", str(folder / SCENARIO), "--agent", agent, "--out", str(folder), "--resume"]
+            words += ["--traffic-seeds", str(card.traffic_seeds)] * (card.traffic_seeds != TRAFFIC_SEEDS)
+            raise CosimError(
+                f"{folder} was trained when {card.agent} was the name of today's {today}. "
+                f"Go on with: {shlex.join(words)}"
+            )
 
     def _load(self, file: Path, load: Callable[[Arrays], None]) -> checkpoints.Card:
         arrays, card = checkpoints.read_checkpoint(file)
@@ -282,6 +294,7 @@ class Trainer:
         )
         with uninterrupted():  # the curves go first: they may run ahead of the checkpoint, but never behind
             curves.save()
+            self._note_scenario(folder)  # after a resume, its format changes together with that of the cards
             checkpoints.write_checkpoint(folder / checkpoints.WEIGHTS, weights, card)
             checkpoints.write_checkpoint(folder / checkpoints.TRAINING_STATE, state, card)
 

@@ -176,11 +176,11 @@ def made_up_results():
     return pd.DataFrame(runs)
 
 
-def experiment_of(results, **more):
+def experiment_of(results, curves=None, **more):
     data = {"scenario": "unused", "agents": dict.fromkeys(results.agent), "seeds": results.seed.nunique()}
     sweep = checked_sweep(data | {"studies": {"main": {"grid": {"load": [3, 1, 2]}}}} | more, {}, quick=False)
     manifest = Manifest(command="sweep", name="", quick=False, simulator="", sweep=sweep)
-    return Experiment(Path(), manifest, results, pd.DataFrame(columns=CURVE_COLUMNS))
+    return Experiment(Path(), manifest, results, pd.DataFrame(curves, columns=CURVE_COLUMNS))
 
 
 def claim_of(agent, relation, more):
@@ -230,13 +230,47 @@ def test_verdicts(made_up_results, agent, relation, more, verdict, measured):
         assert claim.low < claim.measured < claim.high
 
 
+def test_the_papers_claims_and_ours_are_apart_and_one_that_is_not_testable_is_still_measured(made_up_results):
+    claims = [
+        claim_of("Good", "lower", {"than": "Bad", "by": "us"}),
+        claim_of("Bad", "near", {"paper": 5, "not_testable": "The load is lost."}),
+        {"text": "It is elegant", "not_testable": "No number says so"},
+    ]
+    experiment = experiment_of(made_up_results, claims=claims)
+    assert list(experiment.claims.by) == ["us", "paper", "paper"]
+    papers, ours = tables.claims_tables(experiment)
+    assert (papers.title, ours.title) == ("The paper's 2 claims: 2 not testable", "Our 1 claim: 1 reproduced")
+    assert [(row[3], row[-1]) for row in papers.rows] == [("12 s", "The load is lost"), ("-", "No number says so")]
+
+
+@pytest.mark.parametrize(
+    ("episodes", "converged", "claim", "verdict"),
+    [
+        (1000, (700, 900), {"is": "near", "paper": 700}, "reproduced"),
+        (1000, (100, 900), {"is": "near", "paper": 700}, "not reproduced"),
+        (200, (100, 150), {"is": "near", "paper": 700}, "not testable"),
+        (20, (5, 10), {"is": "lower", "than": "Bad"}, "not testable"),
+        (200, (100, 190), {"is": "lower", "than": "Bad"}, "reproduced"),
+        (200, (170, 190), {"is": "lower", "than": "Bad"}, "not testable"),
+    ],
+)
+def test_a_training_can_be_too_short_for_a_claim_on_convergence(made_up_results, episodes, converged, claim, verdict):
+    metric, results = "convergence_episode.total_reward", made_up_results.query("agent in ('Good', 'Bad')")
+    results = results.assign(**{metric: np.where(results.agent == "Good", *converged) + results.seed / 10})
+    curves = [("main", "", agent, 0, episodes) for agent in ("Good", "Bad")]
+    claims = [{"text": "", "agent": "Good", "metric": metric} | claim]
+    (judged,) = experiment_of(results.reset_index(drop=True), curves, claims=claims).claims.itertuples()
+    assert judged.verdict == verdict
+    assert math.isfinite(judged.measured)
+
+
 def test_claims_name_their_metric_and_unit_and_are_explained_and_counted(made_up_results):
     claims = [
         claim_of("Good", "slower_growth", {"than": "Bad"}),
         claim_of("Bad", "near", {"paper": 11, "tolerance": 5}),
         claim_of("Dropper", "higher", {"than": "Good", "metric": "tasks_dropped"}),
     ]
-    table = tables.claims_table(experiment_of(made_up_results, claims=claims))
+    (table,) = tables.claims_tables(experiment_of(made_up_results, claims=claims))
     growth, near, from_zero = (dict(zip(table.header, row, strict=True)) for row in table.rows)
     assert table.title == "3 claims: 2 reproduced; 1 not reproduced"
     assert growth["Metric"] == "Mean response time (s)"

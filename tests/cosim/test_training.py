@@ -177,8 +177,8 @@ def test_a_damaged_checkpoint_is_named(trained, tmp_path):
 
 def test_a_newer_checkpoint_is_refused(trained, tmp_path):
     arrays, card = read_checkpoint(trained / "weights.safetensors")
-    assert card.format_version == 1
-    write_checkpoint(tmp_path / "weights.safetensors", arrays, card.model_copy(update={"format_version": 2}))
+    assert card.format_version == 2
+    write_checkpoint(tmp_path / "weights.safetensors", arrays, card.model_copy(update={"format_version": 3}))
     with pytest.raises(cosim.CosimError, match="newer cosim"):
         cost_s(tmp_path)
 

@@ -3,19 +3,23 @@
 import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cosim.errors import CosimError
 from cosim.experiments.analysis.intervals import Estimate, Sample, average, percent_of
 from cosim.experiments.analysis.results import Results
 from cosim.experiments.reading.grid import as_text, varied_axes
 from cosim.experiments.reading.sweep_file import Claim
-from cosim.traces.metrics import CURVE_METRICS, name_and_unit
+from cosim.traces.metrics import CURVE_METRICS, LATE_SHARE, name_and_unit
+from cosim.wording import counted
 
-COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail", "reason"]
+COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail", "reason", "by"]
 REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
 SMALLER, LARGER = "same direction, smaller", "same direction, larger"
-VERDICTS = (REPRODUCED, SMALLER, LARGER, INCONCLUSIVE, REFUTED, NOT_MEASURED)
+NOT_TESTABLE = "not testable"
+VERDICTS = (REPRODUCED, SMALLER, LARGER, INCONCLUSIVE, REFUTED, NOT_TESTABLE, NOT_MEASURED)
+FEWEST_EPISODES = 50
+"""In a shorter training, the moving mean covers under five episodes, so noise decides when a curve has converged."""
 TOLERANCE_PERCENT = {"lower": 25, "higher": 25, "near": 25, "flat": 5, "within": 5}
 _IMPROVED_BY_DROPPING = re.compile(r"response|delay(?!_slots)|makespan|stage|energy|load")
 _UNKNOWN = Estimate(math.nan, math.nan, math.nan)
@@ -49,20 +53,31 @@ class _Side(NamedTuple):
     points: list[str]
 
 
-def judge(claim: Claim, experiment: Results) -> tuple[Any, ...]:
+def judge(claim: Claim, experiment: Results) -> tuple[str | float, ...]:
     """A row of the claims table."""
-    try:
-        finding = _Trial(claim, experiment).finding()
-    except CosimError as error:
-        finding = _not_measured(str(error))
-    if math.isnan(finding.estimate.value) and finding.verdict.name != NOT_MEASURED:
-        finding = _not_measured("A run failed, or gave no value")
+    finding = _finding(claim, experiment) if claim.relation else _not_measured("")
+    if claim.not_testable:
+        finding = finding._replace(verdict=Verdict(NOT_TESTABLE, claim.not_testable.strip().removesuffix(".")))
     percent = "%" if claim.relation in ("lower", "higher") else ""
     paper = "" if claim.paper is None else as_text(claim.paper) + percent
     estimate, unit, (verdict, reason), detail = finding
     if math.isfinite(estimate.value) and math.isinf(estimate.high - estimate.low):
         reason += ". The mean that it is compared with may be 0, which leaves the percentage open"
-    return claim.text, experiment.sweep.study_of(claim), claim.metric, paper, *estimate, unit, verdict, detail, reason
+    study = experiment.sweep.study_of(claim) if claim.relation else claim.study or ""
+    return claim.text, study, claim.metric, paper, *estimate, unit, verdict, detail, reason, claim.by
+
+
+def _finding(claim: Claim, experiment: Results) -> _Finding:
+    try:
+        trial = _Trial(claim, experiment)
+        finding = trial.finding()
+    except CosimError as error:
+        return _not_measured(str(error))
+    if math.isnan(finding.estimate.value):
+        return finding if finding.verdict.name == NOT_MEASURED else _not_measured("A run failed, or gave no value")
+    if claim.metric.startswith(CURVE_METRICS) and (reason := trial.why_too_short()):
+        return finding._replace(verdict=Verdict(NOT_TESTABLE, reason))
+    return finding
 
 
 def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 0) -> Verdict:
@@ -97,7 +112,7 @@ def band_verdict(estimate: Estimate, centre: float, radius: float, unit: str) ->
 class _Trial:
     def __init__(self, claim: Claim, experiment: Results) -> None:
         self._claim, self._experiment, self._study = claim, experiment, experiment.sweep.study_of(claim)
-        self._tolerance = (claim.tolerance or TOLERANCE_PERCENT.get(claim.relation, 0)) / 100
+        self._tolerance = (claim.tolerance or TOLERANCE_PERCENT.get(str(claim.relation), 0)) / 100
         self._unit = name_and_unit(experiment.label(claim.metric))[1]
 
     def finding(self) -> _Finding:
@@ -141,6 +156,24 @@ class _Trial:
         verdict = lead_verdict((change * sign).estimate())
         return _Finding(percent_of(change, first), "%", verdict, f"from {points[0]} to {points[-1]}")
 
+    def why_too_short(self) -> str:
+        """Why the trainings are too short for this claim on their curves; empty if they are long enough."""
+        claim, curves = self._claim, self._experiment.curves
+        episodes = curves[curves["study"] == self._study].groupby("agent")["episode"].max()
+        if claim.than or claim.relation not in ("lowest", "highest", "slower_growth"):
+            episodes = episodes.filter([claim.agent, *(claim.than or ())])
+        shortest = f"A training of {counted(int(episodes.min()), 'episode')} is too short"
+        on_convergence = claim.metric.startswith("convergence_episode.")
+        if on_convergence and claim.relation == "near" and claim.paper > (1 - LATE_SHARE) * episodes.min():
+            return f"{shortest} to show a curve that stays level after episode {as_text(claim.paper)}"
+        if episodes.min() < FEWEST_EPISODES:
+            return f"{shortest} to tell convergence from noise, which takes {FEWEST_EPISODES}"
+        points = [point.name for point in self._experiment.sweep.studies[self._study].points(claim.at)]
+        shares = [self._sample(str(agent), points).estimate().value / most for agent, most in episodes.items()]
+        if on_convergence and min(shares) > 1 - LATE_SHARE:
+            return f"{shortest}: no curve had levelled off before its last fifth"
+        return ""
+
     def _sample(self, agent: str, points: list[str], metric: str | None = None) -> Sample:
         metric = metric or self._claim.metric
         return average([self._experiment.sample(self._study, point, agent, metric) for point in points])
@@ -149,7 +182,7 @@ class _Trial:
         return f"{sample.estimate().value:.4g} {self._unit}".strip()
 
     def _lead(self, own: _Side, rival: _Side, paper: float | None = None) -> _Finding:
-        sign = -1 if self._claim.relation.startswith("low") else 1
+        sign = -1 if str(self._claim.relation).startswith("low") else 1
         ours, theirs = self._sample(*own), self._sample(*rival)
         change = (ours - theirs) * sign
         lead = percent_of(change, theirs)

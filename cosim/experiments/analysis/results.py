@@ -14,6 +14,7 @@ from cosim.experiments.reading.grid import as_text
 from cosim.experiments.running.store import Manifest
 from cosim.scenario.yaml_files import did_you_mean
 from cosim.traces.metrics import RANKED_BY, TABLE, default_label, has_own_objective
+from cosim.training.format_1 import caveats_on_names
 
 NO_EVIDENCE = "Quick run: it shows that the experiment works, and is no evidence."
 RUN_COLUMNS = ["study", "point", "agent", "weights", "training_seed", "seed", "error", "cell", "training"]
@@ -58,6 +59,8 @@ class Results:
             caveats.append(f"The intervals of {fixed} are for one set of weights, so they do not cover training.")
         if "gridlock" in self.results and (jammed := int(self.results["gridlock"].sum())):
             caveats.append(f"The traffic of {jammed} runs ended in gridlock. Use fewer traffic.vehicles.")
+        if self.manifest.format_version == 1:
+            caveats += caveats_on_names(self.sweep.names_used())
         return caveats + [self.note] * self.quick
 
     @cached_property

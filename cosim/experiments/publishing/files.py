@@ -72,7 +72,8 @@ def check_metrics(experiment: Experiment) -> None:
             experiment.panels(name)
         for claim in experiment.sweep.claims if not experiment.quick else ():
             place = f'the claim "{claim.text}"'
-            experiment.column(claim.metric)
+            if claim.metric:
+                experiment.column(claim.metric)
         for metric in experiment.sweep.metrics if not experiment.quick else ():
             place = "`metrics`"
             if metric.removeprefix("metrics.") not in experiment.curves:
@@ -114,10 +115,10 @@ def _write_tables(experiment: Experiment, folder: Path) -> None:
             table = table.astype(mixed).assign(**{"note": note} if note else {})
             write_csv(iter([pa.Table.from_pandas(table, preserve_index=False)]), folder / f"{name}.csv")
     floats = [text for study in experiment.sweep.studies for text in _study_as_latex(experiment, study)]
-    if len(experiment.claims):
-        claims = tables.claims_table(experiment)
-        floats.append(latex.prose_as_latex(claims.without("Why"), note))
-        (folder / "claims.md").write_text(tables.as_markdown(claims, note), encoding="utf-8")
+    if claims := tables.claims_tables(experiment):
+        floats += [latex.prose_as_latex(table.without("Why"), note) for table in claims]
+        markdown = (note and f"{note}\n\n") + "\n".join(map(tables.as_markdown, claims))
+        (folder / "claims.md").write_text(markdown, encoding="utf-8")
     (folder / "tables.tex").write_text("\n".join(floats), encoding="utf-8")
 
 

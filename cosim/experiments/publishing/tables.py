@@ -162,8 +162,8 @@ def _doubt(rivals: list[Standing]) -> str:
     return f", but {', and '.join(doubts)}." if doubts else ", and these seeds tell it apart from every other agent."
 
 
-def claims_table(experiment: Experiment) -> Table:
-    """Each claim beside its metric, its measurement, its verdict and the reason for that."""
+def claims_tables(experiment: Experiment) -> list[Table]:
+    """The paper's claims and then ours, each beside its metric, its measurement, its verdict and the reason."""
 
     def row(claim: Any) -> list[str]:
         value, low, high = claim.measured, claim.low, claim.high
@@ -176,11 +176,18 @@ def claims_table(experiment: Experiment) -> Table:
         if not math.isfinite(value):
             measured = NOTHING if math.isnan(value) else f"{side or 'different'}, from a base of 0"
         why = claim.reason + (f" ({claim.detail})" if claim.detail else "")
-        label = experiment.label(claim.metric)
+        label = experiment.label(claim.metric) or NOTHING
         return [claim.claim, label, claim.paper, measured, _span(low, high, unit, sign) or NOTHING, claim.verdict, why]
 
     header = ["Claim", "Metric", "Paper", "Measured", "95% interval", "Verdict", "Why"]
-    return Table(claims_count(experiment.claims), header, list(map(row, experiment.claims.itertuples())))
+    claims = experiment.claims
+    owners = {"paper": "The paper's " * any(claims["by"] == "us"), "us": "Our "}
+    found = []
+    for by, owner in owners.items():
+        if len(own := claims[claims["by"] == by]):
+            table = Table(owner + claims_count(own), header, list(map(row, own.itertuples())))
+            found.append(table.without("Paper") if by == "us" and not any(own["paper"]) else table)
+    return found
 
 
 def claims_count(claims: pd.DataFrame) -> str:
@@ -191,14 +198,14 @@ def claims_count(claims: pd.DataFrame) -> str:
     )
 
 
-def as_markdown(table: Table, note: str) -> str:
-    """A pipe table, under `note` and its title."""
+def as_markdown(table: Table) -> str:
+    """A pipe table under its title."""
 
     def line(cells: list[str]) -> str:
         return "| " + " | ".join(re.sub(r"([\\|<*`\[$])", r"\\\1", cell).replace("\n", " ") for cell in cells) + " |\n"
 
     lines = map(line, [table.header, ["---"] * len(table.header), *table.rows])
-    return (note and f"{note}\n\n") + f"{table.title}.\n\n" + "".join(lines)
+    return f"{table.title}.\n\n" + "".join(lines)
 
 
 def _best(ranks: dict[str, int], metric: str) -> list[str]:

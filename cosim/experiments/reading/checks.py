@@ -82,7 +82,8 @@ def _check_names(sweep: Sweep, origins: Origins) -> None:
             if key.startswith(f"agents.{label}."):
                 fail(("studies", name), f"the grid sets `{key}`, but {label} is not among this study's agents.")
     parts: dict[tuple[str, str | int], FigureSpec | Claim] = {("figures", n): f for n, f in sweep.figures.items()}
-    for place, part in (parts | {("claims", index): claim for index, claim in enumerate(sweep.claims)}).items():
+    parts |= {("claims", index): claim for index, claim in enumerate(sweep.claims) if claim.relation}
+    for place, part in parts.items():
         if part.study is None and len(sweep.studies) > 1:
             fail(place, f"say which `study`: {', '.join(sweep.studies)}.")
         name = sweep.study_of(part)

@@ -7,13 +7,11 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
+from cosim.scenario.yaml_files import Keys as Keys
 from cosim.scenario.yaml_files import dump
 from cosim_network.settings import Settings
 
 MAX_POINTS = 10_000
-
-Keys = dict[str, Any]
-"""Dotted keys of a scenario, with their values."""
 
 
 def as_text(value: Any) -> str:

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from cosim.experiments.reading.grid import MAX_POINTS, Axis, GridPoint, Keys, distinct, points_of
+from cosim.experiments.reading.grid import MAX_POINTS, Axis, GridPoint, distinct, points_of
 from cosim.scenario.schema import MAX_SEED
+from cosim.scenario.yaml_files import Keys
 from cosim_network.settings import Settings
 
 MAX_SEEDS = 10_000
@@ -134,10 +135,14 @@ class Claim(_Section):
     """A statement that the results can bear out or refute."""
 
     text: str
+    by: Literal["paper", "us"] = "paper"
+    """Who makes it. The paper's claims and ours are counted and shown apart."""
+    not_testable: str | None = Field(None, min_length=1)
+    """Why this sweep cannot test it. It is then still measured, if it says how."""
     study: str | None = None
-    metric: str
-    agent: str
-    relation: Relation = Field(alias="is")
+    metric: str = ""
+    agent: str = ""
+    relation: Relation | None = Field(None, alias="is")
     than: Names | None = None
     at: dict[str, Any] = {}
     paper: Any = None
@@ -147,6 +152,12 @@ class Claim(_Section):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         relation, is_number = self.relation, type(self.paper) in (int, float)
+        measuring = {"metric": self.metric, "agent": self.agent, "is": relation}
+        missing = [key for key, value in measuring.items() if not value]
+        if missing and not self.not_testable:
+            raise ValueError(f"a claim needs `{missing[0]}`, or else the reason why it is `not_testable`")
+        if 0 < len(missing) < len(measuring):
+            raise ValueError(f"to be measured, this claim also needs `{missing[0]}`")
         if relation in ("lower", "higher", "within") and len(self.than or ()) != 1:
             raise ValueError(f"`is: {relation}` needs one agent in `than`")
         if relation in ("lowest_at", "highest_at", "near") and self.paper is None:
@@ -178,6 +189,11 @@ class Sweep(_Section):
     def written(self) -> Keys:
         """What the file said, with its short forms spelt out."""
         return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    def names_used(self) -> list[str]:
+        """What each compared agent and each companion is: a shipped name, a folder or a class."""
+        uses = [each.use or label for label, agent in self.agents.items() for each in (agent, *agent.companions)]
+        return list(dict.fromkeys(use.rpartition("=")[2] for use in uses))
 
     def agents_in(self, study: str) -> list[str]:
         """The labels that a study compares."""

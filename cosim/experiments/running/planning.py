@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cosim.envs.episodes import TRAFFIC_SEEDS
 from cosim.errors import CosimError
-from cosim.experiments.reading.grid import GridPoint, Keys
+from cosim.experiments.reading.grid import GridPoint
 from cosim.experiments.reading.sweep_file import Member, Sweep, Training
 from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.jobs import Failure, Job, TrainingOrder
@@ -21,7 +21,7 @@ from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, Draft, draft_scenario, scenario_name
 from cosim.scenario.schema import Scenario
-from cosim.scenario.yaml_files import Place, did_you_mean, dump
+from cosim.scenario.yaml_files import Keys, Place, did_you_mean, dump
 from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash

@@ -15,7 +15,8 @@ from cosim.training.checkpoints import WEIGHTS, read_card
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""In format 1, a paper's name stood for its method with our additions, and a claim did not say whose it was."""
 MANIFEST = "experiment.json"
 
 
