@@ -44,6 +44,8 @@ class Population:
         """The devices on the map in this frame."""
 
         def read(name: str) -> Column:
+            if not len(frame.device):
+                return self._field[name]
             moving = frame.device + np.int32(self.first_moving) if name == "device" else getattr(frame, name)
             return np.concatenate([self._field[name], moving]) if len(self._field[name]) else moving
 

@@ -1,7 +1,8 @@
 """Each step's totals and reward, and the run's figures that follow from them."""
 
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,8 @@ class Scorer:
         self._metrics = {name: functions.load(reference) for name, reference in scenario.metrics.items()}
         self._step_s = scenario.step_s
         self._debts = no_debts(scenario.step_s, scenario.steps)
-        self._sums: Any = Counter()
-        self._extra_sums: Any = Counter()
+        self._sums: Any = defaultdict(int)
+        self._extra_sums: Any = defaultdict(int)
         self._metric_steps: Counter[str] = Counter()
         self._slot_sums: Any = Counter()
         self._delay_weight = scenario.slots.delay_weight if scenario.slots else 0.0
@@ -91,21 +92,20 @@ class Scorer:
         else:
             del totals["cache_hit_rate"]
         totals.update(extra)
-        self._extra_sums.update(extra)
+        _add(self._extra_sums, extra)
         if result.slots:
             counts = summed(result.slots.counts)
             totals.update(slot_figures(counts, self._delay_weight))
-            self._slot_sums.update(counts)
-        sums.update({name: totals[name] for name in _SUMMED})
-        sums.update(
-            steps=1,
-            age_area=own["age_area"],
-            aged_s=own["aged_s"],
-            devices=vehicles + pedestrians + fields,
-            speed_mps=speed_sum_mps,
-            edge_hz=float(servers.cpu_hz @ servers.cores),
-            device_hz=float(result.access.cpu_hz * result.access.cores @ about),
-        )
+            _add(self._slot_sums, counts)
+        for name in _SUMMED:
+            sums[name] += totals[name]
+        sums["steps"] += 1
+        sums["age_area"] += own["age_area"]
+        sums["aged_s"] += own["aged_s"]
+        sums["devices"] += vehicles + pedestrians + fields
+        sums["speed_mps"] += speed_sum_mps
+        sums["edge_hz"] += float(servers.cpu_hz @ servers.cores)
+        sums["device_hz"] += float(result.access.cpu_hz * result.access.cores @ about)
         self._server_busy = self._server_busy + servers.cpu_use
         self._recent.append((speed_sum_mps, vehicles))
         if result.step == 0 and (taken := self._metrics.keys() & {*totals, "reward"}):
@@ -171,6 +171,11 @@ _SUMMED = (
     "vehicles", "pedestrians", "teleports", "covered_devices", "handovers", "tasks_created", "offered_cycles",
     "offered_bits", "mean_load", "load_imbalance", "server_moves", "moving_cost", "idle_energy_j", "batteries_emptied",
 )  # fmt: skip
+
+
+def _add(sums: dict[str, float], values: Mapping[str, float]) -> None:
+    for name, value in values.items():
+        sums[name] += value
 
 
 def _number(who: str, value: Any) -> float:

@@ -26,7 +26,7 @@ from cosim.workload.streams import TaskStream
 from cosim_network.actions import Placement
 from cosim_network.kernel.building import nanoseconds
 from cosim_network.kernel.state import Outcome
-from cosim_network.memory import Rows
+from cosim_network.memory import Rows, joined
 from cosim_network.network import Network
 from cosim_network.observations import Point, StepResult
 from cosim_network.outages import Outages
@@ -111,7 +111,8 @@ class Simulation:
         for label in team.at("placement"):
             yield from team.ask(label, network.observe("placement", self._recent(earlier)), self._place)
         network.advance(-math.inf, deciding=False)
-        began = network.observe("slots", NO_TASKS)
+        began = network.instant()
+        began_s, devices, access = network.state.now_s, began.devices(), began.access()
         for label in team.at("flight"):
             yield from team.ask(label, network.observe("flight", self._recent(earlier)), network.fly)
         for label in team.at("caching"):
@@ -139,23 +140,23 @@ class Simulation:
         outcomes, events = network.kernel.harvest()
         self._created = [concatenate(self._created)]
         rows = np.full(len(self.population.names) + 1, -1, np.int32)  # the last is for tasks without a device
-        rows[began.devices.device] = np.arange(began.devices.rows)
+        rows[devices.device] = np.arange(devices.rows)
         self._created[0].records["device_row"] = rows[self._created[0].records["device"]]
         result = StepResult(
             step=self.step,
-            time_s=began.time_s,
+            time_s=began_s,
             last=last,
             created=self._created[0],
             outcomes=outcomes,
-            devices=began.devices,
-            access=began.access,
+            devices=devices,
+            access=access,
             servers=servers,
             uavs=uavs,
             events=events,
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},
-            moment=began.moment,
+            moment=began,
             slots=slot_result,
         )
         self.step, self.finished = self.step + 1, last
@@ -222,7 +223,7 @@ class Simulation:
             network.set_outages(self._outages.down_at(now_ns))
         if step:
             delivered = self.slots.tasks(step) if self.slots else NO_TASKS
-            self._stream.begin_step(step, network.observe("placement", NO_TASKS).devices, delivered)
+            self._stream.begin_step(step, network.instant().devices(), delivered)
         self._until_ns = int(min((self.step + 1) * self._step_ns, self._frames * self._frame_ns, self._outages.next_ns))
         self._created.append(self._stream.until(network.state.start_s, self._until_ns, network.watch.frame[0]))
         if self._popularity:
@@ -242,10 +243,10 @@ class Simulation:
 
     def _recent(self, earlier: list[Tasks]) -> Tasks:
         """The tasks that devices on the map have created since the last step began, up to this instant."""
-        state, tasks = self.network.state, concatenate([*earlier, *self._created])
-        tasks = tasks.replace(device_row=state.devices["row"][tasks.device])
-        new = (tasks.created_s > self._time_s(self._now_ns - self._step_ns)) & (tasks.created_s <= state.now_s)
-        return tasks.take(new & (tasks.device_row >= 0) & (tasks.site < 0))
+        state, tasks = self.network.state, joined([each.records for each in (*earlier, *self._created)])
+        tasks["device_row"] = rows = state.devices["row"][tasks["device"]]
+        new = (tasks["created_s"] > self._time_s(self._now_ns - self._step_ns)) & (tasks["created_s"] <= state.now_s)
+        return Tasks(tasks).take(new & (rows >= 0) & (tasks["site"] < 0))
 
     def _place(self, action: Placement | ArrayLike) -> None:
         self._moving_cost = self.network.place(action.site if isinstance(action, Placement) else action)

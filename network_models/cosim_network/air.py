@@ -106,5 +106,7 @@ class Air:
 
 def itself_first(neighbours: IntGrid) -> IntGrid:
     """Rows of each point's nearest points, in which another one on the same spot may have come before it."""
+    if (neighbours[:, 0] == np.arange(len(neighbours))).all():
+        return neighbours
     others = np.take_along_axis(neighbours, other_columns(neighbours), 1)
     return np.column_stack([np.arange(len(neighbours)), others]).astype(np.int32)

@@ -91,7 +91,7 @@ def allocating(function: Function) -> Function:
 
 def address_of(function: Callable[..., int], *arguments: object) -> int:
     """What `call` needs to run an `entry` on arguments like these. The entry must return an integer."""
-    return _address(function, tuple(map(typeof, arguments)))
+    return _address(function, tuple(getattr(each, "_numba_type_", None) or typeof(each) for each in arguments))
 
 
 @cache

@@ -6,6 +6,7 @@ gets it as a single address, which makes a call five times cheaper than with a t
 
 import inspect
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
 
 import numpy as np
@@ -98,12 +99,17 @@ def empty_rows(kind: type[Row], count: int) -> "Rows[Row]":
 
 def as_bytes(rows: NDArray[Any]) -> NDArray[np.void]:
     """Records without their fields. NumPy copies these ten times as fast."""
-    return rows.view(f"V{rows.itemsize}")
+    return rows.view(_opaque(rows.itemsize))
+
+
+@cache
+def _opaque(size: int) -> np.dtype[np.void]:
+    return np.dtype(f"V{size}")
 
 
 def joined(parts: "Sequence[Rows[Row]]") -> "Rows[Row]":
     """A new array of these records, one part after another."""
-    return np.concatenate([as_bytes(part) for part in parts]).view(parts[0].dtype)  # type: ignore[return-value]
+    return np.frombuffer(bytearray().join(map(np.ascontiguousarray, parts)), parts[0].dtype)  # type: ignore
 
 
 def grown(rows: Row, needed: int) -> Row:

@@ -29,7 +29,7 @@ from cosim_network.kernel.state import (
 from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
 from cosim_network.observations import Devices, Observation, Point, System
 from cosim_network.radio.building import RadioPlan
-from cosim_network.radio.nearest import nearest_points
+from cosim_network.radio.nearest import empty_grid, fill, search_all
 from cosim_network.randomness import key_of
 from cosim_network.routing import routes
 from cosim_network.uavs import CHARGING, FLYING
@@ -63,19 +63,26 @@ class Network:
         self.kernel = Kernel(system, radio.radio(seed), radio.sidelink(system.bounds_m), self.watch.remembered_updates)
         self.state = self.kernel.state
         self.state.migration_key, self.state.harvest_key = key_of(seed, "migration"), key_of(seed, "harvest")
+        self._splits = system.radio.sharing == "split" or SPLIT in self.state.nodes["sharing"][: system.servers]
         self.watch.attach(self.state)
         self._air = Air(system.uavs, system, self.kernel) if system.uavs else None
         sites = spread(system.site_xy_m[: self._rsus], system.ground_servers)
         self.kernel.set_server_speeds(site_cpu_hz[sites])
         sites = np.append(sites, np.arange(self.state.first_uav, len(system.site_xy_m), dtype=np.int32))
+        corners_m = system.site_xy_m.min(axis=0), system.site_xy_m.max(axis=0)
+        self._server_grid = empty_grid(*corners_m, system.servers, system.candidates)
         self._route()
         self._stand(sites)
 
-    def observe(self, point: Point, tasks: Tasks) -> Observation:
-        """What an agent sees now. Each column is worked out when it is first read, or else when time moves on."""
+    def instant(self) -> Instant:
+        """The present, for as long as the caller keeps it."""
         instant = Instant(self.watch)
         self._lent.append(weakref.ref(instant))
-        observation = instant.observation(point, tasks)
+        return instant
+
+    def observe(self, point: Point, tasks: Tasks) -> Observation:
+        """What an agent sees now. Each column is worked out when it is first read, or else when time moves on."""
+        observation = self.instant().observation(point, tasks)
         if point == "placement" and self._air:  # the UAVs' servers are not for it to place
             ground = self.system.ground_servers
             on_rsus = self.system._replace(servers=ground, uavs=None)
@@ -184,7 +191,7 @@ class Network:
 
     def begin_step(self) -> None:
         """Once the decisions at a step's start are taken."""
-        if self.system.radio.sharing == "split" or (self.state.nodes["sharing"][: self.state.cloud] == SPLIT).any():
+        if self._splits:
             self._settle_observations()
             changes.divide_anew(self.state)
 
@@ -244,7 +251,9 @@ class Network:
         state.hop_count = air.anchor(site_up, self._ground_hops) if air else self._ground_hops
         state.hop_count.flags.writeable = False
         if air or server_site is not self.watch.server_site:
-            state.cell_servers = nearest_points(site_xy_m[server_site], site_xy_m, system.candidates)
+            numbers = np.arange(system.servers, dtype=np.int32)
+            fill(self._server_grid, numbers, site_xy_m[server_site, 0], site_xy_m[server_site, 1], system.servers)
+            state.cell_servers = search_all(self._server_grid, site_xy_m)
             state.cell_servers[server_site] = itself_first(state.cell_servers[server_site])
         self._count_idle_servers()
         servers, down = state.nodes[: system.servers], ~site_up[server_site]
@@ -252,7 +261,7 @@ class Network:
         servers["site"], servers["down"], servers["closed"] = server_site, down, down | leaving
         for server in np.flatnonzero(down).tolist():
             changes.fail_server(state, server)
-        site_on = site_up & np.isin(np.arange(len(site_up)), server_site) if state.direct_access else site_up
+        site_on = site_up & (np.bincount(server_site, minlength=len(site_up)) > 0) if state.direct_access else site_up
         state.radio.search_again |= not np.array_equal(site_on, state.radio.site_on)
         state.radio.site_on, state.links_changed = site_on, True
         self.watch.stand(server_site, site_up)

@@ -38,7 +38,8 @@ class Tally:
     """Sums over all outcomes so far. Times are those of tasks that finished, in time or late."""
 
     def __init__(self) -> None:
-        self._total = np.zeros(1, SUMS)
+        self._total, self._step = np.zeros(1, SUMS), np.zeros(1, SUMS)
+        self._flat_total, self._flat_step = self._total.view(np.float64), self._step.view(np.float64)
         self._histogram = np.zeros(_BINS, np.int64)
 
     @property
@@ -48,11 +49,11 @@ class Tally:
 
     def add(self, outcomes: Rows[Outcome]) -> dict[str, float]:
         """Count these outcomes, and return their own totals."""
-        sums = np.zeros(1, SUMS)
-        _add(outcomes, sums, self._histogram)
-        self._total.view(np.float64)[:] += sums.view(np.float64)
-        step = sums[0]
-        done, late, dropped, unfinished = map(int, step["status"].tolist())
+        self._flat_step.fill(0)
+        _add(outcomes, self._step, self._histogram)
+        self._flat_total += self._flat_step
+        step = dict(zip(SUMS.names or (), self._step.item(), strict=True))
+        done, late, dropped, unfinished = map(int, self._step["status"][0].tolist())
         return {
             "tasks_done": done,
             "tasks_late": late,

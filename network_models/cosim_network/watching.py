@@ -53,11 +53,10 @@ class Watch:
         """Note where the servers are, and which sites work."""
         self.server_site, self.site_up, self._uses = server_site, site_up, (-1, {}, np.empty(0))
         nodes, neighbours = self.state.nodes[: len(server_site)], self.state.cell_servers[server_site]
-        self._cores = np.where(nodes["cores"] < MANY, nodes["cores"], 1)
         self._standing = {
             "site": server_site,
             "cpu_hz": nodes["rate"],
-            "cores": self._cores,
+            "cores": np.where(nodes["cores"] < MANY, nodes["cores"], 1),
             "up": site_up[server_site],
             "neighbours": neighbours,
         }
@@ -123,23 +122,11 @@ class Watch:
 
     def _use(self, before: Rows[Gauge], after: Rows[Gauge], span_s: float) -> tuple[Columns, Column]:
         """The servers' columns that are means between two readings, and the use of each cell's band."""
-        sums = [(each.view(float).reshape(len(each), -1)[:, :4]).T for each in (after, before)]
-        served, offered, waiting, held = (sums[0] - sums[1]) / span_s
-        sites, nodes, bandwidth_use = (
-            self._sites,
-            self.state.nodes[: self.system.servers],
-            served[: self._sites].clip(0, 1),
-        )
-        use = np.empty((4, len(nodes)))
-        use[0] = served[sites:] / (nodes["rate"] * self._cores)
-        use[1] = waiting[sites:] / np.where(nodes["buffer_tasks"], nodes["buffer_tasks"], np.inf)
-        use[2], use[3] = held[sites:] / nodes["memory_bits"], bandwidth_use[self.server_site]
-        use = use.clip(0, 1)
-        columns = dict(zip(("cpu_use", "queue_use", "memory_use", "bandwidth_use"), use, strict=True))
-        return columns | {
-            "load": self._weights @ use,
-            "arrived_cycles": offered[sites:] * self.system.step_s,
-        }, bandwidth_use
+        use, bandwidth_use = np.empty((len(survey.USES) + 1, self.system.servers)), np.empty(self._sites)
+        survey.fill_uses(self.state, before, after, span_s, use, bandwidth_use)
+        columns = {name: use[row] for row, name in enumerate(survey.USES)}
+        columns["load"], columns["arrived_cycles"] = self._weights @ use[:-1], use[-1] * self.system.step_s
+        return columns, bandwidth_use
 
 
 class Instant:
@@ -147,13 +134,22 @@ class Instant:
 
     def __init__(self, watch: Watch) -> None:
         self._watch, self._frame, self._now_s, self._current = watch, watch.frame, watch.state.now_s, True
-        self._uavs = watch.uavs, watch.uavs_s
+        self._uavs, self._linked, self._observed = (watch.uavs, watch.uavs_s), False, False
+
+    def devices(self) -> Devices:
+        """Where the devices are, which needs no settling."""
+        return Devices(self._device)
+
+    def access(self) -> Access:
+        """What the devices can reach."""
+        self._linked = True
+        return Access(self._access)
 
     def observation(self, point: Point, tasks: Tasks) -> Observation:
         """The tables over these columns."""
-        state, self._linked, self._tasks = self._watch.state, point != "placement", tasks.records
-        access = Access(self._access if self._linked else no_rows)
-        tables = Devices(self._device), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
+        state, self._observed, self._tasks = self._watch.state, True, tasks.records
+        access = Access(no_rows) if point == "placement" else self.access()
+        tables = self.devices(), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
         self._demand = self._watch.take_demand() if point == "caching" else None
         cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
         return Observation(
@@ -172,13 +168,10 @@ class Instant:
 
     def settle(self) -> None:
         """Read all that is about to change, because someone still holds the observation."""
-        _ = (
-            self._loads,
-            self._free_channels,
-            self._watch.system.sidelink and self._peers,
-            self._linked and (self._reach, self._queues),
-            self._demand is not None and self._held,
-        )
+        _: object = self._linked and (self._reach, self._queues)
+        if self._observed:
+            _ = self._loads, self._free_channels, self._watch.system.sidelink and self._peers
+            _ = self._demand is not None and self._held
         self._current = False
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.batteries import level_j
 from cosim_network.kernel.cpus import own_node, running_energy_j
-from cosim_network.kernel.state import State
+from cosim_network.kernel.state import MANY, Gauge, State
 from cosim_network.kernel.stations import backlog
 from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
 from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints, Rows
@@ -23,6 +23,7 @@ _REACH_FLOATS = ("rate_bps", "downlink_bps", "time_in_cell_s", "cloud_rate_bps",
 _REACH_INTS = ("site", "cell", "cloud_site", "cores")
 _CANDIDATE_INTS = ("candidates", "candidate_site", "candidate_hops", "mask")
 QUEUES = ("backlog_cycles", "upload_backlog_bits", "battery_j", "age_s", "service", "state_server")
+USES = ("cpu_use", "queue_use", "memory_use", "bandwidth_use")
 PEER_COLUMNS = ("target", "device", "rate_bps", "contact_s", "cpu_hz", "backlog_cycles")
 
 
@@ -183,6 +184,28 @@ def fill_queues(state: State, queues: FloatGrid) -> None:
         if len(state.services.users):
             user = state.services.users[device]
             queues[4, row], queues[5, row] = user.service, NONE if user.state_of == NONE else user.server
+
+
+@entry
+def fill_uses(
+    state: State, before: Rows[Gauge], after: Rows[Gauge], span_s: float, servers: FloatGrid, cells: Floats
+) -> None:
+    """The means between two readings: a row of the `servers` for each of `USES` and one of the cycles offered a
+    second, and the use of the `cells`' bands."""
+    for site in range(len(cells)):
+        cells[site] = _share((after[site].served - before[site].served) / span_s)
+    for server in range(state.cloud):
+        node, old, new = state.nodes[server], before[len(cells) + server], after[len(cells) + server]
+        full_hz = node.rate * (node.cores if node.cores < MANY else 1)
+        servers[0, server] = _share((new.served - old.served) / span_s / full_hz)
+        servers[1, server] = _share((new.waiting_area - old.waiting_area) / span_s / (node.buffer_tasks or math.inf))
+        servers[2, server] = _share((new.memory_area - old.memory_area) / span_s / node.memory_bits)
+        servers[3, server], servers[4, server] = cells[node.site], (new.offered - old.offered) / span_s
+
+
+@inner
+def _share(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
 
 
 @entry

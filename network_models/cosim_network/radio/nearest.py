@@ -105,8 +105,13 @@ def search(grid: Grid, on: Flags, x_m: float, y_m: float, within_m: float) -> No
 
 def nearest_points(xy_m: FloatGrid, places_m: FloatGrid, wanted: int) -> IntGrid:
     """For each of the places, the rows of `xy_m` that are nearest to it, and then NONE."""
-    found = np.empty((len(places_m), wanted), np.int32)
-    _search_all(grid_of(xy_m, np.arange(len(xy_m)), wanted), np.ones(len(xy_m), bool), np.array(places_m), found)
+    return search_all(grid_of(xy_m, np.arange(len(xy_m)), wanted), places_m)
+
+
+def search_all(grid: Grid, places_m: FloatGrid) -> IntGrid:
+    """`search` from each of the places, in a grid whose points are numbered from 0 and all on."""
+    found = np.empty((len(places_m), len(grid.nearest)), np.int32)
+    _search_all(grid, np.ones(len(grid.point), bool), np.array(places_m), found)
     return found
 
 

@@ -124,12 +124,10 @@ class Arrivals:
         """The applications of each type with `per_step`. All such types share one round of turns."""
         turn = sum(step // len(each) * sum(each) + sum(each[: step % len(each)]) for *_, each in self.counted)
         for index, runs_on, counts in self.counted:
-            rows = np.flatnonzero(runs_on[role])
-            count = counts[step % len(counts)] if len(rows) else 0
+            if not (count := counts[step % len(counts)]) or not len(rows := np.flatnonzero(runs_on[role])):
+                continue
             keys = generator(key, "per step", index, step).integers(2**64, size=count, dtype=np.uint64)
-            yield rows_of(
-                _Application, count, key=keys, row=rows[(turn + np.arange(count)) % max(len(rows), 1)], type=index
-            )
+            yield rows_of(_Application, count, key=keys, row=rows[(turn + np.arange(count)) % len(rows)], type=index)
             turn += count
 
 
