@@ -138,7 +138,7 @@ class Dispatcher:
         """Whether each task waits, and its priority for a channel, which is NaN where none was given."""
 
         def checked(rows: int, action: Admission | ArrayLike) -> tuple[Floats, Floats | float]:
-            wait, priority = action if isinstance(action, Admission) else Admission(action)
+            wait, priority, _ = action if isinstance(action, Admission) else Admission(action)
             priority = np.nan if priority is None else column("priority", priority, (rows,))
             return column("wait", wait, (rows,), whole=True), priority
 

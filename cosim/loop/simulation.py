@@ -30,6 +30,7 @@ from cosim_network.memory import Rows, joined
 from cosim_network.network import Network
 from cosim_network.observations import Point, StepResult
 from cosim_network.outages import Outages
+from cosim_network.outcomes import Events, Outcomes
 from cosim_network.randomness import key_of
 from cosim_network.services import Popularity
 from cosim_network.uavs import Uavs
@@ -147,12 +148,12 @@ class Simulation:
             time_s=began_s,
             last=last,
             created=self._created[0],
-            outcomes=outcomes,
+            outcomes=outcomes.view(Outcomes),
             devices=devices,
             access=access,
             servers=servers,
             uavs=uavs,
-            events=events,
+            events=events.view(Events),
             moving_cost=self._moving_cost,
             system=self.world.system,
             totals={},

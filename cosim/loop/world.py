@@ -83,6 +83,7 @@ class World:
             slots=scenario.slots,
             uavs=scenario.uavs,
             services=scenario.services,
+            most_field_devices=int(np.bincount(self.field_site).max(initial=0)),
         )
 
     def _plan_radio(self) -> RadioPlan:

@@ -1,118 +1,160 @@
 """What an agent answers at each decision point, and the checks that it makes sense."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim_network.compiling import entry
-from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
+from cosim_network.explaining import explained
+from cosim_network.kernel import state as kernel
+from cosim_network.kernel.state import Batch, State
 from cosim_network.memory import Floats
+from cosim_network.tables import Column
 
-__all__ = [
-    "CLOUD",
-    "LOCAL",
-    "ActionError",
-    "Admission",
-    "Caching",
-    "Flight",
-    "Following",
-    "Migration",
-    "Offloading",
-    "Placement",
-]
+LOCAL: Final = kernel.LOCAL
+"""The target that runs a task on its own device. It is -1."""
+CLOUD: Final = kernel.CLOUD
+"""The target that sends a task to the cloud. It is -2."""
 
 
 class ActionError(ValueError):
     """An action that cannot be carried out."""
 
 
+@explained
 class Offloading(NamedTuple):
-    """An entry per task, or one value for all. A bare array stands for `Offloading(target)`."""
+    """Where tasks run, and how: the action at the `offloading` point.
+
+    Each part is an array with an entry for each of `observation.tasks`, or one value for all. A part that is left out
+    stays as the scenario has it. If you only choose targets, you may return them in place of an `Offloading`.
+
+    No number in any action may be NaN or beyond 1e18 in size, and timeouts, powers, weights and speeds must be at least
+    1e-18. If a part cannot act in the scenario, as a `cpu_weight` cannot in a FIFO queue, the run warns you once.
+
+    Example:
+        ```python
+        return cosim.Offloading(cosim.CLOUD, share=0.5, power_w=0.1)
+        ```
+    """
 
     target: ArrayLike
-    """`LOCAL`, `CLOUD`, the number of any edge server, or one of `observation.peers.target`."""
+    """Where the task runs: `LOCAL`, `CLOUD`, the number of any edge server, or one of `observation.peers.target`."""
     group: ArrayLike | None = None
-    """Tasks with one group number (0 or more), type and server are dispatched together; -1 stays alone."""
+    """Tasks that share a group number, a type and a server are dispatched together. A task with -1 stays alone."""
     priority: ArrayLike | None = None
-    """Smaller goes first in the CPU's queue, whatever its discipline."""
+    """Its place in the CPU's queue, whatever the discipline. The smallest goes first."""
     urgency: ArrayLike | None = None
-    """With a priority: urgency / (time to the deadline + 0.01 s) is taken off it."""
+    """Moves a task that has a priority forward as its deadline nears.
+
+    The queue is ordered by priority - urgency / (time to the deadline + 0.01 s). Past the deadline, urgency counts for
+    nothing.
+    """
     timeout_s: ArrayLike | None = None
-    """Drop the task if it has not started after this long."""
+    """The task is dropped if it has not started after this long."""
     power_w: ArrayLike | None = None
-    """Transmit power for its upload, up to `radio.max_device_power_w`."""
+    """The transmit power of its upload, up to `radio.max_device_power_w`."""
     bandwidth_weight: ArrayLike | None = None
-    """Its weight in a shared or split band."""
+    """Its weight against other uploads, where `radio.sharing` is `shared` or `split`."""
     cpu_weight: ArrayLike | None = None
-    """Its weight on a CPU under processor sharing or equal split."""
+    """Its weight against other tasks, on a CPU whose discipline is `processor_sharing` or `equal_split`."""
     share: ArrayLike | None = None
     """The part, from 0 to 1, that goes to the target. The rest runs on the device at the same time."""
     cpu_hz: ArrayLike | None = None
-    """The speed at which its own device runs it, or its part there. It is kept within that CPU's range."""
+    """The speed at which its own device runs it, or the part that stays there. It is kept within that CPU's range."""
     target_cpu_hz: ArrayLike | None = None
-    """The same for the part that is offloaded."""
+    """The speed at which the target runs the part that is offloaded. It is kept within that CPU's range."""
 
 
+@explained
 class Placement(NamedTuple):
-    """Where the servers stand."""
+    """Where the edge servers stand: the action at the `placement` point."""
 
     site: ArrayLike
-    """An RSU for each server, all different."""
+    """The number of an RSU for each server on the ground. No two servers may share one."""
 
 
+@explained
 class Admission(NamedTuple):
-    """Which applications are decided now. Each follows the entry of its first task."""
+    """Which applications are decided now: the action at the `admission` point.
+
+    Each part is an array with an entry for each of `observation.tasks`, or one value for all. An application follows
+    the entry of its first task.
+    """
 
     wait: ArrayLike
-    """True holds the application back until the next step, if there is one before its deadline."""
+    """True holds the application back, unless that would last past its deadline or the run's end."""
     priority: ArrayLike | None = None
-    """Under `radio.channels`, the smaller gets a channel first. None is the ageing priority."""
+    """Under `radio.channels`, the smallest gets a channel first. By default, an application gains as it ages."""
+    wait_s: ArrayLike | None = None
+    """For how long it is held back, rounded up to a tick of the decision clock.
+
+    By default it waits for the next slot, which is the run's next whole second, or the next step under slotted timing.
+    """
 
 
+@explained
 class Migration(NamedTuple):
-    """A row per server of shares over `servers.neighbours`, whose first column is the server itself."""
+    """Which shares of their tasks the servers pass on: the action at the `migration` point.
+
+    Each part has the shape of `observation.servers.neighbours`, with a row for each server. The first column is the
+    share that the server keeps. Each row is scaled to sum to 1, and a row of zeros keeps everything.
+    """
 
     arriving: ArrayLike
-    """For the tasks that reach the server in this step."""
+    """The shares for the tasks that reach the server in this step."""
     waiting: ArrayLike | None = None
-    """For those that wait in its queue now."""
+    """The shares for the tasks that wait in its queue now. By default they stay."""
 
 
+@explained
 class Flight(NamedTuple):
-    """An entry per UAV, or one value for all. A UAV that is returning or charging ignores it."""
+    """The UAVs' velocities in this step: the action at the `flight` point.
+
+    Each part is an array with an entry for each UAV, or one value for all. A UAV that is returning or charging ignores
+    it, and none flies faster than `uavs.max_speed_mps`.
+    """
 
     east_mps: ArrayLike
+    """The velocity towards the east."""
     north_mps: ArrayLike
+    """The velocity towards the north."""
 
 
+@explained
 class Caching(NamedTuple):
-    """What the servers keep in this step, and what they fetch ahead of any task."""
+    """Which services the servers keep and fetch in this step: the action at the `caching` point."""
 
     keep: Literal["lru", "lfu"] | ArrayLike = "lru"
-    """What a service is worth to a server: by its last use, by its number of uses, or by these scores, with a row per
-    service and a column per server. A service that arrives takes the place only of those that are worth less."""
+    """What a service is worth to a server. One that arrives takes the place only of those that are worth less.
+
+    "lru" goes by its last use, and "lfu" by its number of uses. An array gives your own scores, with a row for each
+    service and a column for each server.
+    """
     fetch: ArrayLike | None = None
-    """True for each service and server, if the server should fetch it now. It does if it would keep it."""
+    """True for each service and server, if the server should fetch it now. It does so if it would keep it."""
 
 
+@explained
 class Following(NamedTuple):
-    """When users' states follow them."""
+    """When users' states follow them to another server: the action at the `following` point."""
 
     max_hops: ArrayLike
-    """An entry per device, or one value for all. At a handover that leaves a state more backhaul hops away than this,
-    it moves to the device's nearest server."""
+    """A number of backhaul hops for each device, or one for all.
+
+    When a handover leaves a device further than this from its state, the state moves to the device's nearest server.
+    """
 
 
 LARGEST = 1e18
 """No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
 
-_POSITIVE = ("timeout_s", "power_w", "bandwidth_weight", "cpu_weight", "cpu_hz", "target_cpu_hz")
+_POSITIVE = ("wait_s", "timeout_s", "power_w", "bandwidth_weight", "cpu_weight", "cpu_hz", "target_cpu_hz")
 OffloadingLike = Offloading | ArrayLike
 
 
-def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = False) -> NDArray[Any]:
+def column(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool = False) -> Column:
     """One part of an action, as a new array of this shape, free of NaN."""
     array = _checked(name, values, shape, whole)[0]
     return np.full(shape, array, np.int64 if whole else np.float64)

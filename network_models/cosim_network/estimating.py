@@ -1,5 +1,7 @@
 """`cosim.estimate`: the delay and energy that tasks can expect."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,9 +19,10 @@ from cosim_network.tables import Table
 
 
 class Estimate(Table):
-    """A row per task. For all of a task's options, each column has one value per option.
+    """What `estimate` gives: a row for each task.
 
-    The options are its device, the cloud, its device's `access.candidates`, and then its `peers`.
+    Without an action, each column has a value for each of the task's options. These are its device, the cloud, its
+    device's `access.candidates`, and then its `peers`. With an action, each column has one value for each task.
     """
 
     target: Longs
@@ -27,17 +30,17 @@ class Estimate(Table):
     mask: Flags
     """Whether the option can be reached. If not, its delay and energy are infinite."""
     delay_s: Floats
-    """From now until the task has ended, including the way back."""
+    """The time from now until the task has ended, including the way back."""
     energy_j: Floats
-    """Wherever it is spent."""
+    """The energy that is spent on it anywhere."""
     device_energy_j: Floats
-    """The part that the task's own device spends."""
+    """The part of that energy which its own device spends."""
     objective: Floats
-    """The two as the scenario's `objective` weighs them, counting the delay from the task's creation, with no cap."""
+    """Delay and energy as the scenario's `objective` weighs them. The delay counts from its creation, with no cap."""
     airtime_s: Floats
-    """Its upload, with the whole band."""
+    """The time that its upload takes with the whole band."""
     run_s: Floats
-    """Its time on a core of the target."""
+    """The time that it takes on a core of the target."""
 
 
 _FIGURES = Estimate.columns[2:]
@@ -53,6 +56,9 @@ def estimate(observation: Observation, action: OffloadingLike | None = None) -> 
         action: Without one, each task is estimated at each of its options, as if it were the only new task and its
             parents had finished. With an `Offloading` or targets, each task is estimated under that action, behind
             the tasks before it and after its parents.
+
+    Returns:
+        A table with a row for each task.
     """
     state, batch = observation.moment.batch_of(observation.tasks)
     batch.alone, shape = action is None, (batch.count, 2 + observation.system.candidates + observation.system.peers)

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from cosim_network.compiling import entry
 from cosim_network.infrastructure import Several
 from cosim_network.kernel.state import Cache, Holding, Services
-from cosim_network.memory import NONE, Flags, Floats, Rows, rows_of
+from cosim_network.memory import NONE, Flags, Floats, Ints, Rows, rows_of
 from cosim_network.randomness import Key, fold, generator, uniform
 from cosim_network.settings import Settings
 from cosim_network.tables import Column, Table
@@ -20,39 +20,41 @@ MOST_HOLDINGS = 20_000_000
 
 
 class ServiceSettings(Settings):
-    """Every application needs one service. Devices and the cloud have them all, while a server holds only a few."""
+    """Every application needs one service. Devices and the cloud have them all, but a server holds only a few."""
 
     count: int = Field(100, ge=1, le=1_000_000)
     """The number of services."""
     size_bits: Range = (10e6, 50e6)
-    """A service's size: a number, or a range [a, b] from which each one's is drawn."""
+    """A service's size, as a number or a range [a, b] to draw from."""
     zipf: float = Field(0.8, ge=0, le=10)
     """The service of rank k is asked for in proportion to 1 / k^zipf."""
     drift_s: PositiveFloat | None = None
-    """Time after which the least popular service becomes the most popular, and all others move down; null is never."""
+    """The time after which the least popular service becomes the most popular. With null, the ranks never change."""
     session_s: PositiveFloat | None = 30
-    """Time for which a device keeps to one service. With null, each application draws its own."""
+    """How long a device keeps to one service. With null, each application draws its own."""
     room_bits: NonNegativeFloat | Several[NonNegativeFloat] = 600e6
-    """A server's room for services; a list is dealt out to the servers in turn. It starts with the most popular."""
+    """A server's room, which starts full of the most popular services. A list is dealt out in turn."""
     cold_start_s: NonNegativeFloat = 0.2
-    """Time from a service's arrival at a server until it can run tasks."""
+    """How long a service takes to start after it arrives."""
     stateful_share: float = Field(0, ge=0, le=1)
-    """The share of the services that hold a user's state. All of a session's edge tasks then run where that is."""
+    """The share of services that hold a user's state. A session's edge tasks then run where that state is."""
     state_bits: NonNegativeFloat = 20e6
     """The size of a user's state."""
     state_pause_s: NonNegativeFloat = 0.2
-    """Time from a state's arrival at a new server until its tasks can run there."""
+    """How long tasks pause after their state arrives at a new server."""
 
 
 class ServiceTable(Table):
-    """A row per service. `held` and `demand` have a column per server."""
+    """A row for each service. `held` and `demand` have a column for each server."""
 
     size_bits: Floats
+    """The room that it takes on a server."""
     stateful: Flags
-    held: Column
+    """Whether it holds a state for each user."""
+    held: Flags
     """Whether the server has it, or is fetching it to keep."""
-    demand: Column
-    """The tasks for it since the last step began, of the devices whose nearest server that is, wherever they ran."""
+    demand: Ints
+    """How many tasks have needed it since the last step began. Each counts for its device's nearest server."""
 
 
 @cache

@@ -90,7 +90,7 @@ class UavSettings(Settings):
 
 
 class Uavs(Table):
-    """A row per UAV."""
+    """A row for each UAV."""
 
     site: Ints
     """Its number among the sites, where the UAVs come last."""
@@ -99,14 +99,19 @@ class Uavs(Table):
     state: NDArray[np.int8]
     """0 while it follows the agent, 1 while it returns to recharge, and 2 while it is on the ground."""
     x_m: Floats
+    """Its position from west to east."""
     y_m: Floats
+    """Its position from south to north."""
     east_mps: Floats
+    """Its velocity towards the east."""
     north_mps: Floats
+    """Its velocity towards the north."""
     battery_j: Floats
-    """As of the step's start, or of the traffic's latest frame if that is later."""
+    """What its battery held at the step's start, or at SUMO's latest step if that is later."""
     anchor: Ints
-    """The site on the ground that its backhaul leads to; -1 if it has none."""
+    """The site on the ground that its backhaul leads to, or -1 if it has none."""
     backhaul_bps: Floats
+    """The rate of that link."""
 
 
 class Fleet:

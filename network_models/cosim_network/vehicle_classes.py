@@ -1,4 +1,4 @@
-"""SUMO's vehicle classes. A device's `vehicle_class` is an index into `VEHICLE_CLASSES`."""
+"""SUMO's vehicle classes."""
 
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -11,6 +11,7 @@ VehicleClass = Literal[
     "field",
 ]  # fmt: skip
 VEHICLE_CLASSES: tuple[VehicleClass, ...] = get_args(VehicleClass)
+"""The names of SUMO's vehicle classes, and "field". A device's `vehicle_class` is an index into them."""
 ROAD_MOTOR_VEHICLES = VEHICLE_CLASSES[: VEHICLE_CLASSES.index("pedestrian")]
 
 

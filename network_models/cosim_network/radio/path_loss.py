@@ -6,22 +6,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosim_network.explaining import explained
+
 LIGHT_MPS = 299_792_458.0
 GROUND_PERMITTIVITY = 1.02
 LG_E = math.log10(math.e)  # NumPy's natural logarithm is the faster one
 
 
+@explained
 class Paths(NamedTuple):
-    """Paths from devices to sites of one kind, RSUs or base stations. Arrays have an entry per path."""
+    """What a path-loss function is given: paths from devices to sites of one kind. Each array has an entry per path."""
 
     distance_m: np.ndarray
-    """From antenna to antenna, at least 1 m."""
+    """The distance from antenna to antenna, which is at least 1 m."""
     ground_m: np.ndarray
-    """As seen from above."""
+    """The distance as seen from above."""
     line_of_sight: np.ndarray
+    """Whether nothing blocks the path."""
     site_height_m: float
+    """The height of the sites' antennas."""
     device_height_m: float
+    """The height of the devices' antennas."""
     frequency_hz: float
+    """The carrier frequency."""
 
 
 PathLoss = Callable[[Paths], np.ndarray]

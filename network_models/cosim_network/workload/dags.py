@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
+from cosim_network.explaining import explained
 from cosim_network.memory import Int32, Record, Rows
 from cosim_network.workload.settings import DagSettings
 
@@ -44,11 +45,22 @@ class Dag(NamedTuple):
     cycles: Sequence[float] | None = None
 
 
+@explained
 class Graph(NamedTuple):
-    """All DAGs of a workload. A task's `node` indexes `nodes`, whose ranges index `edges`."""
+    """The DAGs of all of a workload's applications, as two NumPy arrays of records.
+
+    `system.graph.nodes[tasks.node]` gives each task's place in its application.
+    """
 
     nodes: Rows[Vertex]
+    """A record for each place in a DAG.
+
+    It has the task's `position` in its application, the `app_size`, its `subtype`, and the `depth` of the longest path
+    that ends there. Its edges to parents are `parents` records of `edges` from `first_parent` on, and those to
+    children are `children` records from `first_child` on.
+    """
     edges: Rows[Edge]
+    """A record for each end of an edge, with the position of the `other` task and the `bits` that pass between them."""
 
 
 def build_graph(dags: Sequence[Dag]) -> tuple[Graph, list[int]]:
