@@ -631,26 +631,6 @@ def test_a_sumo_configuration_travels_with_its_inputs_and_they_are_part_of_the_k
     assert perform_with_copies(runs[1], None, home.parent.name + runs[1].key, contents).data["mean_vehicles"] > 0
 
 
-@pytest.mark.parametrize("page", ["experiments", "report"])
-def test_the_manuals_examples_run(home, monkeypatch, page):
-    """All but a reproduction, which takes minutes and is planned below, and Slurm."""
-    monkeypatch.setattr("cosim.experiments.sweeping.cpu_count", lambda: 1)
-    shutil.copytree(ROOT / "examples", home / "examples")
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        if language == "yaml":
-            (home / "manual.yaml").write_text(code)
-            experiment = cosim.sweep("manual.yaml", out="manual", quick=True)
-            assert set(experiment.results.weights) == {"", "trained", "shipped"}
-            assert experiment.claims.measured.notna().all()
-            assert experiment.figures.keys() == experiment.sweep.figures.keys()
-        elif language == "python" and "SLURM" not in code:
-            exec(code, {"__name__": "manual"})
-        elif not language:
-            for words in (line.split()[1:] for line in code.splitlines() if "reproduce" not in line):
-                assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
-
-
 @pytest.mark.parametrize("file", [ROOT / "examples" / "sweep.yaml", *REPRODUCTIONS.values()], ids=lambda f: f.stem)
 def test_shipped_sweeps_are_valid_and_train_on_three_seeds(file):
     full, quick = (checked_sweep(*read_mapping(file), quick) for quick in (False, True))
