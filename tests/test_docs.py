@@ -20,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 TESTED_APART = ("benchmark", "papers", "performance", "smart-city", "tutorial")
+GUIDES = [ROOT / "README.md", *(page for page in sorted(DOCS.glob("*.md")) if page.stem not in TESTED_APART)]
 # Commands that take minutes or need a file of the user's, a network or a cluster. Their syntax is still checked.
 NOT_RUN = re.compile(r"reproduce|feedback\.yaml|\.osm\.pbf|kallio|taxis\.csv|SLURMCluster")
 CSV_KEYS = {"maps": "sites.rsus", "mobility-files": "traffic.fcd_file", "scenarios": "workload.trace"}
@@ -92,15 +93,7 @@ def check_yaml(code):
         assert cosim.load_scenario("block.yaml").agents
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        page
-        for page in (ROOT / "README.md", *sorted(DOCS.glob("*.md")))
-        if blocks(read(page)) and page.stem not in TESTED_APART
-    ],
-    ids=stem,
-)
+@pytest.mark.parametrize("page", [page for page in GUIDES if blocks(read(page))], ids=stem)
 def test_a_pages_examples_run(page, project, request):
     if page.stem != "first-run":
         request.getfixturevalue("replayed")
@@ -152,10 +145,8 @@ def test_the_tutorial_ends_with_a_figure_and_a_table(project, replayed):
 
 
 def test_the_api_reference_has_every_public_name():
-    listed = {
-        name for page in (DOCS / "api").glob("*.md") for name in re.findall(r"^::: cosim\.(\w+)$", read(page), re.M)
-    }
-    assert listed == set(cosim.__all__) - {"__version__"}
+    reference = "".join(map(read, (DOCS / "api").glob("*.md")))
+    assert set(re.findall(r"^::: cosim\.(\w+)$", reference, re.MULTILINE)) == set(cosim.__all__) - {"__version__"}
 
 
 @pytest.mark.parametrize(
