@@ -23,6 +23,7 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
+            show_labels: false
             separate_signature: true
             show_signature_annotations: true
             merge_init_into_class: true
