@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from cosim.errors import CosimError
 from cosim_maps.interrupts import uninterrupted as uninterrupted
@@ -63,10 +62,10 @@ def write_atomically(file: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_json(file: Path, data: Any) -> None:
+def write_json(file: Path, data: object) -> None:
     """Write strict JSON, in which a figure that does not exist is null."""
 
-    def strict(value: Any) -> Any:
+    def strict(value: object) -> object:
         if isinstance(value, dict):
             return {key: strict(each) for key, each in value.items()}
         return None if isinstance(value, float) and not math.isfinite(value) else value

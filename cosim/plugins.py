@@ -12,15 +12,20 @@ from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from cosim.errors import CosimError
 from cosim.scenario.yaml_files import did_you_mean
 
+Data = TypeVar("Data")
+Result = TypeVar("Result")
+OwnFunction = Callable[..., Any]
+"""A user's function. Its caller checks what it returns."""
+
 _NOT_USERS = ("<frozen", sysconfig.get_path("stdlib"), f"{Path(__file__).parent}{os.sep}")
 
 # Objects that were passed in from Python. They may have no file, as in a notebook, and are not run again.
-GIVEN: dict[str, Any] = {}
+GIVEN: dict[str, object] = {}
 _source_when_given: dict[str, bytes] = {}
 _made: dict[tuple[Path, str], list[object]] = {}
 NO_FILE = "defined-interactively.py"
@@ -70,7 +75,7 @@ def _name_of(thing: object) -> str:
 
 def in_this_program(reference: str) -> str | None:
     """The reference to a class as the running script or notebook now defines it, if it comes from there."""
-    thing: Any = vars(sys.modules["__main__"]).get(reference.rpartition(":")[2])
+    thing = vars(sys.modules["__main__"]).get(reference.rpartition(":")[2])
     is_own = inspect.isclass(thing) and thing.__module__ == "__main__"
     return reference_to(thing) if is_own and Path(reference).name.startswith(f"{_file_of(thing).name}:") else None
 
@@ -91,7 +96,7 @@ def is_given(reference: str) -> bool:
     return reference in GIVEN and (source is None or (file.is_file() and file.read_bytes() == source))
 
 
-def load_object(reference: str) -> Any:
+def load_object(reference: str) -> object:
     """What `file.py:name` names. The file runs once for each content, and may import its neighbours."""
     if is_given(reference):
         return GIVEN[reference]
@@ -132,24 +137,24 @@ class OwnFunctions:
     """Users' functions as they were at first use, so that editing a file changes no training that is under way."""
 
     def __init__(self) -> None:
-        self._found: dict[str, Any] = {}
+        self._found: dict[str, object] = {}
 
-    def load(self, reference: str) -> Callable[..., Any]:
+    def load(self, reference: str) -> OwnFunction:
         """The function, or a new instance of the class, whose exceptions become one clear error."""
         if reference not in self._found:
             self._found[reference] = load_object(reference)
         found, name = self._found[reference], reference.rpartition(":")[2]
         with blaming(name):
-            function: Any = found() if inspect.isclass(found) else found
+            function = found() if inspect.isclass(found) else found
         if not callable(function):
             raise CosimError(f"{reference} must be a function, or a class whose instances can be called.")
         return guarded(function, name)
 
 
-def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def guarded(function: Callable[..., Result], name: str) -> Callable[..., Result]:
     """The function with its exceptions blamed on `name`, and with copies of the simulator's arrays."""
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: object) -> Result:
         with blaming(name):
             return function(*(handed_to(function, argument) for argument in arguments))
 
@@ -157,7 +162,7 @@ def guarded(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return call
 
 
-def handed_to(code: Any, data: Any) -> Any:
+def handed_to(code: object, data: Data) -> Data:
     """An observation or result for this agent or function. Users' code gets a copy, which it may change."""
     shipped = getattr(code, "__module__", "").startswith("cosim_agents.")
     return data if shipped or not hasattr(data, "copied") else data.copied()

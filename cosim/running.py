@@ -1,11 +1,12 @@
 """Running a scenario from start to end, into a folder or for its summary alone."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, write_json, writing
@@ -20,7 +21,7 @@ from cosim.scenario.yaml_files import dump
 from cosim.traces import run_folder
 from cosim.traces.parts import SECONDS_PER_PART
 from cosim.traces.recorder import Recorder
-from cosim.traces.run_folder import Run, load_run
+from cosim.traces.run_folder import Run, Summary, load_run
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps.interrupts import ending_cleanly
 from cosim_network.observations import StepResult
@@ -36,14 +37,39 @@ def run(
     agent: AgentChoice | Sequence[AgentChoice] = (),
     seed: int | None = None,
     steps: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     out: str | Path | None = None,
     progress: bool = False,
 ) -> Run:
-    """Run a scenario, and write its traces into `out`, or else into a new folder under `runs/`.
+    """Simulate a scenario once, and write its traces into a folder.
 
-    The other arguments are those of `load_scenario`. If the run is cut short, the folder keeps every step
-    so far under a summary marked incomplete, and the exception carries a note that says where.
+    If the run is cut short, the folder keeps every step so far under a summary that is marked incomplete. The exception
+    then carries a note that says where.
+
+    Args:
+        scenario: The name of a shipped scenario, a YAML file, a dict with the keys of such a file, or a `Scenario`.
+        map: Replaces the scenario's map. It is a shipped name, an OpenStreetMap or GraphML file, a folder from
+            `import_map`, or SUMO's `.net.xml` or `.sumocfg`.
+        agent: An agent, or a list of them, that takes over the decisions which it knows. Each is a shipped name, a
+            class or an instance of `Agent`, a folder from `train`, or `"file.py:Class"`. Text may begin with `LABEL=`.
+        seed: Replaces the scenario's seed, from which traffic, tasks, fading, outages and agents draw.
+        steps: Replaces the scenario's number of steps.
+        set: Changes any other keys, as in `{"traffic.vehicles": 100}`. `agent.KEY` changes a setting of the agents
+            that are given here, or of the scenario's only agent.
+        out: A folder that is new or empty. By default a new one is made under `runs/`.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The run's summary and tables.
+
+    Raises:
+        CosimError: If the scenario or a file is wrong, or an agent fails. The message says what to put right.
+
+    Example:
+        ```python
+        run = cosim.run("starter", agent="greedy", set={"traffic.vehicles": 50})
+        print(run.summary["mean_response_s"], run.tasks.head())
+        ```
     """
     began_s = time.perf_counter()
     checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
@@ -59,7 +85,7 @@ def run(
     return load_run(folder)
 
 
-def summary_of(scenario: Scenario) -> dict[str, Any]:
+def summary_of(scenario: Scenario) -> Summary:
     """Run a checked scenario for its summary, and write nothing."""
     began_s = time.perf_counter()
     world = World(scenario)
@@ -97,7 +123,7 @@ class Stopwatch:
         return (time.perf_counter(), simulation.deciding_s, simulation.step, simulation.scorer.tasks_created)
 
 
-def summarise(simulation: Simulation, stopwatch: Stopwatch) -> dict[str, Any]:
+def summarise(simulation: Simulation, stopwatch: Stopwatch) -> Summary:
     """The content of `summary.json`."""
     scenario, trips = simulation.world.scenario, simulation.traffic.trips()
     figures = simulation.scorer.summary()

@@ -1,12 +1,11 @@
 """Numbers as text, for pages, tables and the terminal."""
 
 import math
-from typing import Any
 
 NO_FIGURE = "\N{EN DASH}"
 
 
-def shown(value: Any, form: str = "", unit: str = "", scale: float = 1) -> str:
+def shown(value: float | str | None, form: str = "", unit: str = "", scale: float = 1) -> str:
     """`value` times `scale`, in the format `form` and with `unit`: by default a count in full, or four digits."""
     if isinstance(value, bool | str):
         return str(value)

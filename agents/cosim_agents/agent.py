@@ -1,36 +1,75 @@
 """The protocol that every policy follows, ours and yours."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from cosim_network import settings
+from cosim_agents.steering import Steering
+from cosim_network.actions import Admission, Caching, Flight, Following, Migration, Offloading, Placement
 from cosim_network.estimating import Rule
+from cosim_network.explaining import explained
 from cosim_network.memory import Flags
 from cosim_network.observations import Devices, Observation, Point, StepResult, System
+from cosim_network.settings import Settings as BaseSettings
+from cosim_network.tables import Column
+from cosim_network.tdma.interface import SlotNetwork, SlotRule
 from cosim_network.workload.settings import DeviceKind
 from cosim_network.workload.tasks import Tasks
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Column]
+"""NumPy arrays by name."""
+
+Action = (
+    Offloading | Admission | Placement | Migration | Flight | Caching | Following | SlotRule | SlotNetwork | ArrayLike
+)
+"""Whatever an agent may answer. Each decision point takes its own kind, or an array for that kind's first part."""
 
 
+@explained
 class Agent:
-    """A policy. Override `act`, and what else you need."""
+    """A policy that takes some of a run's decisions. Write a subclass with a method `act`, and give it to `run`.
+
+    Before each run, the agent is given `settings`, `system` and `rng`, and then `reset` is called. So its `__init__`
+    needs no arguments, and cannot use those three yet.
+
+    | decision point | is asked | takes the action |
+    |---|---|---|
+    | `offloading` | whenever tasks have arrived | `Offloading`, or only the targets |
+    | `admission` | just before offloading | `Admission` |
+    | `placement` | once a step | `Placement` |
+    | `migration` | once a step | `Migration` |
+    | `flight` | once a step | `Flight` |
+    | `caching` | once a step | `Caching` |
+    | `following` | once a step | `Following` |
+    | `slots` | once a step, or for each choice | `SlotRule`, `SlotNetwork`, or a device for each access point |
+
+    Example:
+        ```python
+        class SmallTasksStayHome(cosim.Agent):
+            def act(self, observation):
+                return np.where(observation.tasks.cycles < 4e8, cosim.LOCAL, cosim.CLOUD)
+        ```
+    """
 
     points: ClassVar[tuple[Point, ...]] = ("offloading",)
-    """The decision points at which it acts."""
+    """The decision points at which it acts. An agent that has none only hears results or steers the traffic."""
 
     device_classes: ClassVar[tuple[DeviceKind, ...] | None] = None
-    """Those whose tasks it admits and offloads, unless the scenario says otherwise. None means all."""
+    """The kinds of devices whose tasks it admits and offloads, unless the scenario names others. None means all."""
 
-    Settings: ClassVar[type[settings.Settings]] = settings.Settings
-    """Its settings, which scenarios and `--set` fill in, and which it finds in `self.settings`."""
+    Settings: ClassVar[type[BaseSettings]] = BaseSettings
+    """The class of its settings. Define it inside your agent, as a subclass of `cosim.Settings`."""
 
     settings: Any
+    """Its settings in this run: an instance of its own `Settings`, filled in from the scenario and `--set`."""
+
     system: System
+    """What stays the same for the whole run, such as the number of servers and the scenario's radio settings."""
     rng: np.random.Generator
-    """A random stream of its own, seeded by the run."""
+    """A NumPy generator of its own, which the run seeds. Draw from it, so that a run can be repeated."""
 
     def __repr__(self) -> str:
         return f"<agent {type(self).__name__}>"
@@ -38,29 +77,59 @@ class Agent:
     def reset(self) -> None:
         """Prepare for a run or an episode. `settings`, `system` and `rng` are set by now."""
 
-    def act(self, observation: Observation) -> Any:
-        """The action for `observation.point`."""
+    def act(self, observation: Observation) -> Action:
+        """Take one decision. The simulation waits for the answer.
+
+        Args:
+            observation: What the agent sees. Its `point` says which decision is asked for.
+
+        Returns:
+            The action for that point.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method act(self, observation)")
 
     def offloading_rule(self) -> Rule | None:
-        """A compiled rule that takes this agent's offloading decisions in the coming step, in place of `act`."""
+        """A compiled rule that takes this agent's offloading decisions in the coming step, in place of `act`.
+
+        The shipped heuristics use this to be fast. By default there is none.
+        """
         return None
 
     def claim(self, tasks: Tasks, devices: Devices) -> Flags:
-        """Which of these `tasks` it will offload. If this is overridden, the agents listed before it keep the rest.
+        """Choose which tasks to offload, and leave the rest to the agents that are listed before this one.
 
-        It must keep each application whole, and give the same answer when asked again. `devices` are those on the map.
+        It must keep each application whole, and give the same answer when it is asked again.
+
+        Args:
+            tasks: The tasks that wait for a decision.
+            devices: The devices on the map.
+
+        Returns:
+            True for each task that this agent will decide. By default it takes all.
         """
         return np.ones(tasks.rows, bool)
 
     def hear(self, result: StepResult) -> None:
-        """Take note of a step's `result`. It comes after every step, in training and in evaluation."""
+        """Take note of what a step led to. It is called after every step, in training and in evaluation.
 
-    def steer(self, result: StepResult, traffic: Any) -> None:
-        """Set vehicles' speeds or routes after a step. Overriding this makes SUMO wait for every step."""
+        Args:
+            result: The step's result, whose `outcomes` are the tasks that ended in it.
+        """
+
+    def steer(self, result: StepResult, traffic: Steering) -> None:
+        """Change vehicles' speeds or routes after a step. If an agent has this method, SUMO waits for every step.
+
+        Args:
+            result: The step's result.
+            traffic: The commands for SUMO.
+        """
 
     def server_columns(self) -> Arrays:
-        """Columns of its own for this step's rows of the `servers` table."""
+        """Add columns of your own to the `servers` table. It is called after every step that is recorded.
+
+        Returns:
+            An array with a value for each server, under each column's name.
+        """
         return {}
 
 
@@ -77,50 +146,77 @@ class RuleAgent(Agent):
     def offloading_rule(self) -> Rule | None:
         return self._rule if type(self).act is RuleAgent.act else None
 
-    def act(self, observation: Observation) -> Any:
+    def act(self, observation: Observation) -> Action:
         return self._rule.action(observation)
 
 
+@explained
 class Learner(Agent):
-    """A policy that `cosim train` trains. It never runs without weights."""
+    """An agent that `train` trains. It never runs without trained weights.
+
+    Besides `act`, it needs `build`, `learn`, `save` and `load`. The other methods are optional. `fit` guards against
+    using weights in a scenario that they do not suit, and `save_training` with `load_training` makes resuming exact.
+    """
 
     episodes: ClassVar[int] = 100
-    """How long it trains unless told otherwise."""
+    """For how many episodes it trains, unless it is told otherwise."""
 
     training: bool = False
-    """Whether it should explore and learn."""
+    """Whether it is being trained, and so should explore."""
 
     progress: float = 1.0
-    """The share of the training's episodes that is done, for schedules."""
+    """The share of the training's episodes that is done, from 0 to 1. Use it for schedules."""
 
     def build(self, seed: int, device: str) -> None:
-        """Make the untrained networks, once, before the first `reset`. `training` and `system` are set.
+        """Make the untrained networks. It is called once, before the first `reset`.
+
+        `settings`, `system` and `training` are set by now.
 
         Args:
             seed: The training's seed, for the first weights and any other random stream of its own.
             device: Where torch should keep the networks, such as "cpu" or "cuda".
         """
 
-    def fit(self) -> dict[str, Any]:
-        """What its weights depend on, by name. They are refused wherever one of these differs."""
+    def fit(self) -> dict[str, object]:
+        """Say what the weights depend on, such as the number of servers. They are refused wherever that differs.
+
+        Returns:
+            Numbers, text or lists, by name.
+        """
         return {}
 
     def learn(self, result: StepResult) -> dict[str, float] | None:
-        """Learn from a step's `result`, while training. Figures that it returns, such as a loss, join the curves."""
+        """Learn from a step. It is called after every step of a training, and never in evaluation.
+
+        Args:
+            result: The step's result. Its `outcomes` may belong to decisions of earlier steps, and its
+                `totals["reward"]` is the step's reward.
+
+        Returns:
+            Figures by name, such as a loss, whose means join the learning curves. It may also return None.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method learn(self, result)")
 
     def save(self) -> Arrays:
-        """The arrays that it needs to act."""
+        """The arrays that it needs in order to act, by name. They are stored as its weights."""
         raise NotImplementedError(f"{type(self).__name__} needs a method save(self)")
 
     def load(self, arrays: Arrays) -> None:
-        """Take back the `arrays` that `save` gave."""
+        """Take back trained weights. `build` has been called by now.
+
+        Args:
+            arrays: What `save` gave.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs a method load(self, arrays)")
 
     def save_training(self) -> Arrays:
-        """The arrays that it needs to resume training, such as optimiser state and buffers."""
+        """The arrays that it needs in order to resume a training, such as those of its optimiser and its buffers."""
         return self.save()
 
     def load_training(self, arrays: Arrays) -> None:
-        """Take back the `arrays` that `save_training` gave."""
+        """Take back the state of a training that is being resumed.
+
+        Args:
+            arrays: What `save_training` gave.
+        """
         self.load(arrays)

@@ -1,15 +1,15 @@
 """Feedback from the network into traffic: drivers slow down when their safety applications fail them."""
 
 import math
-from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from cosim_agents.agent import Agent
+from cosim_agents.steering import Steering
 from cosim_network import settings
-from cosim_network.kernel.state import DONE
 from cosim_network.observations import StepResult
+from cosim_network.outcomes import DONE
 
 AGENTS = {"cautious-driving": "CautiousDriving"}
 
@@ -33,9 +33,9 @@ class CautiousDriving(Agent):
         self._type = self.system.type_names.index(self.settings.task_type)
         self._capped_until_s: dict[int, float] = {}
 
-    def steer(self, result: StepResult, traffic: Any) -> None:
+    def steer(self, result: StepResult, traffic: Steering) -> None:
         outcomes, devices, capped = result.outcomes, result.devices, self._capped_until_s
-        missed = outcomes["device"][(outcomes["type"] == self._type) & (outcomes["status"] != DONE)]
+        missed = outcomes.device[(outcomes.type == self._type) & (outcomes.status != DONE)]
         vehicles = np.intersect1d(missed, devices.device[devices.kind == 0]).tolist()
         slowed = [vehicle for vehicle in vehicles if vehicle not in capped]
         capped.update(dict.fromkeys(vehicles, result.time_s + self.settings.hold_s))

@@ -2,12 +2,15 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from cosim import wording
 from cosim.cli import options
+
+if TYPE_CHECKING:
+    from cosim.traces.run_folder import Summary
 
 
 def run(
@@ -37,7 +40,7 @@ def run(
     print(f"Traces are in {folder}\nSee the run on its map: cosim report {folder}")
 
 
-def _results(summary: dict[str, Any]) -> list[tuple[str, str]]:
+def _results(summary: "Summary") -> list[tuple[str, str]]:
     def shown(key: str, form: str = ",", unit: str = "", scale: float = 1) -> str:
         return wording.shown(summary[key], form, unit, scale)
 

@@ -1,5 +1,7 @@
 """The native batch interface: the caller takes some decisions, and the scenario's agents take the rest."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Callable, Generator, Sequence
 from copy import deepcopy
@@ -20,6 +22,7 @@ from cosim.scenario.yaml_files import validated
 from cosim.traffic.frame import KINDS
 from cosim_agents.agent import Agent
 from cosim_network.estimating import Rule
+from cosim_network.explaining import explained
 from cosim_network.observations import Observation, Point, StepResult
 from cosim_network.randomness import generator
 from cosim_network.workload.settings import DeviceKind
@@ -128,25 +131,30 @@ class Driver:
             simulation.conclude(result)
 
 
+@explained
 class Turn(NamedTuple):
-    """What follows an action."""
+    """What `Episodes.step` gives after an action."""
 
     observation: Observation
-    """The next request or, when `finished`, the last one again."""
+    """The next request or, when the episode has finished, the last one again."""
     results: list[StepResult]
-    """The steps that ended in between."""
+    """The results of the steps that ended since the action. Often there is none."""
     finished: bool
+    """Whether the episode has ended."""
 
 
 class Episodes(Driver):
-    """Runs a scenario again and again, pausing wherever you must act.
+    """Runs a scenario again and again, and pauses wherever you must act. Use it for a training loop of your own.
+
+    You see the same observations as an `Agent`, and answer with the same actions. The scenario's agents take all other
+    decisions.
 
     Args:
-        scenario: As for `cosim.run`.
+        scenario: The name of a shipped scenario, a YAML file, a dict with the keys of such a file, or a `Scenario`.
         points: The decision points that you take. Admission and offloading are asked for as each step begins, and at
             each tick at which a task waits.
-        devices: Limits those two to some classes of devices.
-        reward: A function of a step's result, in place of the scenario's.
+        devices: Limits those two to some kinds of devices, such as `["vehicle"]`.
+        reward: A function of a step's result, in place of the scenario's reward.
         copy: False saves copying each step's result, if you never write into one.
     """
 
@@ -165,7 +173,12 @@ class Episodes(Driver):
         self._copy = copy
 
     def reset(self, seed: int, traffic_seed: int | None = None) -> Observation:
-        """Begin the world of `cosim run --seed SEED`, or that on other traffic, and return its first request."""
+        """Begin an episode, and return its first request.
+
+        Args:
+            seed: The episode is the run that `cosim.run` gives under this seed.
+            traffic_seed: Another seed for the traffic alone, so that many episodes can share one recording.
+        """
         self.begin(seed, traffic_seed)
         if not isinstance(observation := self.answer(None), Observation):
             raise CosimError("This scenario never asks for the decision that you want to take.")
@@ -173,7 +186,11 @@ class Episodes(Driver):
         return observation
 
     def step(self, action: object) -> Turn:
-        """Answer the latest request with this `action`."""
+        """Answer the latest request, and simulate until the next.
+
+        Args:
+            action: What an agent would answer to that observation.
+        """
         if isinstance(observation := self.answer(action), Observation):
             self._observation = observation
         results = [result.copied() if self._copy else result for result in self.take_results()]

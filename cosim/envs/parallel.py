@@ -1,5 +1,7 @@
 """The PettingZoo form of every environment."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from copy import deepcopy
 
@@ -17,12 +19,12 @@ from cosim.errors import CosimError
 
 
 class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
-    """An environment in which each agent has its own observation and action.
+    """Any of cosim's environments in PettingZoo's parallel form, where each agent has its own observation and action.
 
     Args:
-        name: Such as `"cosim/Devices-v0"`.
+        name: The environment's name, such as `"cosim/Devices-v0"`.
         render_mode: With `"rgb_array"`, `render` returns a picture of the map.
-        arguments: Those that `gymnasium.make` takes for this name.
+        **arguments: Those that `gymnasium.make` takes for this name, such as `scenario`, `steps` and `set`.
     """
 
     def __init__(self, name: str, render_mode: str | None = None, **arguments: object) -> None:
@@ -40,14 +42,30 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         self.state_space = Box(0, 1, (session.state_size,), np.float32)
 
     def observation_space(self, agent: str) -> Space[Features]:
+        """The space of an agent's observations.
+
+        Args:
+            agent: One of `possible_agents`.
+        """
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> ActionSpace:
+        """The space of an agent's actions.
+
+        Args:
+            agent: One of `possible_agents`.
+        """
         return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: Info | None = None
     ) -> tuple[dict[str, Features], dict[str, Info]]:
+        """Begin an episode, and return each agent's observation and info.
+
+        Args:
+            seed: Begins the series of episodes anew, so that it can be repeated.
+            options: PettingZoo asks for it, and it is not used.
+        """
         features, infos = self._session.reset(seed)
         self.agents = list(self.possible_agents)
         return dict(zip(self.agents, features, strict=True)), dict(zip(self.agents, infos, strict=True))
@@ -55,6 +73,11 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
     def step(
         self, actions: Mapping[str, object]
     ) -> tuple[dict[str, Features], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]]:
+        """Act, and return each agent's observation, reward, termination, truncation and info.
+
+        Args:
+            actions: An action for each of `agents`.
+        """
         self._session.check_under_way()
         agents = self.possible_agents
         for agent in agents:
@@ -76,7 +99,9 @@ class ParallelEnv(pettingzoo.ParallelEnv, EzPickle):
         return self._session.state()
 
     def render(self) -> Picture | None:
+        """A picture of the map as it is now, if `render_mode` asks for one."""
         return self._session.picture() if self.render_mode == "rgb_array" else None
 
     def close(self) -> None:
+        """Stop the traffic."""
         self._session.close()

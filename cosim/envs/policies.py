@@ -1,5 +1,7 @@
 """`cosim.policy_agent`: a policy that was trained on an environment, as an agent like any other."""
 
+from __future__ import annotations
+
 import inspect
 import re
 from collections.abc import Callable, Mapping
@@ -19,7 +21,7 @@ from cosim.errors import CosimError
 from cosim.loop.team import Outside
 from cosim.loop.world import World
 from cosim.plugins import module_of
-from cosim_agents.agent import Agent
+from cosim_agents.agent import Action, Agent
 from cosim_network.actions import Offloading
 from cosim_network.memory import NONE, Flags, FloatGrid
 from cosim_network.observations import Devices, Observation, StepResult
@@ -55,7 +57,7 @@ def policy_agent(
         name: The agent's label in tables.
         per_agent: Whether `predict` is called with each agent's observation, as in PettingZoo, in place of Gymnasium's
             one for all.
-        arguments: With a name, those of the environment that shape its observations and actions, such as `devices`,
+        **arguments: With a name, those of the environment that shape its observations and actions, such as `devices`,
             `controls` and `learners`. The scenario is that of the run.
     """
     if unwanted := arguments.keys() & _OF_THE_SERIES:
@@ -161,7 +163,7 @@ class _ViewAgent(_PolicyAgent):
         self._results.append(result)
         self._is_due = True
 
-    def act(self, observation: Observation) -> object:
+    def act(self, observation: Observation) -> Action:
         if self._is_due:
             features, self._results = self._view.seen(observation, self._results), []
             self._held = self._layout.checked(self._actions(features, None, np.ones(len(features), bool)))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cosim.envs import VIEWS
 from cosim.envs.spaces import Features, Layout
 from cosim.loop.world import World
+from cosim_agents.agent import Action
 from cosim_network.observations import Observation, Point, StepResult
 
 
@@ -41,7 +42,7 @@ class View(ABC):
         """A row per agent. `results` are the steps that ended since the last observation."""
 
     @abstractmethod
-    def action(self, observation: Observation, actions: NDArray[Any]) -> object:
+    def action(self, observation: Observation, actions: NDArray[Any]) -> Action:
         """The native action, from a row per agent."""
 
     def reward(self, observation: Observation, results: list[StepResult]) -> float:

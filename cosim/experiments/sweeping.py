@@ -1,11 +1,13 @@
 """`compare`, `sweep` and `reproduce`: three ways to name a sweep, and one way to run it."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 from loky import cpu_count
@@ -19,7 +21,7 @@ from cosim.experiments.running.store import MANIFEST, Manifest, Store, check_own
 from cosim.experiments.running.workers import Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
-from cosim.scenario.agent_entries import AgentChoice, label_and_use
+from cosim.scenario.agent_entries import AgentChoice, as_list, label_and_use
 from cosim.scenario.files import anchored
 from cosim.scenario.loading import Source, scenario_name
 from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
@@ -35,21 +37,48 @@ REPRODUCTIONS = {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
 def compare(
     scenario: Source,
     *,
-    agents: Sequence[AgentChoice] | Mapping[str, Any],
+    agents: Sequence[AgentChoice] | Mapping[str, object],
     seeds: int | Sequence[int] = 5,
     train_seeds: int | None = None,
     episodes: int | None = None,
     map: str | Path | None = None,
     steps: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> "Experiment":
-    """Run each agent under the same seeds. `agents` is a list, as for `--agent`, or a sweep file's mapping.
+) -> Experiment:
+    """Run several agents under the same seeds, and rank them with 95% intervals.
 
-    With `train_seeds`, each learner without weights is trained that many times. The rest is as for `sweep`.
+    Args:
+        scenario: The name of a shipped scenario, a YAML file, a dict with the keys of such a file, or a `Scenario`.
+        agents: The agents to compare. Each is a shipped name, a class or an instance of `Agent`, a folder from `train`,
+            or `"file.py:Class"`. A dict gives them labels and settings, as `agents` in a sweep file does.
+        seeds: The number of evaluation seeds, which then count from 0, or a list of them.
+        train_seeds: How many times to train each learner that was given no weights. By default nothing is trained, and
+            shipped learners use their shipped weights.
+        episodes: The length of each such training. By default it is the learner's own number.
+        map: Replaces the scenario's map. It is a shipped name, an OpenStreetMap or GraphML file, a folder from
+            `import_map`, or SUMO's `.net.xml` or `.sumocfg`.
+        steps: Replaces the scenario's number of steps.
+        set: Changes any other keys, as in `{"traffic.vehicles": 100}`. `agents.LABEL.KEY` changes a setting of one
+            agent, and `agent.KEY` that of all that have it.
+        out: A new folder, or this experiment's own, in which case what is finished there is kept. By default a new one
+            is made under `runs/`.
+        workers: The number of local processes. By default there is one for each core.
+        scheduler: The address of a Dask scheduler, to run on that cluster in place of local processes.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The results, with their means, rankings and figures. A run that fails raises nothing. It is reported on stderr,
+        and is listed in `failures`.
+
+    Example:
+        ```python
+        experiment = cosim.compare("starter", agents=["greedy", "random"], seeds=3)
+        print(experiment.ranking)
+        ```
     """
     if episodes is not None and train_seeds is None:
         raise CosimError("--episodes is for training, so it needs --train-seeds.")
@@ -71,7 +100,7 @@ def compare(
 
 def _labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
     """Agents that take the same one's place, such as `vehicles=greedy` and `vehicles=heft`, go by that whole text."""
-    choices = choices if isinstance(choices, list | tuple) else [choices]  # type: ignore[list-item]
+    choices = as_list(choices)
     labels = [label_and_use(choice)[0] for choice in choices]
     agents = {
         label if labels.count(label) == 1 else str(choice): choice
@@ -83,7 +112,7 @@ def _labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
 
 
 def sweep(
-    file: str | Path | Mapping[str, Any],
+    file: str | Path | Mapping[str, object],
     *,
     out: str | Path | None = None,
     quick: bool = False,
@@ -91,14 +120,25 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> "Experiment":
-    """Run a sweep file, or the same as a mapping, into `out`, keeping what is finished there.
+) -> Experiment:
+    """Run agents over a grid of settings, with training where it is needed, and write tables and figures.
 
-    It runs on `workers` local processes (by default one a core), or on the Dask cluster at `scheduler`.
-    `map` replaces the map of every scenario.
-    A run that fails raises nothing: it is reported on stderr, and is in the result's `failures`.
+    Args:
+        file: A sweep file, or a dict with the same keys.
+        out: A new folder, or this experiment's own, in which case what is finished there is kept. By default a new one
+            is made under `runs/`.
+        quick: Whether to run the small form in the file's `quick` section, which shows that it works and is no
+            evidence.
+        map: Replaces the map of every scenario.
+        workers: The number of local processes. By default there is one for each core.
+        scheduler: The address of a Dask scheduler, to run on that cluster in place of local processes.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The results, with their means, rankings and figures. A run that fails raises nothing. It is reported on stderr,
+        and is listed in `failures`.
     """
-    data: Mapping[str, Any]
+    data: Mapping[str, object]
     origins: Origins
     if isinstance(file, Mapping):
         (data, origins), folder, name = (file, {}), Path.cwd(), "sweep"
@@ -121,8 +161,24 @@ def reproduce(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
-) -> "Experiment":
-    """Run the shipped sweep that tests a published method's claims. The rest is as for `sweep`."""
+) -> Experiment:
+    """Run the shipped sweep that redoes a paper's figures and tests its claims.
+
+    Args:
+        method: The published method, such as "tdlb-ddpg".
+        out: A new folder, or this experiment's own, in which case what is finished there is kept. By default a new one
+            is made under `runs/`.
+        quick: Whether to run the small form in the file's `quick` section, which shows that it works and is no
+            evidence.
+        map: Replaces the map of every scenario.
+        workers: The number of local processes. By default there is one for each core.
+        scheduler: The address of a Dask scheduler, to run on that cluster in place of local processes.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The results, with their means, rankings and figures. A run that fails raises nothing. It is reported on stderr,
+        and is listed in `failures`.
+    """
     if method not in REPRODUCTIONS:
         raise CosimError(f"There is no reproduction called {method}. {did_you_mean(method, REPRODUCTIONS)}")
     return sweep(
@@ -133,7 +189,7 @@ def reproduce(
 @ending_cleanly()
 def _run(
     manifest: Manifest, home: Path, out: str | Path | None, workers: int | None, scheduler: str | None, progress: bool
-) -> "Experiment":
+) -> Experiment:
     if workers is not None and (workers < 1 or scheduler):
         raise CosimError("Give either a number of workers from 1 up, or a scheduler.")
     folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
@@ -187,7 +243,7 @@ def _load_publishing() -> None:
 
 def _published(
     folder: Path, manifest: Manifest, before: Manifest | None, cells: list[Cell], errors: dict[str, str]
-) -> "Experiment":
+) -> Experiment:
     from cosim import reporting
     from cosim.experiments.publishing.files import check_metrics, publish
 

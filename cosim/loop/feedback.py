@@ -10,16 +10,12 @@ from cosim.traffic import TrafficSource
 
 
 class Steering:
-    """Commands for SUMO, which take effect in the next step.
-
-    Devices go by their number in observations, and those that have left are skipped.
-    """
+    """`cosim.Steering` for the traffic of one run."""
 
     def __init__(self, traffic: TrafficSource, population: Population) -> None:
         self._traffic, self._population = traffic, population
 
     def set_speeds(self, devices: ArrayLike, speeds_mps: ArrayLike) -> None:
-        """Cap these devices' speeds until NaN releases them. SUMO's safe driving still applies."""
         numbers = np.atleast_1d(devices)
         if numbers.dtype == bool:
             raise ValueError("devices must be numbers from result.devices.device, not True and False")
@@ -30,19 +26,15 @@ class Steering:
             self._traffic.command("set_speeds", list(map(self._moving, numbers)), caps_mps.tolist())
 
     def route(self, device: int) -> list[str]:
-        """The edges that a vehicle has yet to drive, from the one it is on."""
         return self._traffic.command("route", self._moving(device)) or []
 
     def set_route(self, device: int, edge_ids: Sequence[str]) -> None:
-        """Send a vehicle along connected edges, the first of which is the one it is on."""
         self._traffic.command("set_route", self._moving(device), list(edge_ids))
 
     def set_destination(self, device: int, edge_id: str) -> None:
-        """Send a vehicle to this edge by the fastest route."""
         self._traffic.command("set_destination", self._moving(device), edge_id)
 
     def reroute(self, device: int) -> None:
-        """Let a vehicle look for the route to its destination that is fastest now."""
         self._traffic.command("reroute", self._moving(device))
 
     def _moving(self, device: int) -> int:

@@ -1,5 +1,7 @@
 """Reports of a run, an experiment or a training: one HTML page, or the same plots as Matplotlib figures."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +23,18 @@ if TYPE_CHECKING:
 
 
 def report(folder: str | Path | Run) -> Path:
-    """Write `report.html` into a `folder` of results, and return its path. It replaces only an earlier report."""
+    """Write one HTML page that shows a run, an experiment or a training. It needs no other file and no network.
+
+    The page of a run holds up to 1,500 frames, about 650,000 device positions and about 100,000 server states. A larger
+    run is thinned to one frame for every few steps, but no task or outage is left out. Positions are kept to 0.25 m and
+    response times to 0.4%, so take exact values from the tables.
+
+    Args:
+        folder: The folder of the results, or a `Run`.
+
+    Returns:
+        The path of `report.html` in that folder. It replaces an earlier report, but never a file of your own.
+    """
     page = _path(folder) / PAGE
     if page.exists() and not is_report(page):
         raise CosimError(f"{page} exists and is not a report of cosim's. Move it away first.")
@@ -29,10 +42,23 @@ def report(folder: str | Path | Run) -> Path:
     return page
 
 
-def plots(folder: str | Path | Run, time_s: float | None = None) -> dict[str, "Figure"]:
-    """The plots of the results in `folder` as Matplotlib figures, by name.
+def plots(folder: str | Path | Run, time_s: float | None = None) -> dict[str, Figure]:
+    """The plots of a run, an experiment or a training, as Matplotlib figures. One with nothing to show is left out.
 
-    A run's `map` shows the step at `time_s` on the run's clock, and by default its middle step.
+    | results | names of the figures |
+    |---|---|
+    | a run | `map`, `misses`, `response`, `success`, `load`, `energy`, `stages`, `causes`, `distribution` |
+    | a run with metrics, UAVs or services | also `metrics.NAME`, `uavs` or `hits` |
+    | a run with slots | `ltt`, `delay_slots`, `jitter_slots`, `media_delivery_ratio` |
+    | an experiment | those under the sweep's `figures`, or by default its studies |
+    | a training | the columns of `curves.csv`, such as `total_reward` |
+
+    Args:
+        folder: The folder of the results, or a `Run`.
+        time_s: The moment that a run's `map` shows, on the run's clock. By default it is the middle step.
+
+    Returns:
+        The figures by name.
     """
     from cosim.reporting.drawing import chart_figures
     from cosim.reporting.of_run.map_figures import map_figures

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from cosim.reporting.of_run.replay import Replay
@@ -32,7 +32,7 @@ class Series:
     """Values `y` at `x`, which are numbers or labels. `low` and `high` bound an interval."""
 
     name: str
-    x: Sequence[Any]
+    x: Sequence[float] | Sequence[str]
     y: Sequence[float]
     colour: str = BLUE
     low: Sequence[float] | None = None

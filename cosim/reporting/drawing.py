@@ -1,8 +1,7 @@
 """The charts of a run or a training as Matplotlib figures. An experiment draws its own."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -41,18 +40,18 @@ def _chart_figure(chart: Chart) -> Figure:
     return figure
 
 
-def _bars(axes: Axes, every: list[Series]) -> list[Any]:
+def _bars(axes: Axes, every: list[Series]) -> list[Artist]:
     """The series have the same labels."""
     rows = range(len(every[0].x))
-    axes.set_yticks(rows, every[0].x, parse_math=False)
+    axes.set_yticks(rows, map(str, every[0].x), parse_math=False)
     axes.invert_yaxis()
     ends = np.cumsum([each.y for each in every], axis=0)
     return [
-        axes.barh(rows, each.y, left=end - each.y, color=each.colour) for each, end in zip(every, ends, strict=True)
+        axes.barh(rows, each.y, left=end - each.y, color=each.colour)[0] for each, end in zip(every, ends, strict=True)
     ]
 
 
-def _line(axes: Axes, series: Series) -> Any:
+def _line(axes: Axes, series: Series) -> Artist:
     if series.low and series.high:
         axes.fill_between(series.x, series.low, series.high, color=series.colour, alpha=0.16, linewidth=0)
     width, alpha = (0.7, 0.3) if series.faint else (1.5, 1)

@@ -3,12 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 from cosim.errors import CosimError
 from cosim.experiments.analysis import claims, ranking
 from cosim.experiments.analysis.experiment import MOST_PANELS, Experiment
-from cosim.experiments.analysis.panels import Panel
+from cosim.experiments.analysis.panels import Kind, Panel
 from cosim.experiments.analysis.ranking import Rankings
 from cosim.experiments.publishing import tables
 from cosim.reporting.content import Card, Cell, Chart, Report, Section, Series, Table, colour
@@ -20,7 +21,12 @@ MAX_POINTS = 500
 MAX_RANKED_ROWS = 10_000
 """Of all the rankings that a study's menus lead to. Beyond it, only the mean over all points is ranked."""
 
-_KINDS: dict[str, Any] = {"lines": "points", "bars": "columns", "list": "bars", "curves": "lines"}
+_KINDS: dict[Kind, Literal["lines", "points", "bars", "columns"]] = {
+    "lines": "points",
+    "bars": "columns",
+    "list": "bars",
+    "curves": "lines",
+}
 _METRIC, _POINT, _AGAINST = "Metric", "Point", "Compare with"
 _LOOKS = {
     **dict.fromkeys((claims.REPRODUCED, ranking.BEST, ranking.BETTER), "good"),
@@ -45,7 +51,7 @@ def experiment_report(experiment: Experiment) -> Report:
     sections = []
     for table in tables.claims_tables(experiment):
         text = "A verdict rests on the 95% interval of the measurement, which is taken seed by seed."
-        sections.append(Section(table.title, text, [_table(table, prose=True, width="full")]))
+        sections.append(Section(table.title, text, [replace(_table(table), prose=True)]))
     for study in experiment.sweep.studies if experiment.metrics else ():
         sections += _study_sections(experiment, study, charts[study])
     return Report(experiment.title, " · ".join(_facts(experiment)), [*sections, provenance_section(experiment)], notes)
@@ -72,7 +78,7 @@ def _study_sections(experiment: Experiment, study: str, figures: list[Chart]) ->
     means = tables.means_table(experiment, study, experiment.metrics)
     text = f"{means.title}.{' The best is marked.' * is_contest}"
     folded = bool(named) or len(means.rows) > 30
-    yield Section(f"{named}Every metric", text, [_table(means, width="full")], folded=folded)
+    yield Section(f"{named}Every metric", text, [_table(means)], folded=folded)
 
 
 def _by_metric(experiment: Experiment, study: str, metrics: list[str], title: str) -> Section:
@@ -93,8 +99,8 @@ def _by_metric(experiment: Experiment, study: str, metrics: list[str], title: st
             table = tables.ranking_table(experiment, rankings, point, metric, against)
             caption = f"{tables.ranking_sentence(experiment, rankings, point, metric)} {MEANINGS.get(metric, '')}"
             when = {_METRIC: number, _POINT: row, _AGAINST: column}
-            width = "half" if len(charts) == 1 else "full"
-            cards.append(_table(table, title=table.title, caption=caption.strip(), when=when, width=width))
+            card = replace(_table(table), title=table.title, caption=caption.strip(), when=when)
+            cards.append(replace(card, width="half") if len(charts) == 1 else card)
         for chart in charts:
             chart.when = {_METRIC: number}
         cards += charts
@@ -104,13 +110,15 @@ def _by_metric(experiment: Experiment, study: str, metrics: list[str], title: st
     return Section(title, text, cards, choices)
 
 
-def _table(table: tables.Table, **look: Any) -> Table:
+def _table(table: tables.Table) -> Table:
     def cell(column: str, text: str) -> str | Cell:
         if isinstance(text, tables.Best):
             return Cell(text, "best")
         return Cell(text, _LOOKS[text]) if column == "Verdict" and text in _LOOKS else text
 
-    return Table(table.header, [list(map(cell, table.header, row)) for row in table.rows], labels=table.labels, **look)
+    return Table(
+        table.header, [list(map(cell, table.header, row)) for row in table.rows], labels=table.labels, width="full"
+    )
 
 
 def _charts(name: str, panels: list[Panel], caption: str = "") -> list[Chart]:

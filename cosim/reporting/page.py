@@ -4,7 +4,6 @@ import base64
 import math
 import zlib
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -32,7 +31,7 @@ def page_html(report: Report) -> str:
     return template.render(report=report, data=_as_json(data), plotly=get_plotlyjs(), signature=SIGNATURE)
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: object) -> object:
     if isinstance(value, np.ndarray):
         return _packed(value)
     if isinstance(value, dict):

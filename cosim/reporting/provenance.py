@@ -4,7 +4,6 @@ import re
 import shlex
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.reading.grid import as_text
@@ -19,7 +18,7 @@ _FOLDERS = re.compile(r"(?<![^=@])(?:[A-Za-z]:|~)?[/\\](?:[^@]*[/\\])?(?=[^/\\])
 def provenance_section(experiment: Experiment) -> Section:
     """The command, and the settings as a sweep file."""
     manifest = experiment.manifest
-    sweep = Sweep(**_without_folders(experiment.sweep.written()))
+    sweep = Sweep.model_validate(_without_folders(experiment.sweep.written()))
     settings = {key: value for key, value in sweep.written().items() if key not in ("figures", "claims", "quick")}
     cards: list[Card] = [Listing("Settings, as a sweep file", dump(settings), width="full")]
     words = _compare_words(sweep) if manifest.command == "compare" else _sweep_words(manifest, sweep)
@@ -56,7 +55,7 @@ def _compare_words(sweep: Sweep) -> list[str]:
     return words
 
 
-def _without_folders(data: Any) -> Any:
+def _without_folders(data: object) -> object:
     if isinstance(data, dict):
         return {key: _without_folders(value) for key, value in data.items()}
     if isinstance(data, list):

@@ -2,14 +2,15 @@
 
 import inspect
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from cosim.errors import CosimError
 from cosim.plugins import blaming, lasting_reference_to, load_object, split_code
 from cosim.scenario.files import anchored
 from cosim.scenario.schema import AgentEntry, Scenario
-from cosim.scenario.yaml_files import Origins, did_you_mean, folder_of, validated
+from cosim.scenario.yaml_files import Keys, Origins, did_you_mean, folder_of, validated
 from cosim.traffic.frame import KINDS
 from cosim.training.checkpoints import read_card, stored_card
 from cosim.training.format_1 import todays_name, todays_settings
@@ -27,6 +28,11 @@ Text may begin with `LABEL=`.
 PER_DEVICE_CLASS: tuple[Point, ...] = ("admission", "offloading")
 _REPLACED = "_settings_before_and_in_run"
 _CLASS_AT_FOLDER = re.compile(r"(.+\.py:\w+)@(.+)")
+
+
+def as_list(choices: AgentChoice | Sequence[AgentChoice]) -> list[AgentChoice]:
+    """One agent or several, as a list."""
+    return list(choices) if isinstance(choices, Sequence) and not isinstance(choices, str) else [choices]
 
 
 def label_and_use(choice: AgentChoice) -> tuple[str, str]:
@@ -48,7 +54,7 @@ def label_and_use(choice: AgentChoice) -> tuple[str, str]:
     return (code[1] if code else use if use in SHIPPED else Path(use).resolve().name), use
 
 
-def add_agent(agents: dict[str, Any], choice: AgentChoice) -> str:
+def add_agent(agents: Keys, choice: AgentChoice) -> str:
     """Put an agent last among a scenario's, and return its label.
 
     Under a label that is there already, it takes that agent's place and device classes.
@@ -75,9 +81,9 @@ def agent_or_class(use: str) -> Agent | type[Agent]:
     if use in SHIPPED:
         return shipped_agent(use)
     found = load_object(use)
-    kind = found if inspect.isclass(found) else type(found)
-    if not issubclass(kind, Agent):
+    if not (isinstance(found, Agent) or (inspect.isclass(found) and issubclass(found, Agent))):
         raise CosimError(f"{use} must be a subclass of cosim.Agent or cosim.Learner.")
+    kind = type(found) if isinstance(found, Agent) else found
     if not isinstance(found.points, tuple | list) or not set(found.points) <= set(get_args(Point)):
         raise CosimError(f"The points of {use} must be a tuple of: {', '.join(get_args(Point))}.")
     if not found.points and not steers(kind) and not hears(kind):

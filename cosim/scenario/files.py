@@ -4,12 +4,13 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import overload
 
 import numpy as np
 
 from cosim.cache import cache_dir
 from cosim.plugins import lasting_reference_to, split_code
+from cosim.scenario.yaml_files import Keys
 from cosim_agents.agent import Agent
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps import SHIPPED_MAPS
@@ -33,7 +34,11 @@ _CODE = (
 )
 
 
-def plain(data: Any) -> Any:
+@overload
+def plain(data: Keys) -> Keys: ...
+@overload
+def plain(data: object) -> object: ...
+def plain(data: object) -> object:
     """A copy in dicts, lists and Python's own numbers, in which no two places share an object, as aliases do.
 
     A networkx graph or a data frame becomes the path of a file that holds it, and an agent or a callable object a
@@ -56,7 +61,7 @@ def plain(data: Any) -> Any:
     return data.tolist() if isinstance(data, np.generic | np.ndarray) else data
 
 
-def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+def with_files(scenario: Keys, change: Callable[[str], str]) -> Keys:
     """A copy of a scenario's data in which `change` has rewritten the path of every file and folder."""
 
     def rewritten(key: str, value: str) -> str:
@@ -65,7 +70,7 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
         shipped = {"map": SHIPPED_MAPS, "agents.*.use": SHIPPED}.get(key, ())
         return value if key in _CODE or value in shipped else change(value)
 
-    def visit(data: Any, key: str, parts: list[str]) -> None:
+    def visit(data: object, key: str, parts: list[str]) -> None:
         if not isinstance(data, dict):
             return
         for name in list(data) if parts[0] == "*" else parts[:1]:
@@ -80,18 +85,18 @@ def with_files(scenario: dict[str, Any], change: Callable[[str], str]) -> dict[s
     agents = scenario.get("agents")
     for label, entry in agents.items() if isinstance(agents, dict) else ():
         if label not in SHIPPED and isinstance(entry := entry or {}, dict) and not entry.get("use"):
-            agents[label] = entry | {"use": label}
+            scenario["agents"][label] = entry | {"use": label}
     for key in (*_FILES, *_CODE, "agents.*.use"):
         visit(scenario, key, key.split("."))
     return scenario
 
 
-def anchored(scenario: dict[str, Any], folder: Path) -> dict[str, Any]:
+def anchored(scenario: Keys, folder: Path) -> Keys:
     """A scenario's data with its relative paths made absolute, from this folder."""
     return with_files(scenario, lambda path: str((folder / Path(path).expanduser()).resolve()))
 
 
-def relative_to(scenario: dict[str, Any], folder: Path) -> dict[str, Any]:
+def relative_to(scenario: Keys, folder: Path) -> Keys:
     """An anchored scenario's data with the paths inside this folder made relative, so that it can move with them."""
     folder = folder.resolve()
     return with_files(scenario, lambda p: f"./{Path(p).relative_to(folder)}" if Path(p).is_relative_to(folder) else p)

@@ -1,28 +1,30 @@
 """From a name or a file, plus what was asked for on top of it, to a checked scenario."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, overload
 
 from pydantic import BaseModel
 
 from cosim.errors import CosimError
-from cosim.scenario.agent_entries import AgentChoice, add_agent, located, resolve_agents
+from cosim.scenario.agent_entries import AgentChoice, add_agent, as_list, located, resolve_agents
 from cosim.scenario.choices import MAP, Choices, edited, is_written_out, leaves, typed
 from cosim.scenario.effects import objections, refuse
 from cosim.scenario.files import anchored, plain
 from cosim.scenario.schema import Scenario
 from cosim.scenario.stored import read_scenario_file
-from cosim.scenario.yaml_files import Place, did_you_mean, parse, validated
+from cosim.scenario.yaml_files import Keys, Place, did_you_mean, parse, validated
 from cosim.traces.run_folder import SCENARIO, SUMMARY
 from cosim.training.checkpoints import WEIGHTS
 
 DEFAULT_SCENARIO = "city"
 SHIPPED_SCENARIOS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "scenarios").glob("*.yaml"))}
 
-Source = str | Path | Scenario | Mapping[str, Any]
+Source = str | Path | Scenario | Mapping[str, object]
 
 # These map names of the user's choosing. A file that gives one replaces the extended scenario's.
 _NAMED: tuple[Place, ...] = (("agents",), ("workload", "types"))
@@ -41,7 +43,7 @@ class Draft(NamedTuple):
 class _Layers(NamedTuple):
     """A file or dict, laid over all that it extends."""
 
-    data: dict[str, Any]
+    data: Keys
     origins: dict[Place, str]
     choices: Choices
 
@@ -53,25 +55,48 @@ def load_scenario(
     agent: AgentChoice | Sequence[AgentChoice] = (),
     seed: int | None = None,
     steps: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
 ) -> Scenario:
-    """A shipped scenario or a YAML file, with every default filled in and every path absolute.
+    """Read and check a scenario, without running it.
 
-    `set` holds dotted keys, such as `{"traffic.vehicles": 100}`. `agent.KEY` sets a key of the agents
-    given here, or of the scenario's only agent. A setting that you give, and that cannot act in this scenario,
-    is refused.
+    A setting that you give, and that cannot act in this scenario, is refused. Wherever a scenario takes a file, `set`
+    or a dict may give an object:
+
+    | key | object |
+    |---|---|
+    | `reward`, `metrics.NAME`, `workload.function`, a `path_loss` | a function, or any object that can be called |
+    | `sites.rsus`, `sites.base_stations` | a data frame with the columns of a site file, or a GeoDataFrame |
+    | `workload.trace` | a data frame with the columns of a task trace |
+    | `traffic.fcd_file` | a data frame with the columns of a mobility file, or a GeoDataFrame |
+    | `map`, a task type's `dag.file` | a networkx graph |
+
+    A data frame is stored in the cache as a CSV file, which the scenario then names. A stored scenario that used a
+    lambda or an instance can be run again only from the program that has that object.
+
+    Args:
+        scenario: The name of a shipped scenario, a YAML file, a dict with the keys of such a file, or a `Scenario`.
+        map: Replaces the scenario's map. It is a shipped name, an OpenStreetMap or GraphML file, a folder from
+            `import_map`, or SUMO's `.net.xml` or `.sumocfg`.
+        agent: An agent, or a list of them, that takes over the decisions which it knows. Each is a shipped name, a
+            class or an instance of `Agent`, a folder from `train`, or `"file.py:Class"`. Text may begin with `LABEL=`.
+        seed: Replaces the scenario's seed, from which traffic, tasks, fading, outages and agents draw.
+        steps: Replaces the scenario's number of steps.
+        set: Changes any other keys, as in `{"traffic.vehicles": 100}`. `agent.KEY` changes a setting of the agents
+            that are given here, or of the scenario's only agent.
+
+    Returns:
+        The scenario, with every default filled in and every path absolute.
     """
     given = {key: value for key, value in {"map": map, "seed": seed, "steps": steps}.items() if value is not None}
     if not isinstance(set or {}, Mapping):
         raise CosimError(f'`set` is a dict, such as {{"traffic.vehicles": 100}}, not {set!r:.60}.')
-    agents: Any = agent if isinstance(agent, list | tuple) else [agent]
-    draft = draft_scenario(scenario, agents, given | dict(set or {}))
+    draft = draft_scenario(scenario, as_list(agent), given | dict(set or {}))
     checked = resolve_agents(draft.scenario, draft.origins)
     refuse(objections(checked, draft.choices, draft.origins).values())
     return checked
 
 
-def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Mapping[str, Any]) -> Draft:
+def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Mapping[str, object]) -> Draft:
     """The first half of `load_scenario`, which runs none of the user's code."""
     data, origins, choices = _read(scenario, Path.cwd(), ())
     data.setdefault("agents", {"greedy": {}})
@@ -81,7 +106,7 @@ def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Map
     labels = [add_agent(data["agents"], each) for each in agents]
 
     for key, value in changes.items():
-        keys: list[Any] = [key]
+        keys: list[str | tuple[str, ...]] = [key]
         if key.startswith("agent."):
             if not labels and len(data["agents"]) != 1:
                 raise CosimError(f"Say which agent `{key}` is for: agents.LABEL.{key.removeprefix('agent.')}.")
@@ -101,7 +126,7 @@ def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Map
     return Draft(checked.model_copy(update={"agents": entries}), origins, kept)
 
 
-def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
+def parse_assignments(assignments: Sequence[str]) -> Keys:
     """The KEY=VALUE texts of `--set` as a mapping. Values are YAML."""
     values = {}
     for assignment in assignments:
@@ -150,7 +175,7 @@ def _scenario_file(source: str | Path, folder: Path) -> Path:
     return path
 
 
-def _choices_in(data: dict[str, Any], file: Path | None, earlier: Choices) -> Choices:
+def _choices_in(data: Keys, file: Path | None, earlier: Choices) -> Choices:
     if file in SHIPPED_SCENARIOS.values():
         return {}
     if not is_written_out(data):
@@ -167,7 +192,7 @@ def _shipped(name: str) -> Scenario:
     return Scenario.model_validate(_read(name, Path(), ()).data)
 
 
-def _without_empty_sections(data: dict[str, Any], section: type[BaseModel]) -> dict[str, Any]:
+def _without_empty_sections(data: Keys, section: type[BaseModel]) -> Keys:
     """A section whose keys are all commented out says nothing."""
     kept = {}
     for key, value in data.items():
@@ -179,18 +204,22 @@ def _without_empty_sections(data: dict[str, Any], section: type[BaseModel]) -> d
     return kept
 
 
-def _merged(base: Any, data: Any, place: Place) -> Any:
+@overload
+def _merged(base: Keys, data: Keys, place: Place) -> Keys: ...
+@overload
+def _merged(base: object, data: object, place: Place) -> object: ...
+def _merged(base: object, data: object, place: Place) -> object:
     if not isinstance(base, dict) or not isinstance(data, dict) or place in _NAMED:
         return data
     return base | {key: _merged(base.get(key), value, (*place, key)) for key, value in data.items()}
 
 
-def _assign(data: dict[str, Any], place: Place, value: Any) -> None:
-    parent: Any = data
+def _assign(data: Keys, place: tuple[str, ...], value: object) -> None:
+    parent = data
     for depth, key in enumerate(place[:-1]):
         # A mistyped name must not quietly become a new agent or task type.
         if place[:depth] in _NAMED and key not in parent:
-            raise CosimError(f"`{'.'.join(map(str, place[:depth]))}` has no `{key}`. {did_you_mean(key, parent)}")
+            raise CosimError(f"`{'.'.join(place[:depth])}` has no `{key}`. {did_you_mean(key, parent)}")
         if not isinstance(parent.get(key), dict):
             parent[key] = {}
         parent = parent[key]

@@ -1,7 +1,7 @@
 """Everything that a scenario can say."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
@@ -55,7 +55,10 @@ class AgentEntry(Settings):
 
 
 class Scenario(Settings):
-    """A whole experiment."""
+    """Everything that a run simulates. Its fields are the keys of a scenario file.
+
+    `load_scenario` makes one from a name, a file or a dict. It never changes, so to vary it, pass it on with `set`.
+    """
 
     description: str = ""
     """One line on what it is for."""
@@ -115,7 +118,7 @@ class Scenario(Settings):
 
     @field_validator("agents", mode="before")
     @classmethod
-    def _entries_may_be_empty(cls, agents: Any) -> Any:
+    def _entries_may_be_empty(cls, agents: object) -> object:
         return {label: entry or {} for label, entry in agents.items()} if isinstance(agents, dict) else agents
 
     @field_validator("workload")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from cosim.errors import CosimError
 
@@ -30,6 +31,8 @@ Keys = dict[str, Any]
 Place = tuple[str | int, ...]
 Origins = Mapping[Place, str]
 """Where each key was written, such as "city.yaml, line 3" or nothing if in no file."""
+_Child = tuple[str | int, yaml.Node, yaml.Node]
+"""The name or index, the key and the value of an entry. A list's item is its own key."""
 
 
 class _Loader(yaml.CSafeLoader):
@@ -45,7 +48,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
 
@@ -70,14 +73,14 @@ for _code in (type, FunctionType):  # as a training records the command that beg
     _Dumper.add_multi_representer(_code, lambda dumper, code: dumper.represent_str(code.__name__))
 
 
-def dump(data: Any, inline: bool = False) -> str:
+def dump(data: object, inline: bool = False) -> str:
     """YAML that `parse` reads back as the same data."""
-    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**9 if inline else 110}
-    text = yaml.dump(data, Dumper=_Dumper, default_flow_style=inline or None, **options)
+    flow, width = (True, 10**9) if inline else (None, 110)
+    text = yaml.dump(data, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=width)
     return text.removesuffix("...\n").strip() if inline else text
 
 
-def parse(text: str | bytes, source: str) -> tuple[Any, dict[Place, str]]:
+def parse(text: str | bytes, source: str) -> tuple[object, dict[Place, str]]:
     """The data in a YAML text, and the line of each key."""
     too_large = CosimError(f"{source} expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels.")
     try:
@@ -109,13 +112,13 @@ def parse(text: str | bytes, source: str) -> tuple[Any, dict[Place, str]]:
         raise CosimError(f"{source} is not YAML in UTF-8: {str(error).splitlines()[0]}.") from None
 
 
-def _lines(node: Any, place: Place, source: str) -> Iterator[tuple[Place, int]]:
-    children: list[tuple[Any, Any, Any]] = []
+def _lines(node: yaml.Node, place: Place, source: str) -> Iterator[tuple[Place, int]]:
+    children: list[_Child] = []
     if isinstance(node, yaml.MappingNode):
         children = [(str(key.value), key, value) for key, value in node.value]
     elif isinstance(node, yaml.SequenceNode):
         children = [(index, item, item) for index, item in enumerate(node.value)]
-    if children and node.flow_style and _splits_a_number(children):
+    if isinstance(node, yaml.CollectionNode) and node.flow_style and _splits_a_number(children):
         where = f"{source}, line {node.start_mark.line + 1}"
         raise CosimError(f"{where}: a comma may be splitting a number. {_USE_POINTS} Put a space after other commas.")
     seen = set()
@@ -127,7 +130,7 @@ def _lines(node: Any, place: Place, source: str) -> Iterator[tuple[Place, int]]:
         yield from _lines(value, (*place, name), source)
 
 
-def _splits_a_number(children: list[tuple[Any, Any, Any]]) -> bool:
+def _splits_a_number(children: list[_Child]) -> bool:
     """Whether brackets hold the like of {a: 0,5}, [1,000] or [1,5, 2,5]. In [1,5], the comma is a separator."""
     tight = spaced = False
     for (_, _, before), (_, key, value) in pairwise(children):
@@ -155,7 +158,7 @@ def _hint(text: str) -> str:
     return next((f" {hint}" for pattern, hint in hints.items() if re.search(pattern, text)), "")
 
 
-def read_mapping(path: Path) -> tuple[dict[str, Any], dict[Place, str]]:
+def read_mapping(path: Path) -> tuple[Keys, dict[Place, str]]:
     """The keys and values of a YAML or JSON file, and the line of each key."""
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -174,7 +177,7 @@ def folder_of(origin: str) -> Path:
     return Path(origin.rpartition(", line ")[0]).parent
 
 
-def did_you_mean(word: object, choices: Any) -> str:
+def did_you_mean(word: object, choices: Iterable[object]) -> str:
     """A sentence that names the nearest choice, or else all of them."""
     names = list(map(str, choices))
     nearest = [name for name in names if name.startswith(f"{word}_")] or get_close_matches(str(word), names, 1)
@@ -184,7 +187,7 @@ def did_you_mean(word: object, choices: Any) -> str:
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
 
 
-def validated(model: type[Model], data: Any, origins: Origins, within: Place = ()) -> Model:
+def validated(model: type[Model], data: object, origins: Origins, within: Place = ()) -> Model:
     """`data` as this model, or one error that says what is wrong and where. `within` is its own place."""
 
     def refusal(place: Place, message: str) -> CosimError:
@@ -205,7 +208,7 @@ def validated(model: type[Model], data: Any, origins: Origins, within: Place = (
     return checked
 
 
-def _explained(fault: Any, model: type[BaseModel], place: Place) -> str:
+def _explained(fault: ErrorDetails, model: type[BaseModel], place: Place) -> str:
     """One of pydantic's errors in plain words, in which KEY stands for its place."""
     if fault["type"] == "extra_forbidden":
         hint = _hint(str(place[-1])).strip()
@@ -226,7 +229,7 @@ def _explained(fault: Any, model: type[BaseModel], place: Place) -> str:
     return f"KEY is {fault['input']!r:.80}, but {rule}.{_hint(fault['input']) if type(fault['input']) is str else ''}"
 
 
-def _misread(given: Any, read: Any, place: Place) -> Iterator[tuple[Place, str]]:
+def _misread(given: object, read: object, place: Place) -> Iterator[tuple[Place, str]]:
     """Where pydantic has made a number of something that was probably not meant as that number."""
     if isinstance(given, dict) and isinstance(read, dict | BaseModel):
         for key, value in dict(read).items():
@@ -240,18 +243,18 @@ def _misread(given: Any, read: Any, place: Place) -> Iterator[tuple[Place, str]]
         yield place, f"KEY is {given}. Write {read} or {read}000."
 
 
-def _written_part(data: Any, location: Place) -> Place:
+def _written_part(data: object, location: Place) -> Place:
     """A pydantic location without the names of the union branches that it tried."""
     place = []
     for part in location:
-        in_list = isinstance(data, list) and isinstance(part, int) and part < len(data)
-        if in_list or (isinstance(data, dict) and part in data):
+        children = dict(enumerate(data)) if isinstance(data, list) else data
+        if isinstance(children, dict) and part in children:
             place.append(part)
-            data = data[part]
+            data = children[part]
     return tuple(place)
 
 
-def _keys_at(kind: Any, place: Place) -> list[str]:
+def _keys_at(kind: object, place: Place) -> list[str]:
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         if not place:
             return [field.alias or name for name, field in kind.model_fields.items()]

@@ -1,9 +1,10 @@
 """A run's tables as CSV for spreadsheets, or as GeoJSON for a GIS, written a batch at a time."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,16 @@ from cosim_maps.folder import staged
 
 
 def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> list[Path]:
-    """Write a run's tables and sites into a new folder, and return the files."""
+    """Write a run's tables as CSV for a spreadsheet, or as GeoJSON for a GIS. The folder appears whole or not at all.
+
+    Args:
+        run: A run, or its folder.
+        out: A folder that is new or empty.
+        format: "csv" writes every table and the sites. "geojson" writes the devices and the sites as points.
+
+    Returns:
+        The files that were written.
+    """
     run = run if isinstance(run, Run) else load_run(run)
     if format not in ("csv", "geojson"):
         raise CosimError(f"The format must be csv or geojson, not {format!r}.")
@@ -53,7 +63,7 @@ def write_csv(batches: Iterator[pa.Table], file: Path) -> None:
             pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=index == 0))
 
 
-def _cells(values: pa.ChunkedArray) -> Any:
+def _cells(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if pa.types.is_list(values.type):
         return pc.binary_join(values.cast(pa.list_(pa.string())), " ")
     if pa.types.is_floating(values.type):
@@ -78,7 +88,7 @@ def _write_points(batches: Iterator[pa.Table], file: Path) -> None:
         sink.write("\n]}\n")
 
 
-def _json(values: pa.ChunkedArray) -> Any:
+def _json(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Each value as JSON. A real number always has a point or exponent, from which a GIS tells its column's type."""
     if pa.types.is_floating(values.type):
         text = pc.if_else(pc.is_finite(values), values.cast(pa.string()), None).fill_null("null")

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+Curves = TypeVar("Curves", pd.Series, pd.DataFrame)
 
 TABLE = {
     "mean_response_s": "Mean response time (s)",
     "success_rate": "Success rate",
     "mean_cost_s": "Cost per task (s)",
     "mean_objective": "Objective",
+    "mean_device_energy_j": "Device energy per task (J)",
     "mean_energy_j": "Energy per task (J)",
     "p95_response_s": "p95 response time (s)",
     "p99_response_s": "p99 response time (s)",
@@ -24,7 +28,7 @@ TABLE = {
     "load_imbalance": "Load imbalance",
     "decision_s_per_task": "Decision time per task (s)",
 }
-"""The metrics of every table."""
+"""The metrics of every table. The objective and the device's energy are shown where the scenario weighs energy."""
 
 RANKED_BY = ("mean_objective", "mean_cost_s", "ltt")
 """Agents are ranked by the first of these in which they differ."""
@@ -37,6 +41,7 @@ MEANINGS = {
     ),
     "mean_objective": "The objective weighs the cost per task against energy, with the scenario's weights.",
     "success_rate": "It is the share of tasks that were done by their deadline.",
+    "mean_device_energy_j": "It counts only what the task's own device spends.",
     "mean_energy_j": "It includes devices, servers and the cloud.",
     "ltt": "LTT weighs the delay of packets against its jitter.",
     "load_imbalance": "It is the standard deviation of the servers' load.",
@@ -81,7 +86,7 @@ def better_side(metric: str) -> int:
     return 1 if _HIGHER_IS_BETTER.fullmatch(metric) else -1 if _LOWER_IS_BETTER.fullmatch(metric) else 0
 
 
-def has_own_objective(figures: Any) -> bool:
+def has_own_objective(figures: Mapping[str, ArrayLike] | pd.DataFrame) -> bool:
     """Whether a summary or a table has an objective that is not the cost per task, as it is by default."""
     if "mean_objective" not in figures:
         return False
@@ -89,7 +94,7 @@ def has_own_objective(figures: Any) -> bool:
     return not np.allclose(objective, cost_s, rtol=1e-9, atol=0, equal_nan=True)
 
 
-def numbers_in(summary: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+def numbers_in(summary: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, float]]:
     """Every number of a summary, under its dotted name."""
     for name, value in summary.items():
         if isinstance(value, Mapping):
@@ -98,7 +103,7 @@ def numbers_in(summary: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield prefix + name, np.nan if value is None else float(value)
 
 
-def smoothed(curves: Any) -> Any:
+def smoothed(curves: Curves) -> Curves:
     """The moving mean over a tenth of the episodes."""
     return curves.rolling(max(len(curves) // 10, 1), min_periods=1, center=True).mean()
 

@@ -1,15 +1,18 @@
 """Reading a run's folder."""
 
+from __future__ import annotations
+
 import json
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from cosim.errors import CosimError, CosimWarning
 from cosim.wording import counted
+from cosim_network.explaining import explained
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,13 +23,24 @@ FORMAT_VERSION = 2
 """In format 1, the devices' `snr_db` included the interference, as `sinr_db` does now."""
 SUMMARY, SCENARIO, SITES, GEOMETRY = "summary.json", "scenario.yaml", "sites.json", "map.npz"
 
+Summary = dict[str, Any]
+"""A run's figures as JSON holds them: numbers, text, None, and dicts and lists of these."""
+Loaded = TypeVar("Loaded")
 
+
+@explained
 @dataclass
 class Run:
-    """A finished or interrupted run. Tables are read as data frames when first asked for."""
+    """The results of a run, as `run` and `load_run` give them. A table is read as a data frame on first use.
+
+    Times are on the run's clock, on which step 0 is at the summary's `start_s`. Sites and servers go by their numbers,
+    and -1 means none.
+    """
 
     folder: Path
-    summary: dict[str, Any] = field(repr=False)
+    """The folder that holds the run."""
+    summary: Summary = field(repr=False)
+    """The run's figures by name, such as `mean_response_s` and `success_rate`. One that does not exist is None."""
 
     @property
     def tables(self) -> list[str]:
@@ -34,17 +48,27 @@ class Run:
         return sorted({part.parent.name for part in self.folder.glob("*/part-*.parquet")})
 
     def parts(self, name: str) -> list[Path]:
-        """A table's Parquet files, in order."""
+        """The Parquet files of a table, in order.
+
+        Args:
+            name: One of `tables`.
+        """
         parts = sorted((self.folder / name).glob("part-*.parquet"))
         if not parts:
             raise CosimError(f"{self.folder} has no `{name}` table, only: {', '.join(self.tables) or 'none'}.")
         return parts
 
-    def table(self, name: str, columns: list[str] | None = None, steps: Sequence[int] | None = None) -> "pd.DataFrame":
-        """A table or, to save memory, only some of its columns and steps."""
+    def table(self, name: str, columns: list[str] | None = None, steps: Sequence[int] | None = None) -> pd.DataFrame:
+        """A table or, to save memory, only a part of it.
+
+        Args:
+            name: One of `tables`.
+            columns: The columns to read. By default these are all.
+            steps: The steps whose rows to read, such as `range(5, 10)`. By default these are all.
+        """
         import pyarrow.parquet as pq
 
-        wanted: Any = None
+        wanted: list[tuple[str, str, object]] | None = None
         if isinstance(steps, range) and steps.step == 1:
             wanted = [("step", ">=", steps.start), ("step", "<", steps.stop)]
         elif steps is not None:
@@ -55,49 +79,53 @@ class Run:
             raise CosimError(f"Cannot read the `{name}` table of {self.folder}: {error!s:.200}") from None
 
     @cached_property
-    def steps(self) -> "pd.DataFrame":
-        """A row per step."""
+    def steps(self) -> pd.DataFrame:
+        """A row for each step, with its counts and means, its reward, and your own metrics."""
         return self.table("steps")
 
     @cached_property
-    def devices(self) -> "pd.DataFrame":
-        """A row per device and step."""
+    def devices(self) -> pd.DataFrame:
+        """A row for each device and step, with its position, its serving site and its link as the step began."""
         return self.table("devices")
 
     @cached_property
-    def servers(self) -> "pd.DataFrame":
-        """A row per server and step."""
+    def servers(self) -> pd.DataFrame:
+        """A row for each server and step, with its site, its backlog and its load."""
         return self.table("servers")
 
     @cached_property
-    def tasks(self) -> "pd.DataFrame":
-        """A row per task, in the order in which they ended."""
+    def tasks(self) -> pd.DataFrame:
+        """A row for each task, in the order in which they ended, with its target, times, energy and status."""
         return self.table("tasks")
 
     @cached_property
-    def events(self) -> "pd.DataFrame":
-        """A row per handover, migration hop, server move or outage."""
+    def events(self) -> pd.DataFrame:
+        """A row for each handover, migration, server move, outage or other event."""
         return self.table("events")
 
     @cached_property
-    def uavs(self) -> "pd.DataFrame":
-        """A row per UAV and step, if the scenario has any."""
+    def uavs(self) -> pd.DataFrame:
+        """A row for each UAV as each step began, if the scenario has any.
+
+        It has `step`, `time_s`, the columns of `Uavs` with `state` in words, the number of `devices` that the UAV
+        serves, and its `lon` and `lat`.
+        """
         return self.table("uavs")
 
     @cached_property
-    def packets(self) -> "pd.DataFrame":
-        """A row per packet or burst that ended, if the scenario asked for this table."""
+    def packets(self) -> pd.DataFrame:
+        """A row for each packet or burst that ended, if the scenario's `tables` asked for them."""
         return self.table("packets")
 
     @cached_property
-    def geometry(self) -> "Geometry | None":
-        """The map's streets, buildings and projection; None for a scenario without a map."""
+    def geometry(self) -> Geometry | None:
+        """The map's streets, buildings and projection, or None for a scenario without a map."""
         from cosim_maps.geometry import load_geometry
 
         return self._read(GEOMETRY, load_geometry) if (self.folder / GEOMETRY).exists() else None
 
     @cached_property
-    def sites(self) -> "pd.DataFrame":
+    def sites(self) -> pd.DataFrame:
         """A row per RSU, base station and UAV, with the sites that its backhaul links lead to.
 
         `range_m`, `height_m` and `cpu_hz` are NaN where the site has none of its own, and follows the scenario.
@@ -121,7 +149,7 @@ class Run:
         labels = {"site": range(len(kind)), "name": sites.names, "kind": kind}
         return pd.DataFrame({**labels, **place, "links": linked, **own})
 
-    def _read(self, name: str, load: Callable[[Path], Any]) -> Any:
+    def _read(self, name: str, load: Callable[[Path], Loaded]) -> Loaded:
         try:
             return load(self.folder / name)
         except CosimError as error:  # whose advice is for maps
@@ -129,7 +157,11 @@ class Run:
 
 
 def load_run(folder: str | Path) -> Run:
-    """Open the folder that `cosim run` wrote. A run that did not reach its end gives a `CosimWarning`."""
+    """Open the folder of a run. If the run did not reach its end, this gives a `CosimWarning`.
+
+    Args:
+        folder: The folder that `run` or `cosim run` wrote.
+    """
     folder = Path(folder).expanduser()
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
@@ -146,7 +178,7 @@ def load_run(folder: str | Path) -> Run:
     return Run(folder, summary)
 
 
-def _shortfall(summary: dict[str, Any]) -> str:
+def _shortfall(summary: Summary) -> str:
     steps = counted(summary["steps"], "step")
     if "stopped_by" in summary:
         return f"it stopped after {steps}."

@@ -4,7 +4,6 @@ import hashlib
 import json
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,8 +32,8 @@ class Card(BaseModel):
     format_version: int = FORMAT_VERSION
     agent: str
     """A shipped name, or the `file.py:Class` that was trained."""
-    settings: dict[str, Any]
-    fit: dict[str, Any]
+    settings: dict[str, object]
+    fit: dict[str, object]
     episodes: int
     traffic_seeds: int
     command: str

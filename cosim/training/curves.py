@@ -1,7 +1,7 @@
 """Learning curves: a table, a picture, and TensorBoard's log where that is installed."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from cosim.traces.metrics import default_label, smoothed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from tensorboard.summary import Writer
 
 CURVES = "curves.csv"
 _SHOWN = (
@@ -24,20 +25,17 @@ class Curves:
 
     def __init__(self, folder: Path, kept: int, tensorboard: bool) -> None:
         self._folder = folder
-        self.rows: list[dict[Any, Any]] = read_curves(folder).head(kept).to_dict("records") if kept else []
+        self.rows: list[dict[str, float]] = read_curves(folder).head(kept).to_dict("records") if kept else []
         if len(self.rows) < kept:
             raise CosimError(f"{folder / CURVES} has lost rows, so this training cannot be resumed.")
-        self._board: Any = None
-        if tensorboard:
-            from tensorboard.summary import Writer
-
-            self._board = Writer(str(folder / "tensorboard"))
+        self._board = _board_in(folder) if tensorboard else None
 
     def add(self, row: dict[str, float]) -> None:
         """Append an episode."""
         self.rows.append(row)
-        for name, value in row.items() if self._board else ():
-            self._board.add_scalar(name, value, len(self.rows))
+        if self._board:
+            for name, value in row.items():
+                self._board.add_scalar(name, value, len(self.rows))
 
     def recent(self, name: str) -> float:
         """The mean over the last ten episodes."""
@@ -55,6 +53,12 @@ class Curves:
         """Finish TensorBoard's log."""
         if self._board:
             self._board.close()
+
+
+def _board_in(folder: Path) -> "Writer":
+    from tensorboard.summary import Writer
+
+    return Writer(str(folder / "tensorboard"))
 
 
 def read_curves(folder: Path) -> pd.DataFrame:

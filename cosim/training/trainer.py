@@ -1,5 +1,7 @@
 """Training one learner in a scenario, while its other agents stay as they are."""
 
+from __future__ import annotations
+
 import os
 import shlex
 import shutil
@@ -9,9 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
-from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,20 +65,47 @@ def train(
     map: str | Path | None = None,
     seed: int | None = None,
     steps: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Train `agent` into the folder `out`, which then serves as an agent, and return its learning curves.
+    """Train a learner into a folder, which then serves as an agent. The scenario's other agents stay as they are.
 
-    `episodes` counts from the very start, and 0 saves the untrained networks. With `resume`, training goes on
-    from the last checkpoint in `out`. The other arguments are those of `load_scenario`.
+    Each episode is a run with new tasks and fading. Its seeds are never those of an evaluation.
+
+    | in the folder | holds |
+    |---|---|
+    | `weights.safetensors` | what the learner needs in order to act, with its settings and the command |
+    | `training.safetensors` | what resuming needs. It is renewed between episodes, at most every 10 s |
+    | `scenario.yaml` | every setting of the training |
+    | `curves.csv`, `curves.png` | the learning curves, with a row for each episode |
+    | `tensorboard/` | the same curves, if the `tensorboard` extra is installed |
+
+    Args:
+        scenario: The name of a shipped scenario, a YAML file, a dict with the keys of such a file, or a `Scenario`.
+        agent: The learner: a shipped name, a subclass of `Learner` or an instance, or `"file.py:Class"`. A folder from
+            an earlier training gives the weights to start from.
+        out: A folder that is new or empty, or the one to resume.
+        episodes: The number of episodes, counted from the very start. By default it is the learner's own number. 0
+            saves the untrained networks.
+        resume: Whether to go on from the last checkpoint in `out`.
+        device: Where torch keeps the networks, such as "cpu" or "cuda".
+        traffic_seeds: The number of recordings of traffic that the episodes draw on.
+        map: Replaces the scenario's map. It is a shipped name, an OpenStreetMap or GraphML file, a folder from
+            `import_map`, or SUMO's `.net.xml` or `.sumocfg`.
+        seed: The training's seed, for the first weights and the episodes. By default it is the scenario's.
+        steps: The number of steps in an episode. By default it is the scenario's.
+        set: Changes any other keys, as in `{"traffic.vehicles": 100}`. `agent.KEY` changes a setting of the learner.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The learning curves, with a row for each episode.
     """
     checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
     (label, use), folder = label_and_use(agent), Path(out).expanduser()
     if str(folder) in SHIPPED:
         raise CosimError(f"`--agent {folder}` means the shipped agent, so the folder needs another name.")
     name = Path(scenario).name if isinstance(scenario, str | Path) else "SCENARIO"
-    words = ["cosim", "train", name, "--agent", _short(use)]
+    words = ["cosim", "train", name, "--agent", Path(use).name]
     options = {"map": map and _short(map), "seed": seed, "steps": steps, "episodes": episodes}
     options["traffic-seeds"] = None if traffic_seeds == TRAFFIC_SEEDS else traffic_seeds
     words += [word for name, value in options.items() if value is not None for word in (f"--{name}", str(value))]
@@ -100,14 +127,14 @@ def train(
     return curves
 
 
-def _short(value: Any) -> Any:
+def _short(value: object) -> object:
     """A value for the checkpoint's record of its command, without the folders of this machine."""
     if isinstance(value, dict):
         return {key: _short(each) for key, each in value.items()}
     return Path(value).name if isinstance(value, str | Path) else value
 
 
-def _adopt_newer_settings(before: dict[str, Any], stored: dict[str, Any], now: dict[str, Any]) -> None:
+def _adopt_newer_settings(before: Keys, stored: Keys, now: Keys) -> None:
     """A training stores every setting, so those that it lacks did not exist yet, and may have any value `now`."""
     for key in before.keys() & now.keys():
         if key not in stored:
@@ -116,7 +143,7 @@ def _adopt_newer_settings(before: dict[str, Any], stored: dict[str, Any], now: d
             _adopt_newer_settings(before[key], stored[key], now[key])
 
 
-def _changed_keys(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def _changed_keys(before: Keys, now: Keys) -> list[str]:
     """Where two scenarios differ. A file that has left its place, as in a moved project, is known by its name."""
     moved: set[str] = set()
 
@@ -162,8 +189,8 @@ class Trainer:
         if not isinstance(learner, Learner):
             raise CosimError(f"The agent {label} does not learn. Choose one that does, or subclass cosim.Learner.")
         self._learner, learner.training = learner, True
-        self.episodes: Any = learner.episodes if episodes is None else episodes
-        if not isinstance(self.episodes, Integral) or self.episodes < 0:
+        self.episodes: int = learner.episodes if episodes is None else episodes
+        if not isinstance(self.episodes, int | np.integer) or self.episodes < 0:
             raise CosimError("Training needs a whole number of episodes, 0 or more.")
         if command and episodes is None:  # the report tells an unfinished training by it
             self._command += f" --episodes {self.episodes}"

@@ -2,7 +2,7 @@
 
 
 class CosimError(Exception):
-    """Something the user can put right; the message says what."""
+    """Something that you can put right, such as a wrong setting or a damaged file. The message says what."""
 
 
 class MapError(CosimError):
@@ -10,4 +10,4 @@ class MapError(CosimError):
 
 
 class CosimWarning(UserWarning):
-    """Something about the user's input that they should know, though the work goes on."""
+    """Something about your input that you should know, although the work goes on."""

@@ -1,5 +1,7 @@
 """Importing an OpenStreetMap file, a download or an OSMnx graph into a folder of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
@@ -26,7 +28,7 @@ def import_map(
     out: str | Path,
     *,
     file: str | Path | None = None,
-    graph: "nx.Graph | None" = None,
+    graph: nx.Graph | None = None,
     bbox: Sequence[float] | None = None,
     place: str | None = None,
     left_hand: bool | None = None,
@@ -35,12 +37,24 @@ def import_map(
     overpass_url: str | None = None,
     nominatim_url: str | None = None,
 ) -> RoadMap:
-    """Build the network, buildings, sites and a preview in `out`, which must be absent or empty.
+    """Turn OpenStreetMap data into a map folder, with roads, buildings, sites and a preview. It then serves as a `map`.
 
-    The roads come from an OpenStreetMap or GraphML `file`, from an OSMnx `graph`, or else from a download.
-    `bbox` (west, south, east, north) or `place` gives the area. `left_hand=None` follows the country.
-    `rsus` and `base_stations` are each a number or a file of sites; None suits the map. `overpass_url` and
-    `nominatim_url` are the servers that give the roads and find the place; None follows `osmnx.settings`.
+    The roads come from `file`, from `graph`, or else from a download of `bbox` or `place`.
+
+    Args:
+        out: A folder that is new or empty.
+        file: An OpenStreetMap or GraphML file.
+        graph: A graph from OSMnx.
+        bbox: The area to keep or to download, as west, south, east and north in degrees.
+        place: The name of a town or district, in place of `bbox`.
+        left_hand: Whether traffic keeps left. By default it follows the country.
+        rsus: The number of RSUs, or a file of their positions. By default the number suits the map's size.
+        base_stations: The number of base stations, or a file of their positions. By default they cover the map.
+        overpass_url: The server from which roads are downloaded. By default it is that of `osmnx.settings`.
+        nominatim_url: The server that finds `place`. By default it is that of `osmnx.settings`.
+
+    Returns:
+        The map, with its streets and buildings.
     """
     out = Path(out).expanduser().absolute()
     if file is not None and (graph is not None or not isinstance(file, str | PathLike)):

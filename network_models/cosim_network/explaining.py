@@ -13,8 +13,9 @@ Class = TypeVar("Class", bound=type)
 
 
 def explained(kind: Class) -> Class:
-    """Give a class the docstrings that follow its annotated fields in the source."""
-    texts = field_docstrings(kind)
+    """Give a class the docstrings that follow its annotated fields in the source, and those of its bases."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("cosim") and not base.__name__.startswith("_")]
+    texts = {name: text for base in reversed(ours) for name, text in field_docstrings(base).items()}
     if not issubclass(kind, tuple):
         list_attributes(kind, texts)
         return kind

@@ -113,7 +113,7 @@ def test_every_task_counts_under_its_device_and_frame(busy, stride):
     assert list(shown.missed) == list(tasks.missed.sum())
     assert list(shown.to_cloud) == list(tasks.to_cloud.any())
     np.testing.assert_allclose(shown.response_s, tasks.response_s.mean(), rtol=2**-8)
-    assert replay.misses()["missed"].sum() == busy.summary["tasks_created"] - busy.summary["tasks_done"]
+    assert replay.misses()[0]["missed"].sum() == busy.summary["tasks_created"] - busy.summary["tasks_done"]
 
 
 def test_moves_migrations_outages_and_agents_columns_reach_the_map(busy, stride):

@@ -13,7 +13,6 @@ from cosim.experiments.reading.sweep_file import Claim
 from cosim.traces.metrics import CURVE_METRICS, LATE_SHARE, name_and_unit
 from cosim.wording import counted
 
-COLUMNS = ["claim", "study", "metric", "paper", "measured", "low", "high", "unit", "verdict", "detail", "reason", "by"]
 REPRODUCED, REFUTED, INCONCLUSIVE, NOT_MEASURED = "reproduced", "not reproduced", "inconclusive", "not measured"
 SMALLER, LARGER = "same direction, smaller", "same direction, larger"
 NOT_TESTABLE = "not testable"
@@ -36,7 +35,7 @@ _ONE_SEED = Verdict(INCONCLUSIVE, "One seed gives no interval")
 
 
 class _Finding(NamedTuple):
-    estimate: Estimate
+    estimate: Estimate[float]
     unit: str
     verdict: Verdict
     detail: str = ""
@@ -46,6 +45,23 @@ def _not_measured(reason: str) -> _Finding:
     return _Finding(_UNKNOWN, "", Verdict(NOT_MEASURED, reason))
 
 
+class Judged(NamedTuple):
+    """A row of the claims table."""
+
+    claim: str
+    study: str
+    metric: str
+    paper: str
+    measured: float
+    low: float
+    high: float
+    unit: str
+    verdict: str
+    detail: str
+    reason: str
+    by: str
+
+
 class _Side(NamedTuple):
     """One side of a comparison: an agent, on the mean over some points."""
 
@@ -53,8 +69,8 @@ class _Side(NamedTuple):
     points: list[str]
 
 
-def judge(claim: Claim, experiment: Results) -> tuple[str | float, ...]:
-    """A row of the claims table."""
+def judge(claim: Claim, experiment: Results) -> Judged:
+    """The claim with its measurement and its verdict."""
     finding = _finding(claim, experiment) if claim.relation else _not_measured("")
     if claim.not_testable:
         finding = finding._replace(verdict=Verdict(NOT_TESTABLE, claim.not_testable.strip().removesuffix(".")))
@@ -64,7 +80,7 @@ def judge(claim: Claim, experiment: Results) -> tuple[str | float, ...]:
     if math.isfinite(estimate.value) and math.isinf(estimate.high - estimate.low):
         reason += ". The mean that it is compared with may be 0, which leaves the percentage open"
     study = experiment.sweep.study_of(claim) if claim.relation else claim.study or ""
-    return claim.text, study, claim.metric, paper, *estimate, unit, verdict, detail, reason, claim.by
+    return Judged(claim.text, study, claim.metric, paper, *estimate, unit, verdict, detail, reason, claim.by)
 
 
 def _finding(claim: Claim, experiment: Results) -> _Finding:
@@ -80,7 +96,7 @@ def _finding(claim: Claim, experiment: Results) -> _Finding:
     return finding
 
 
-def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 0) -> Verdict:
+def lead_verdict(lead: Estimate[float], paper: float | None = None, tolerance: float = 0) -> Verdict:
     """The verdict on a lead that should be above 0 and, if `paper` is given, within that share of it."""
     least, most = (0, math.inf) if paper is None else (paper * (1 - tolerance), paper * (1 + tolerance))
     holds, band = "The whole interval is on the claimed side", f"{least:.3g}% to {most:.3g}%"
@@ -99,7 +115,7 @@ def lead_verdict(lead: Estimate, paper: float | None = None, tolerance: float = 
     )
 
 
-def band_verdict(estimate: Estimate, centre: float, radius: float, unit: str) -> Verdict:
+def band_verdict(estimate: Estimate[float], centre: float, radius: float, unit: str) -> Verdict:
     """The verdict on a value in `unit` that should lie within `radius` of `centre`."""
     band = f"{centre - radius:.3g} to {centre + radius:.3g} {unit}".replace(" %", "%").strip()
     if centre - radius <= estimate.low and estimate.high <= centre + radius:
@@ -128,13 +144,15 @@ class _Trial:
         if not points or not {agent, *rivals} <= set(present):
             return left_out
         if relation in ("lower", "higher"):
-            return self._lead(_Side(agent, points), _Side(rivals[0], points), claim.paper)
+            return self._lead(
+                _Side(agent, points), _Side(rivals[0], points), None if claim.paper is None else claim.papers_number
+            )
         if relation in ("lowest", "highest"):
             pairs = [(_Side(agent, [point]), _Side(rival, [point])) for point in points for rival in rivals]
             return _worst([self._lead(*pair) for pair in pairs]) if pairs else left_out
         if relation == "near":
-            mean = self._sample(agent, points).estimate()
-            verdict = band_verdict(mean, claim.paper, abs(claim.paper) * self._tolerance, self._unit)
+            mean = self._sample(agent, points).estimate().at()
+            verdict = band_verdict(mean, claim.papers_number, abs(claim.papers_number) * self._tolerance, self._unit)
             return _Finding(mean, self._unit, verdict)
         if relation == "within":
             return self._gap(self._sample(agent, points), self._sample(rivals[0], points), f"from {rivals[0]}")
@@ -153,8 +171,8 @@ class _Trial:
             ]
             return _worst(gaps, lambda value: -abs(value))
         change, sign = later[-1] - first, 1 if relation == "rising" else -1
-        verdict = lead_verdict((change * sign).estimate())
-        return _Finding(percent_of(change, first), "%", verdict, f"from {points[0]} to {points[-1]}")
+        verdict = lead_verdict((change * sign).estimate().at())
+        return _Finding(percent_of(change, first).at(), "%", verdict, f"from {points[0]} to {points[-1]}")
 
     def why_too_short(self) -> str:
         """Why the trainings are too short for this claim on their curves; empty if they are long enough."""
@@ -164,12 +182,12 @@ class _Trial:
             episodes = episodes.filter([claim.agent, *(claim.than or ())])
         shortest = f"A training of {counted(int(episodes.min()), 'episode')} is too short"
         on_convergence = claim.metric.startswith("convergence_episode.")
-        if on_convergence and claim.relation == "near" and claim.paper > (1 - LATE_SHARE) * episodes.min():
+        if on_convergence and claim.relation == "near" and claim.papers_number > (1 - LATE_SHARE) * episodes.min():
             return f"{shortest} to show a curve that stays level after episode {as_text(claim.paper)}"
         if episodes.min() < FEWEST_EPISODES:
             return f"{shortest} to tell convergence from noise, which takes {FEWEST_EPISODES}"
         points = [point.name for point in self._experiment.sweep.studies[self._study].points(claim.at)]
-        shares = [self._sample(str(agent), points).estimate().value / most for agent, most in episodes.items()]
+        shares = [self._sample(str(agent), points).estimate().at().value / most for agent, most in episodes.items()]
         if on_convergence and min(shares) > 1 - LATE_SHARE:
             return f"{shortest}: no curve had levelled off before its last fifth"
         return ""
@@ -179,14 +197,14 @@ class _Trial:
         return average([self._experiment.sample(self._study, point, agent, metric) for point in points])
 
     def _amount(self, sample: Sample) -> str:
-        return f"{sample.estimate().value:.4g} {self._unit}".strip()
+        return f"{sample.estimate().at().value:.4g} {self._unit}".strip()
 
     def _lead(self, own: _Side, rival: _Side, paper: float | None = None) -> _Finding:
         sign = -1 if str(self._claim.relation).startswith("low") else 1
         ours, theirs = self._sample(*own), self._sample(*rival)
         change = (ours - theirs) * sign
-        lead = percent_of(change, theirs)
-        verdict = lead_verdict(change.estimate() if paper is None else lead, paper, self._tolerance)
+        lead = percent_of(change, theirs).at()
+        verdict = lead_verdict(change.estimate().at() if paper is None else lead, paper, self._tolerance)
         where = f" at {rival.points[0]}" if len(rival.points) == 1 and rival.points[0] else ""
         detail = f"{self._amount(ours)} against {self._amount(theirs)} for {rival.agent}{where}"
         finding = _Finding(lead, "% lower" if sign < 0 else "% higher", verdict, detail)
@@ -195,13 +213,13 @@ class _Trial:
     def _slower_than(self, rival: str, points: list[str]) -> _Finding:
         agent, last = self._claim.agent, points[-1:]
         ours, theirs = (self._sample(label, last) - self._sample(label, points[:1]) for label in (agent, rival))
-        lead = (theirs - ours).estimate()
+        lead = (theirs - ours).estimate().at()
         detail = f"rises by {self._amount(ours)} against {self._amount(theirs)} for {rival}"
         finding = _Finding(lead, f"{self._unit} less".strip(), lead_verdict(lead), detail)
         return self._unless_by_dropping(finding, _Side(agent, last), _Side(rival, last), is_lower=True)
 
     def _gap(self, own: Sample, base: Sample, detail: str) -> _Finding:
-        gap = percent_of(own - base, base)
+        gap = percent_of(own - base, base).at()
         return _Finding(gap, "%", band_verdict(gap, 0, 100 * self._tolerance, "%"), detail)
 
     def _unless_by_dropping(self, finding: _Finding, own: _Side, rival: _Side, is_lower: bool) -> _Finding:
@@ -210,7 +228,7 @@ class _Trial:
             return finding
 
         def means(metric: str) -> list[float]:
-            return [self._sample(*side, metric).estimate().value for side in (own, rival)]
+            return [self._sample(*side, metric).estimate().at().value for side in (own, rival)]
 
         success, cost_s = means("success_rate"), means("mean_cost_s")
         if math.isnan(sum(success)):
@@ -218,7 +236,7 @@ class _Trial:
         detail = f"{finding.detail}; success rate {success[0]:.3f} against {success[1]:.3f}"
         lost = [self._sample(*side, "tasks_dropped") + self._sample(*side, "tasks_unfinished") for side in (own, rival)]
         lower, higher = (0, 1) if is_lower else (1, 0)
-        loses_more = (lost[lower] - lost[higher]).estimate().low > 0
+        loses_more = (lost[lower] - lost[higher]).estimate().at().low > 0
         if finding.verdict.name in (REPRODUCED, SMALLER, LARGER) and loses_more and cost_s[lower] >= cost_s[higher]:
             reason = f"{(own, rival)[lower].agent} may owe its lower value to losing more tasks, at no lower cost"
             finding = finding._replace(verdict=Verdict(INCONCLUSIVE, reason))

@@ -2,10 +2,11 @@
 
 import math
 import textwrap
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import font_manager, rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -13,6 +14,10 @@ from matplotlib.ticker import MaxNLocator
 
 from cosim.experiments.analysis.panels import Panel
 from cosim.experiments.reading.grid import as_text
+from cosim.plot_style import Style
+
+Handles = Sequence[Artist]
+"""What stands for each series in the legend."""
 
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#b5568b", "#b87f00", "#3d9bd1", "#777777", "#6a3d9a")
 _MARKERS = "os^vDpX*<>h"
@@ -64,7 +69,7 @@ def _figure(panels: list[Panel], headings: list[str]) -> Figure:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=7.5, labelleft=not (is_list and index % columns))
     if legend_rows:
-        layout: Any = {"ncols": math.ceil(len(labels) / legend_rows), "handlelength": 3, "columnspacing": 1.2}
+        layout: Style = {"ncols": math.ceil(len(labels) / legend_rows), "handlelength": 3, "columnspacing": 1.2}
         figure.legend(handles, map(_text, labels), loc="outside lower center", fontsize=7.5, frameon=False, **layout)
     return figure
 
@@ -79,13 +84,13 @@ def _text(words: str) -> str:
     return words.replace("$", r"\$")
 
 
-def _lines(axes: Axes, panel: Panel) -> list[Any]:
+def _lines(axes: Axes, panel: Panel) -> Handles:
     values, handles = panel.series[0].x, []
     x = np.arange(len(values)) if isinstance(values[0], str) else np.array(values)
     for series in panel.series:
         style = _line_style(series.style)
         handles += axes.plot(x, series.mean, zorder=3, **style)
-        bars: Any = {"ecolor": style["color"], "elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
+        bars: Style = {"ecolor": style["color"], "elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
         axes.errorbar(x, series.mean, series.high - series.mean, fmt="none", **bars)
     if panel.x_ticks:
         axes.set_xscale("log")
@@ -93,11 +98,11 @@ def _lines(axes: Axes, panel: Panel) -> list[Any]:
     return handles
 
 
-def _bars(axes: Axes, panel: Panel) -> list[Any]:
+def _bars(axes: Axes, panel: Panel) -> Handles:
     count, x, handles = len(panel.series), np.arange(len(panel.series[0].x)), []
     for index, series in enumerate(panel.series):
         centres, half = x + (index - (count - 1) / 2) * 0.8 / count, series.high - series.mean
-        handles.append(axes.bar(centres, series.mean, 0.8 / count, yerr=half, **_bar_style(series.style)))
+        handles.append(axes.bar(centres, series.mean, 0.8 / count, yerr=half, **_bar_style(series.style))[0])
     return handles
 
 
@@ -110,14 +115,14 @@ def _name_ticks(axes: Axes, panel: Panel, room_in: float) -> None:
     crowded = (1 + max(map(len, names))) * _LETTER > gap_in
     if crowded and not isinstance(values[0], str):
         return
-    slant: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: Style = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(x, names, **slant)
     axes.set_xticks([], minor=True)
 
 
-def _list(axes: Axes, panel: Panel) -> list[Any]:
+def _list(axes: Axes, panel: Panel) -> Handles:
     for index, series in enumerate(panel.series):
-        style: Any = _bar_style(series.style) | {"hatch": ""}
+        style: Style = _bar_style(series.style) | {"hatch": ""}
         axes.barh(index, series.mean, 0.7, xerr=series.high - series.mean, **style)
     axes.set_yticks(range(len(panel.series)), [_text(series.label) for series in panel.series])
     axes.set_ylim(len(panel.series) - 0.4, -0.6)
@@ -125,7 +130,7 @@ def _list(axes: Axes, panel: Panel) -> list[Any]:
     return []
 
 
-def _curves(axes: Axes, panel: Panel) -> list[Any]:
+def _curves(axes: Axes, panel: Panel) -> Handles:
     handles = []
     for index, series in enumerate(panel.series):
         style, step = _line_style(series.style), max(len(series.x) // 6, 1)
@@ -135,7 +140,7 @@ def _curves(axes: Axes, panel: Panel) -> list[Any]:
     return handles
 
 
-def _line_style(index: int) -> dict[str, Any]:
+def _line_style(index: int) -> Style:
     colour = _COLOURS[index % len(_COLOURS)]
     return {
         "color": colour,
@@ -148,7 +153,7 @@ def _line_style(index: int) -> dict[str, Any]:
     }
 
 
-def _bar_style(index: int) -> dict[str, Any]:
+def _bar_style(index: int) -> Style:
     return {
         "facecolor": (_COLOURS[index % len(_COLOURS)], 0.45),
         "edgecolor": "black",

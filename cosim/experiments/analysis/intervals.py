@@ -3,21 +3,27 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 _BISECTIONS = 30
+Floats = NDArray[np.float64]
+Value = TypeVar("Value", bound=float | Floats)
 
 
-class Estimate(NamedTuple):
+class Estimate(NamedTuple, Generic[Value]):
     """A value and its interval, which is NaN where one seed cannot give one."""
 
-    value: Any
-    low: Any
-    high: Any
+    value: Value
+    low: Value
+    high: Value
+
+    def at(self, *index: int) -> "Estimate[float]":
+        """One of an array of estimates, or the only one."""
+        return Estimate(*(float(np.asarray(each)[index]) for each in self))
 
 
 @dataclass(frozen=True)
@@ -29,12 +35,12 @@ class Sample:
     taken as independent.
     """
 
-    parts: dict[tuple[int, ...], NDArray[np.float64]]
+    parts: dict[tuple[int, ...], Floats]
 
     def __add__(self, other: "Sample") -> "Sample":
         return Sample(self.parts | {seeds: self.parts.get(seeds, 0) + part for seeds, part in other.parts.items()})
 
-    def __mul__(self, factor: Any) -> "Sample":
+    def __mul__(self, factor: float | Floats) -> "Sample":
         return Sample({seeds: part * factor for seeds, part in self.parts.items()})
 
     def __sub__(self, other: "Sample") -> "Sample":
@@ -44,7 +50,7 @@ class Sample:
         """The sample of one metric, or of several."""
         return Sample({seeds: part[..., index] for seeds, part in self.parts.items()})
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> Estimate[Floats]:
         """The mean and its interval.
 
         Each variance component has its own t quantile (Banerjee's interval). With as few as three trainings,
@@ -80,7 +86,7 @@ def stacked(samples: list[Sample]) -> Sample:
     )
 
 
-def percent_of(change: Sample, base: Sample) -> Estimate:
+def percent_of(change: Sample, base: Sample) -> Estimate[Floats]:
     """`change` in percent of the size of `base`, with Fieller's interval, for all their columns at once.
 
     The interval holds 0 exactly if that of `change` does. An end that the data do not bound is infinite.
@@ -89,8 +95,8 @@ def percent_of(change: Sample, base: Sample) -> Estimate:
     base, ratio = base * np.sign(size), own.value / np.where(size == 0, 1, abs(size))
     holds_zero = (own.low <= 0) & (own.high >= 0)
 
-    def end(side: int) -> Any:
-        def is_beyond(distance: Any) -> Any:
+    def end(side: int) -> Floats:
+        def is_beyond(distance: Floats) -> NDArray[np.bool_]:
             rest = (change - base * (ratio + side * distance)).estimate()
             return rest.high < 0 if side > 0 else rest.low > 0
 

@@ -1,11 +1,11 @@
 """What a figure shows, as numbers and labels, apart from any library that draws it."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cosim.errors import CosimError
-from cosim.experiments.analysis.intervals import Sample
+from cosim.experiments.analysis.intervals import Floats, Sample
 from cosim.experiments.analysis.results import Results
 from cosim.experiments.reading.grid import Axis, GridPoint, as_text, varied_axes
 from cosim.experiments.reading.sweep_file import FigureSpec
@@ -14,6 +14,8 @@ from cosim.scenario.yaml_files import did_you_mean
 from cosim.traces.metrics import default_label, smoothed
 
 STYLES = 9
+Kind = Literal["lines", "bars", "list", "curves"]
+Ticks = list[float] | list[str]
 
 
 class Series(NamedTuple):
@@ -22,17 +24,17 @@ class Series(NamedTuple):
     label: str
     style: int
     """An agent has the same number in every figure, unless it has several series in one."""
-    x: list[Any]
+    x: Ticks
     """Numbers in rising order, or text."""
-    mean: Any
-    low: Any
-    high: Any
+    mean: Floats
+    low: Floats
+    high: Floats
 
 
 class Panel(NamedTuple):
     """One metric, at one value of any further axes. A `list` has no horizontal axis: each series is a single bar."""
 
-    kind: Literal["lines", "bars", "list", "curves"]
+    kind: Kind
     x_label: str
     y_label: str
     log_x: bool
@@ -46,7 +48,7 @@ class Panel(NamedTuple):
     @property
     def x_ticks(self) -> dict[str, float] | None:
         """The ticks of a logarithmic axis, by their labels; None for a linear one."""
-        return log_ticks(self.series[0].x[0], self.series[0].x[-1]) if self.log_x else None
+        return log_ticks(float(self.series[0].x[0]), float(self.series[0].x[-1])) if self.log_x else None
 
     @property
     def y_ticks(self) -> dict[str, float] | None:
@@ -73,18 +75,15 @@ def panel_count(experiment: Results, spec: FigureSpec) -> int:
 
 def panels(experiment: Results, spec: FigureSpec) -> list[Panel]:
     """The panels of a filled-in specification, metric by metric."""
-    kind: Any = spec.kind if spec.x or spec.kind == "curves" else "list"
+    kind: Kind = (spec.kind or "bars") if spec.x or spec.kind == "curves" else "list"
     x_label, log_x = "Training episode" if kind == "curves" else "", False
     if spec.x and kind != "curves":
         axis = experiment.sweep.studies[str(spec.study)].grid[spec.x]
         x_label, log_x = axis_label(spec.x, axis), axis.log and kind == "lines"
-    values_of = _learning_curve if kind == "curves" else _along_axis
+    series_of = _learning_curve if kind == "curves" else _along_axis
     parts, made = _parts(experiment, spec), []
     for metric in spec.metric:
-        series = {
-            part: [Series(*line[:2], *values_of(experiment, spec, metric, line.agent, line.points)) for line in lines]
-            for part, lines in parts.items()
-        }
+        series = {part: [series_of(experiment, spec, metric, line) for line in lines] for part, lines in parts.items()}
         values = np.hstack([[each.mean, each.low, each.high] for own in series.values() for each in own])
         log_y = spec.log and bool((values[0] > 0).any() and not (values[0] <= 0).any())  # it would hide the others
         drawn = values[values > 0 if log_y else np.isfinite(values)]
@@ -111,19 +110,18 @@ def _parts(experiment: Results, spec: FigureSpec) -> dict[str, list[_Line]]:
     return {part: [_Line(agent, style_of(agent), agent, own) for agent in agents] for part, own in groups.items()}
 
 
-def _along_axis(
-    experiment: Results, spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
-) -> tuple[Any, ...]:
+def _along_axis(experiment: Results, spec: FigureSpec, metric: str, line: _Line) -> Series:
+    label, style, agent, points = line
     name, x = str(spec.study), [as_text(point.at[spec.x]) if spec.x else "" for point in points]
     if spec.x and spec.kind == "lines" and experiment.sweep.studies[name].grid[spec.x].is_numeric:
         points = sorted(points, key=lambda point: point.at[str(spec.x)])
         x = [point.at[spec.x] for point in points]
-    return x, *np.transpose([experiment.sample(name, point.name, agent, metric).estimate() for point in points])
+    mean, low, high = np.transpose([experiment.sample(name, point.name, agent, metric).estimate() for point in points])
+    return Series(label, style, x, mean, low, high)
 
 
-def _learning_curve(
-    experiment: Results, spec: FigureSpec, metric: str, agent: str, points: list[GridPoint]
-) -> tuple[Any, ...]:
+def _learning_curve(experiment: Results, spec: FigureSpec, metric: str, line: _Line) -> Series:
+    label, style, agent, points = line
     curves, column = experiment.curves, metric.removeprefix("metrics.")
     if column not in curves:
         known = curves.loc[:, "episode":].columns[1:]
@@ -131,7 +129,7 @@ def _learning_curve(
     own = curves[(curves["study"] == spec.study) & (curves["point"] == points[0].name) & (curves["agent"] == agent)]
     training = experiment.sweep.training_of(str(spec.study), agent)
     if own.empty or training is None:
-        return [], *np.empty((3, 0))
+        return Series(label, style, [], *np.empty((3, 0)))
     by_seed = smoothed(own.pivot(index="episode", columns="training_seed", values=column))
     by_seed = by_seed.reindex(columns=training.seeds)  # a failed training leaves no mean, as in the tables
-    return by_seed.index.tolist(), *Sample({(): by_seed.to_numpy(float).T[None]}).estimate()
+    return Series(label, style, by_seed.index.tolist(), *Sample({(): by_seed.to_numpy(float).T[None]}).estimate())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosim.experiments.analysis.intervals import Estimate, average, percent_of, stacked
+from cosim.experiments.analysis.intervals import Estimate, Floats, average, percent_of, stacked
 from cosim.experiments.analysis.results import Results
 from cosim.traces.metrics import better_side
 
@@ -46,7 +46,7 @@ class Rankings:
             for agent in self.agents
         }
         self._means = {agent: sample.estimate() for agent, sample in self._samples.items()}
-        self._pairs: dict[tuple[str, str], tuple[Estimate, Estimate]] = {}
+        self._pairs: dict[tuple[str, str], tuple[Estimate[Floats], Estimate[Floats]]] = {}
 
     def ranks(self, point: str, metric: str) -> dict[str, int]:
         """From the best down or, where neither side is better, from the lowest up. Equal means share a rank."""
@@ -61,7 +61,7 @@ class Rankings:
         against = against or next(iter(ranks), self.agents[0])
         rows = []
         for agent in dict.fromkeys([*ranks, *self.agents]):
-            mean, change, percent = (_picked(each, at) for each in (self._means[agent], *self._pair(agent, against)))
+            mean, change, percent = (each.at(*at) for each in (self._means[agent], *self._pair(agent, against)))
             verdict = NO_REFERENCE if agent in ranks and against not in ranks else _verdict(change, side)
             if agent == against and agent in ranks:
                 verdict = BEST if side and ranks[agent] == 1 else REFERENCE
@@ -71,7 +71,7 @@ class Rankings:
     def _at(self, point: str, metric: str) -> tuple[int, int]:
         return self._row_of[point], self.metrics.index(metric)
 
-    def _pair(self, agent: str, against: str) -> tuple[Estimate, Estimate]:
+    def _pair(self, agent: str, against: str) -> tuple[Estimate[Floats], Estimate[Floats]]:
         """The difference and its percentage, at all points and for all metrics at once."""
         if (agent, against) not in self._pairs:
             change = self._samples[agent] - self._samples[against]
@@ -79,11 +79,7 @@ class Rankings:
         return self._pairs[agent, against]
 
 
-def _picked(estimate: Estimate, at: tuple[int, int]) -> Estimate:
-    return Estimate(*(float(values[at]) for values in estimate))
-
-
-def _verdict(change: Estimate, side: int) -> str:
+def _verdict(change: Estimate[float], side: int) -> str:
     if math.isnan(change.value):
         return NO_VALUE
     if math.isnan(change.low):

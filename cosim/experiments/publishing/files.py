@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -88,7 +87,7 @@ def _gathered(
     trainings = {cell.training.key for cell in cells if cell.training}
     curves = {key: table for key in trainings if (table := store.curves(key)) is not None}
     learned = {key: curve_metrics(table) for key, table in curves.items()}
-    rows: list[dict[str, Any]] = []
+    rows: list[dict[str, object]] = []
     shown = {}
     for study, point, agent, weights, run, training in cells:
         key, seed = (training.key, training.seed) if training else ("", None)
@@ -98,7 +97,7 @@ def _gathered(
         elif run.key not in errors:
             raise CosimError(f"The cell {run.key} was deleted or damaged while the experiment ran.")
         numbers = dict(numbers_in(summary or {}))
-        rows.append(dict(zip(RUN_COLUMNS, values, strict=True)) | numbers | learned.get(key, {}))
+        rows.append({**dict(zip(RUN_COLUMNS, values, strict=True)), **numbers, **learned.get(key, {})})
         if key in curves and len(curves[key]):
             shown[study, point if sweep.studies[study].retrains else "", agent, seed] = curves[key]
     results = pd.DataFrame(rows).astype({"training_seed": "Int64"})

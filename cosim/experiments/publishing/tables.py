@@ -4,11 +4,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from cosim.experiments.analysis.claims import VERDICTS
+from cosim.experiments.analysis.claims import VERDICTS, Judged
 from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.analysis.panels import axis_label
 from cosim.experiments.analysis.ranking import ALL_POINTS, EQUAL, NO_VALUE, NOT_TOLD_APART, ONE_SEED, Rankings, Standing
@@ -82,7 +82,7 @@ def means_table(experiment: Experiment, study: str, metrics: list[str]) -> Table
     sweep, rows = experiment.sweep, []
     grid, rankings = sweep.studies[study].grid, Rankings(experiment, study, metrics)
     means = experiment.means.query("study == @study and metric in @metrics")
-    found: Any = {(mean.point, mean.agent, mean.metric): mean for mean in means.itertuples()}
+    found = {(mean.point, mean.agent, mean.metric): mean for mean in means.itertuples()}
     units = {name: in_handy_unit(experiment.label(name), means["mean"][means["metric"] == name]) for name in metrics}
     for point in sweep.studies[study].points():
         best = {metric: _best(rankings.ranks(point.name, metric), metric) for metric in metrics}
@@ -165,7 +165,7 @@ def _doubt(rivals: list[Standing]) -> str:
 def claims_tables(experiment: Experiment) -> list[Table]:
     """The paper's claims and then ours, each beside its metric, its measurement, its verdict and the reason."""
 
-    def row(claim: Any) -> list[str]:
+    def row(claim: Judged) -> list[str]:
         value, low, high = claim.measured, claim.low, claim.high
         *units, side = claim.unit.split() if claim.unit.endswith(tuple(_OPPOSITE)) else (claim.unit, "")
         if value < 0 and side:
@@ -185,7 +185,9 @@ def claims_tables(experiment: Experiment) -> list[Table]:
     found = []
     for by, owner in owners.items():
         if len(own := claims[claims["by"] == by]):
-            table = Table(owner + claims_count(own), header, list(map(row, own.itertuples())))
+            table = Table(
+                owner + claims_count(own), header, [row(Judged(*each)) for each in own.itertuples(index=False)]
+            )
             found.append(table.without("Paper") if by == "us" and not any(own["paper"]) else table)
     return found
 

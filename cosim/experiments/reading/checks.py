@@ -3,9 +3,9 @@
 import inspect
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from types import FunctionType
 
 from pydantic import BaseModel
 
@@ -16,8 +16,10 @@ from cosim.plugins import reference_to
 from cosim.scenario.files import plain
 from cosim.scenario.yaml_files import Origins, did_you_mean, validated
 
+Code = type | FunctionType
 
-def _plain(data: Any, code: dict[Any, str]) -> Any:
+
+def _plain(data: object, code: dict[Code, str]) -> object:
     """Data from Python as a YAML file would hold it. `code` gathers its classes and functions, with their names."""
     if isinstance(data, Mapping):
         return {key: _plain(value, code) for key, value in data.items()}
@@ -39,9 +41,10 @@ def _plain(data: Any, code: dict[Any, str]) -> Any:
     raise CosimError(f"A sweep holds text, finite numbers, lists, mappings, classes and functions, not {data!r:.60}.")
 
 
-def checked_sweep(given: Mapping[str, Any], origins: Origins, quick: bool) -> Sweep:
+def checked_sweep(given: Mapping[str, object], origins: Origins, quick: bool) -> Sweep:
     """The sweep that a file's or a caller's data describes, or its quick form."""
-    data = _plain(given, {})
+    code: dict[Code, str] = {}
+    data = {key: _plain(value, code) for key, value in given.items()}
     if "grid" in data:
         example = "studies: {main: {grid: {steps: [10, 20]}}}"
         raise CosimError(f"{origins.get(('grid',), 'Sweep')}: a grid belongs to a study, as in `{example}`.")
@@ -56,19 +59,19 @@ def checked_sweep(given: Mapping[str, Any], origins: Origins, quick: bool) -> Sw
         return sweep
     if not sweep.quick:
         raise CosimError("This sweep has no `quick` section.")
-    data = overlaid(sweep.written(), sweep.quick)
+    small = overlaid(sweep.written(), sweep.quick)
     if isinstance(studies := sweep.quick.get("studies"), dict):
         for name in studies.keys() - sweep.studies.keys():
             raise CosimError(f"`quick` names no study `{name}`. {did_you_mean(name, sweep.studies)}")
-        data["studies"] = {name: study for name, study in data["studies"].items() if studies.get(name, {}) is not None}
+        small["studies"] = {name: each for name, each in small["studies"].items() if studies.get(name, {}) is not None}
     in_quick = {place[1:]: line for place, line in origins.items() if place[0] == "quick"}
-    sweep = validated(Sweep, data, {**origins, **in_quick})
+    sweep = validated(Sweep, small, {**origins, **in_quick})
     _check_names(sweep.model_copy(update={"figures": {}, "claims": []}), in_quick)
     return sweep
 
 
 def _check_names(sweep: Sweep, origins: Origins) -> None:
-    def need(place: tuple[str | int, ...], kind: str, names: Any, known: Any) -> None:
+    def need(place: tuple[str | int, ...], kind: str, names: Iterable[str] | None, known: Collection[str]) -> None:
         for name in names or ():
             if name not in known:
                 fail(place, f"there is no {kind} `{name}` here. {did_you_mean(name, known)}")
@@ -95,7 +98,7 @@ def _check_names(sweep: Sweep, origins: Origins) -> None:
                 fail(place, f"`{axis}` takes {as_text(study.grid[axis].values)}, not {as_text(part.at[axis])}.")
         if isinstance(part, FigureSpec):
             need(place, "agent", part.agents, sweep.agents_in(name))
-            need(place, "axis", part.x and [part.x], study.grid)
+            need(place, "axis", [part.x] if part.x else None, study.grid)
             continue
         need(place, "agent", [part.agent, *(part.than or ())], sweep.agents_in(name))
         varied = varied_axes(study.grid, part.at)

@@ -1,20 +1,20 @@
 """A study's axes, and the points that they span."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
-from cosim.scenario.yaml_files import Keys as Keys
-from cosim.scenario.yaml_files import dump
+from cosim.scenario.yaml_files import Keys, dump
 from cosim_network.settings import Settings
 
 MAX_POINTS = 10_000
+Value = TypeVar("Value")
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A value as points and figures show it. Stored experiments find their rows by this text."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         return _number_as_text(value)
@@ -27,7 +27,7 @@ def _number_as_text(number: float) -> str:
     return dump(float(number) + 0, inline=True).removesuffix(".0")
 
 
-def distinct(values: list[Any]) -> list[Any]:
+def distinct(values: list[Value]) -> list[Value]:
     """A check that no value of a list is given twice."""
     if len(set(map(as_text, values))) < len(values):
         raise ValueError("a value is given twice")
@@ -35,19 +35,25 @@ def distinct(values: list[Any]) -> list[Any]:
 
 
 class Axis(Settings):
-    """Values of the key that is the axis's name, or else of the keys in `set`."""
+    """One axis of a grid. Its name is the key that it varies, unless it has `set`. A plain list will do for
+    `values`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    values: Annotated[list[Any], Field(min_length=1, max_length=MAX_POINTS), AfterValidator(distinct)]
-    set: dict[str, list[Any]] = {}
+    values: Annotated[list[object], Field(min_length=1, max_length=MAX_POINTS), AfterValidator(distinct)]
+    """The values, one for each point."""
+    set: dict[str, list[object]] = {}
+    """Keys that move together, each with a list as long as `values`. The axis may then have any name."""
     label: str | None = None
+    """Its name in figures and tables."""
     unit: str | None = None
+    """Its unit in figures and tables."""
     log: bool = False
+    """Whether figures draw it logarithmically."""
 
     @model_validator(mode="before")
     @classmethod
-    def _may_be_short(cls, data: Any) -> Any:
+    def _may_be_short(cls, data: object) -> object:
         if not isinstance(data, dict | list):
             raise ValueError(f"an axis needs a list in brackets, such as [10, 20], not {as_text(data):.60}")
         return data if isinstance(data, dict) else {"values": data}
@@ -57,19 +63,26 @@ class Axis(Settings):
         for key, values in self.set.items():
             if len(values) != len(self.values):
                 raise ValueError(f"`{key}` has {len(values)} values, but the axis has {len(self.values)}")
-        if self.log and not (self.is_numeric and min(self.values) > 0):
+        if self.log and not (
+            self.is_numeric and all(isinstance(each, int | float) and each > 0 for each in self.values)
+        ):
             raise ValueError("a logarithmic axis needs numbers above 0")
         return self
 
     @property
     def is_numeric(self) -> bool:
+        """Whether all its values are numbers."""
         return all(type(value) in (int, float) for value in self.values)
 
-    def positions(self, wanted: Any) -> list[int]:
-        """Where a value stands, or each of a list of them; none if one is not there."""
+    def positions(self, wanted: object) -> list[int]:
+        """Where some values stand on the axis. There are no positions if one of them is missing.
+
+        Args:
+            wanted: A value, or a list of them.
+        """
         position = {as_text(value): index for index, value in enumerate(self.values)}
-        is_one = as_text(wanted) in position or not isinstance(wanted, list)
-        texts = set(map(as_text, [wanted] if is_one else wanted))
+        several = wanted if isinstance(wanted, list) and as_text(wanted) not in position else [wanted]
+        texts = set(map(as_text, several))
         return sorted(position[text] for text in texts) if texts <= position.keys() else []
 
 
@@ -79,7 +92,7 @@ Grid = Mapping[str, Axis]
 class GridPoint(NamedTuple):
     """One combination of a study's axes."""
 
-    at: dict[str, Any]
+    at: Keys
     """Each axis's value."""
     keys: Keys
 
@@ -88,7 +101,7 @@ class GridPoint(NamedTuple):
         return ", ".join(f"{axis}={as_text(value)}" for axis, value in self.at.items())
 
 
-def points_of(grid: Grid, at: Keys) -> list[GridPoint]:
+def points_of(grid: Grid, at: Mapping[str, object]) -> list[GridPoint]:
     """The grid's points that `at` keeps."""
     points = []
     for positions in itertools.product(*_kept(grid, at).values()):
@@ -100,10 +113,10 @@ def points_of(grid: Grid, at: Keys) -> list[GridPoint]:
     return points
 
 
-def varied_axes(grid: Grid, at: Keys) -> list[str]:
+def varied_axes(grid: Grid, at: Mapping[str, object]) -> list[str]:
     """The axes of which `at` keeps several values."""
     return [name for name, positions in _kept(grid, at).items() if len(positions) > 1]
 
 
-def _kept(grid: Grid, at: Keys) -> dict[str, Any]:
+def _kept(grid: Grid, at: Mapping[str, object]) -> dict[str, Sequence[int]]:
     return {name: axis.positions(at[name]) if name in at else range(len(axis.values)) for name, axis in grid.items()}

@@ -13,7 +13,6 @@ from concurrent.futures import CancelledError, Future
 from multiprocessing.util import Finalize
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
 from cosim.cache import cache_dir
 from cosim.errors import CosimError
@@ -26,6 +25,7 @@ from cosim_maps.cache_limit import hold
 
 try:
     from distributed import Client, KilledWorker
+    from distributed import Future as DaskFuture
     from distributed.utils import silence_logging_cmgr
 except ImportError:
     raise CosimError("A scheduler needs Dask: pip install 'edge-cosim[cluster]'") from None
@@ -70,7 +70,7 @@ class DaskWorkers:
 
     def __init__(self, address: str, jobs: Iterable[Job]) -> None:
         files = sorted({file for job in jobs for file in job.files.hashes})
-        self._contents: Any = {file: Path(file).read_bytes() for file in files}
+        self._contents: dict[str, bytes] | DaskFuture = {file: Path(file).read_bytes() for file in files}
         self._key = digest({file: hashlib.sha256(content).hexdigest() for file, content in self._contents.items()})
         try:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
@@ -78,7 +78,7 @@ class DaskWorkers:
             raise CosimError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
         self._address, self._asked_s = address, -math.inf
         self._workers: list[str] | None = None
-        self._busy: dict[Future[Any], str] = {}
+        self._busy: dict[Future[Result], str] = {}
 
     def slots(self) -> int:
         if time.monotonic() > self._asked_s + 0.5:
@@ -94,7 +94,7 @@ class DaskWorkers:
             self._workers, self._asked_s = workers, time.monotonic()
         return len(self._workers or ())
 
-    def submit(self, job: Job, weights: bytes | None) -> Future[Any]:
+    def submit(self, job: Job, weights: bytes | None) -> Future[Result]:
         if self._client.status != "running":
             raise self._lost()
         worker = min(set(self._workers or ()) - set(self._busy.values()))
@@ -108,7 +108,7 @@ class DaskWorkers:
         self._busy[future] = worker
         return future
 
-    def result(self, future: Future[Any]) -> Any:
+    def result(self, future: Future[Result]) -> Result:
         del self._busy[future]
         try:
             return future.result()

@@ -7,7 +7,7 @@ import tempfile
 import traceback
 import warnings
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cosim.envs.episodes import preferring_replay
 from cosim.errors import CosimError, CosimWarning
@@ -17,6 +17,8 @@ from cosim.running import summary_of
 from cosim.scenario.agent_entries import agent_class
 from cosim.scenario.files import plain
 from cosim.scenario.schema import Scenario
+from cosim.scenario.yaml_files import Keys
+from cosim.traces.run_folder import SCENARIO, Summary
 from cosim.training.checkpoints import WEIGHTS
 from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash
@@ -32,7 +34,7 @@ class Job(NamedTuple):
     """A run or, with an `order`, a training. Equal keys give equal results."""
 
     key: str
-    scenario: dict[str, Any]
+    scenario: Keys
     files: UserFiles
     label: str
     """Of the compared agent, in the scenario."""
@@ -47,7 +49,7 @@ class Failure(NamedTuple):
 
 
 class Success(NamedTuple):
-    data: dict[str, Any]
+    data: Summary | dict[str, bytes]
     """A run's summary, or a training's files by name."""
     notes: tuple[str, ...] = ()
     """What cosim warned of."""
@@ -80,11 +82,12 @@ def _attempted(job: Job, weights: bytes | None, unfinished: Path | None) -> Resu
     scratch = ""
     try:
         with tempfile.TemporaryDirectory(prefix="cosim-") as scratch:
-            data = plain(job.scenario) | {"seed": job.seed}
+            data = plain(job.scenario | {"seed": job.seed})
             if weights:
                 Path(scratch, WEIGHTS).write_bytes(weights)
                 data["agents"][job.label]["weights"] = scratch
             scenario = Scenario.model_validate(data)
+            result: Summary | dict[str, bytes]
             if job.order:
                 result = _train(scenario, job.label, job.order, (unfinished or Path(scratch)) / job.key)
             else:
@@ -102,13 +105,13 @@ def _attempted(job: Job, weights: bytes | None, unfinished: Path | None) -> Resu
         return Failure(message.replace(scratch, ""))  # so that equal faults read the same on every worker
 
 
-def _train(scenario: Scenario, label: str, order: TrainingOrder, folder: Path) -> dict[str, Any]:
-    from cosim.traces.run_folder import SCENARIO
+def _train(scenario: Scenario, label: str, order: TrainingOrder, folder: Path) -> dict[str, bytes]:
     from cosim.training.curves import CURVES
     from cosim.training.trainer import Trainer
 
-    learner: Any = agent_class(str(scenario.agents[label].use))
-    if learner.save_training is Learner.save_training:  # resuming from weights alone would change the result
+    learner = agent_class(str(scenario.agents[label].use))
+    # Resuming from weights alone would change the result.
+    if issubclass(learner, Learner) and learner.save_training is Learner.save_training:
         shutil.rmtree(folder, ignore_errors=True)
     trainer = Trainer(scenario, label, order.episodes, "cpu", order.traffic_seeds, order.command)
     try:

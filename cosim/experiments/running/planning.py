@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cosim.envs.episodes import TRAFFIC_SEEDS
 from cosim.errors import CosimError
@@ -115,7 +115,8 @@ class _Planner:
         source = study.scenario or sweep.scenario
         setup = self._setup(source, label, [study.set, point.keys])
         self._note(setup, name)
-        weights, trainings = "", [None]
+        weights = ""
+        trainings: Sequence[Job | None] = [None]
         if setup.episodes is not None:
             weights = "given" if setup.entry["weights"] else "shipped"
             training = sweep.training_of(name, label)
@@ -134,7 +135,7 @@ class _Planner:
             scope = study if on_axis else "", place
             self.objections[scope] = self.objections.get(scope, reason) and reason
 
-    def _trainings(self, source: str | Keys, setup: _Setup, training: Training) -> list[Any]:
+    def _trainings(self, source: str | Keys, setup: _Setup, training: Training) -> list[Job]:
         episodes = setup.episodes or 0 if training.episodes is None else training.episodes
         traffic_seeds = training.traffic_seeds or TRAFFIC_SEEDS
         words = ["cosim", "train", scenario_name(source), "--agent", Path(setup.entry["use"]).name]
@@ -185,7 +186,7 @@ class _Planner:
         settings = dict(member.model_extra or {})
         if split_code((parts := use.partition("@"))[0]) and parts[2]:
             use, settings["weights"] = parts[0], parts[2]
-        use = self._anchored("agents.any.use", use)
+        use = str(self._anchored("agents.any.use", use))
         return slot, f"{slot}={use}", {f"agents.{slot}.{key}": value for key, value in settings.items()}
 
     def _key_for(self, label: str, slot: str, key: str, source: str | Keys, choice: str) -> str | None:
@@ -203,9 +204,11 @@ class _Planner:
             return key
         return f"agents.{slot}.{key.removeprefix(f'agents.{label}.')}" if max(owners, key=len) == label else None
 
-    def _anchored(self, key: str, value: Any) -> Any:
+    def _anchored(self, key: str, value: object) -> object:
         parts = key.split(".")
-        nested = reduce(lambda inner, part: {part: inner}, reversed(parts), value)
+        nested: Keys = {parts[-1]: value}
+        for part in reversed(parts[:-1]):
+            nested = {part: nested}
         return reduce(dict.__getitem__, parts, anchored(nested, self._folder))
 
     def _check(self, arguments: str) -> tuple[Job, int | None, dict[Place, str]]:

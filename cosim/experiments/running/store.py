@@ -3,13 +3,14 @@
 import json
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
 from cosim.errors import CosimError
 from cosim.experiments.reading.sweep_file import Sweep
 from cosim.folders import unused_folder, write_atomically, write_json
+from cosim.traces.run_folder import Summary
 from cosim.training.checkpoints import WEIGHTS, read_card
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class Store:
         self._cells, self._trainings = folder / "cells", folder / "trainings"
         self.unfinished = self._trainings / ".unfinished"
 
-    def summary(self, key: str) -> dict[str, Any] | None:
+    def summary(self, key: str) -> Summary | None:
         """A run's summary, unless it is missing or damaged."""
         try:
             summary = json.loads((self._cells / f"{key}.json").read_bytes())
@@ -81,7 +82,7 @@ class Store:
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 
-    def add_summary(self, key: str, summary: dict[str, Any]) -> None:
+    def add_summary(self, key: str, summary: Summary) -> None:
         self._cells.mkdir(exist_ok=True)
         write_json(self._cells / f"{key}.json", summary)
 

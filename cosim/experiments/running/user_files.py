@@ -10,13 +10,14 @@ import sys
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cloudpickle
 
 from cosim.errors import CosimError
 from cosim.plugins import GIVEN, is_given
 from cosim.scenario.files import with_files
+from cosim.scenario.yaml_files import Keys
 from cosim.training.checkpoints import WEIGHTS
 from cosim_maps.files import content_hash, kind_of_map, map_file
 from cosim_maps.sumo_files import config_inputs
@@ -38,12 +39,12 @@ class UserFiles(NamedTuple):
     """Of the scenario and the files' content, wherever they lie."""
 
 
-def digest(*parts: Any) -> str:
+def digest(*parts: object) -> str:
     """A short hash of JSON data."""
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:20]
 
 
-def user_files(scenario: dict[str, Any]) -> UserFiles:
+def user_files(scenario: Keys) -> UserFiles:
     """Find and hash the files of a scenario's data."""
     hashes: dict[str, str] = {}
     roots: dict[str, None] = {}

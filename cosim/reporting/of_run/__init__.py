@@ -1,7 +1,7 @@
 """The report of a run."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from cosim.reporting.content import Card, Report, Section, Table, Tile
 from cosim.reporting.of_run.charts import SLOT_FIGURES, over_time, stages_chart
@@ -12,7 +12,7 @@ from cosim.reporting.of_run.task_types import distribution_chart, type_table
 from cosim.reporting.of_run.timeline import has_table, timeline_of
 from cosim.scenario.yaml_files import read_mapping
 from cosim.traces.metrics import has_own_objective
-from cosim.traces.run_folder import SCENARIO, SUMMARY, Run
+from cosim.traces.run_folder import SCENARIO, SUMMARY, Run, Summary
 from cosim.wording import counted, percent, shown
 from cosim_network.kernel.state import STATUSES
 
@@ -23,6 +23,14 @@ _WITHOUT = {
     "tasks": "offloading links, the servers and places of misses, and the figures by type",
     "events": "outages, migrations, server moves and the list of events",
 }
+
+
+class Form(NamedTuple):
+    """How `shown` writes a figure."""
+
+    format: str = ""
+    unit: str = ""
+    scale: float = 1
 
 
 def run_report(run: Run) -> Report:
@@ -60,14 +68,14 @@ def run_report(run: Run) -> Report:
     )
 
 
-def _tiles(summary: dict[str, Any]) -> list[Tile]:
-    def tile(key: str, label: str, form: tuple[Any, ...], detail: str) -> Tile:
+def _tiles(summary: Summary) -> list[Tile]:
+    def tile(key: str, label: str, form: Form, detail: str) -> Tile:
         return Tile(key, label, shown(summary[key], *form), detail)
 
     def share_tile(key: str, label: str, detail: str) -> Tile:
         return Tile(key, label, percent(summary[key]), detail)
 
-    ms, joules = (",.1f", " ms", 1e3), (".3g", " J")
+    ms, joules = Form(",.1f", " ms", 1e3), Form(".3g", " J")
     missed = [f"{shown(count)} {status}" for status in STATUSES[1:] if (count := summary[f"tasks_{status}"])]
     shares = {
         key.removesuffix("_share"): percent(each, 0) for key, each in summary.items() if key.endswith("_share") and each
@@ -76,20 +84,24 @@ def _tiles(summary: dict[str, Any]) -> list[Tile]:
     shares.pop("uav", None)  # a part of the edge's
     on_device = shown(summary["mean_device_energy_j"], *joules)
     of_tasks = [
-        tile("tasks_created", "Tasks", (), ", ".join(f"{share} {target}" for target, share in shares.items()) + split),
+        tile(
+            "tasks_created", "Tasks", Form(), ", ".join(f"{share} {target}" for target, share in shares.items()) + split
+        ),
         share_tile("success_rate", "Success rate", ", ".join(missed) or "none missed"),
         tile("mean_response_s", "Mean response time", ms, f"p95 {shown(summary['p95_response_s'], *ms)}"),
         tile("mean_energy_j", "Energy per task", joules, f"{on_device} on the device"),
         share_tile("mean_cpu_use", "Edge CPUs busy", f"mean load {percent(summary['mean_load'])}"),
     ]
     if has_own_objective(summary):
-        of_tasks.insert(4, tile("mean_objective", "Objective", (".4g",), f"cost {shown(summary['mean_cost_s'], *ms)}"))
+        of_tasks.insert(
+            4, tile("mean_objective", "Objective", Form(".4g"), f"cost {shown(summary['mean_cost_s'], *ms)}")
+        )
     if "uav_share" in summary:
         of_tasks.append(share_tile("uav_share", "Tasks on UAVs", counted(summary["uav_landings"], "landing")))
     if "cache_hit_rate" in summary:
         of_tasks.append(share_tile("cache_hit_rate", "Cache hits", f"{counted(summary['state_moves'], 'state')} moved"))
     of_slots = [
-        share_tile(key, title, "") if unit == "%" else tile(key, title, (".3g", f" {unit}".rstrip()), "")
+        share_tile(key, title, "") if unit == "%" else tile(key, title, Form(".3g", f" {unit}".rstrip()), "")
         for key, (title, unit, _) in SLOT_FIGURES.items()
         if key in summary
     ]
@@ -117,7 +129,7 @@ def _notes(run: Run, replay: Replay | None) -> Iterator[str]:
             yield f"The run has no {table} table, so this page goes without {lost}."
 
 
-def _flat(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flat(figures: Summary, prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in figures.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}.")
@@ -125,6 +137,6 @@ def _flat(figures: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]
             yield prefix + key, ", ".join(map(shown, value)) if isinstance(value, list) else _exactly(value)
 
 
-def _exactly(value: Any) -> str:
+def _exactly(value: float | str | None) -> str:
     """A share just under 1 must not read as 1."""
     return shown(value, ".10g" if isinstance(value, float) and 0.9999 < value < 1 else "")

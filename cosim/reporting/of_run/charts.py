@@ -1,14 +1,12 @@
 """A run's charts: those over time from its steps, and the stages from its summary."""
 
-from typing import Any
-
 import numpy as np
 
 from cosim.reporting.content import BLUE, GREEN, GREY, ORANGE, VIOLET, Chart, Series, colour
 from cosim.reporting.of_run.misses import in_words
 from cosim.reporting.of_run.replay import Replay
 from cosim.reporting.of_run.timeline import Array, joined, mean, pieces
-from cosim.traces.run_folder import Run
+from cosim.traces.run_folder import Run, Summary
 
 SLOT_FIGURES = {
     "ltt": ("LTT", "", 1),
@@ -31,7 +29,7 @@ def over_time(run: Run, replay: Replay) -> list[Chart]:
     frame = timeline.frame_of(steps["step"])
     usual = steps["step"] < steps["step"][-1]
 
-    def by_frame(values: Array, weights: Any = 1) -> Array:
+    def by_frame(values: Array, weights: Array | int = 1) -> Array:
         weights = np.where(np.isnan(values), 0, weights)
         return mean(*(np.bincount(frame, each, timeline.frames) for each in (np.nan_to_num(values) * weights, weights)))
 
@@ -70,7 +68,7 @@ def over_time(run: Run, replay: Replay) -> list[Chart]:
     return charts
 
 
-def stages_chart(summary: dict[str, Any]) -> Chart:
+def stages_chart(summary: Summary) -> Chart:
     """Where time went."""
     stages = {in_words(stage): 1e3 * time_s for stage, time_s in summary["mean_stage_s"].items() if time_s}
     title, caption = "Time per stage", "Means over the tasks that finished. They add up to the mean response time."

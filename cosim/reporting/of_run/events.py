@@ -1,11 +1,11 @@
 """What happened when: outages, the arrows of the map, and a list of events of every kind."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from cosim.reporting.of_run.timeline import Array, Timeline, joined, pieces
+from cosim.reporting.of_run.timeline import Array, Labels, Timeline, joined, pieces
 from cosim.traces.run_folder import Run
 
 MAX_LISTED = 20_000
@@ -14,15 +14,17 @@ MAX_LISTED = 20_000
 _COLUMNS = ["step", "time_s", "kind", "device_id", "server", "from_site", "to_site"]
 _ARROWS = {"migrations": "migration", "moves": "server_move", "states": "state_move"}
 
+Outage = TypedDict("Outage", {"from": int, "to": int, "begins": float, "ends": float})
+
 
 class Events:
     """One pass over the events table. Times count frames, and `devices` has each device's number."""
 
     def __init__(self, run: Run, timeline: Timeline, devices: dict[str, int]) -> None:
         self._timeline = timeline
-        self.outages: list[dict[str, Any]] = []
+        self.outages: list[Outage] = []
         """A site's outage has `to` -1, and a link's has the site at its other end."""
-        self._ongoing: dict[tuple[int, int], dict[str, Any]] = {}
+        self._ongoing: dict[tuple[int, int], Outage] = {}
         self._hops: dict[str, Counter[tuple[int, ...]]] = {kind: Counter() for kind in _ARROWS.values()}
         self._per_frame: dict[str, Array] = defaultdict(lambda: np.zeros(timeline.frames, np.int64))
         self._listed: dict[str, list[dict[str, Array]]] = defaultdict(list)
@@ -34,14 +36,14 @@ class Events:
                 if (own := piece["kind"].among(kind) & (piece["step"] < timeline.steps)).any():
                     self._add(kind, timeline.frame_of(piece["step"][own]), {name: rows[name][own] for name in rows})
 
-    def for_page(self) -> dict[str, Any]:
+    def for_page(self) -> dict[str, object]:
         """Migrations and moves are counted by frame and pair of sites."""
 
         def hops(kind: str) -> dict[str, Array]:
             rows = np.array([(*hop, count) for hop, count in sorted(self._hops[kind].items())], np.int32)
             return dict(zip(("frame", "from", "to", "count"), rows.reshape(-1, 4).T, strict=True))
 
-        def listed(kind: str) -> dict[str, Any]:
+        def listed(kind: str) -> dict[str, object]:
             rows, per_frame = joined(self._listed[kind]), self._per_frame[kind]
             order = np.argsort(rows["time"], kind="stable")
             counts = {"kind": kind, "count": int(per_frame.sum()), "per_frame": per_frame}
@@ -57,7 +59,7 @@ class Events:
         if kind in self._hops:
             self._hops[kind].update(map(tuple, np.column_stack([frame, rows["from"], rows["to"]]).tolist()))
 
-    def _follow_outages(self, kind: Any, rows: dict[str, Array]) -> None:
+    def _follow_outages(self, kind: Labels, rows: dict[str, Array]) -> None:
         fails = kind.among("site_down", "link_down")
         for row in np.flatnonzero(fails | kind.among("site_up", "link_up")):
             one, other, time = (rows[name][row].item() for name in ("from", "to", "time"))

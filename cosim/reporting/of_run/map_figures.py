@@ -1,7 +1,6 @@
 """A run's maps as Matplotlib figures: one moment, and where tasks missed."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,10 @@ from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from cosim.errors import CosimError
+from cosim.plot_style import Style
 from cosim.reporting.content import BLUE, GREEN, GREY, ORANGE, RED, VIOLET
 from cosim.reporting.of_run.replay import Replay
-from cosim.reporting.of_run.timeline import Timeline, has_table
+from cosim.reporting.of_run.timeline import Array, Timeline, has_table
 from cosim.reporting.of_run.tracks import is_split
 from cosim.traces.run_folder import Run
 
@@ -60,7 +60,7 @@ def _moment_figure(run: Run, replay: Replay, step: int) -> Figure:
     bare = np.ones(len(sites_m), bool)
     if servers is not None and len(servers):
         bare[servers["site"]] = False
-        look: Any = {"c": 100 * servers["load"], "vmin": 0, "vmax": 100, "s": 60, "edgecolors": _INK, "zorder": 4}
+        look: Style = {"c": 100 * servers["load"], "vmin": 0, "vmax": 100, "s": 60, "edgecolors": _INK, "zorder": 4}
         discs = axes.scatter(*sites_m[servers["site"]].T, linewidths=0.6, label="RSU with a server", **look)
         figure.colorbar(discs, label="Server load (%)", shrink=0.6)
     _draw_sites(axes, replay.sites, bare)
@@ -74,7 +74,7 @@ def _moment_figure(run: Run, replay: Replay, step: int) -> Figure:
 
 
 def _draw_links(
-    axes: Axes, tasks: pd.DataFrame, devices: pd.DataFrame, servers: pd.DataFrame | None, sites_m: Any
+    axes: Axes, tasks: pd.DataFrame, devices: pd.DataFrame, servers: pd.DataFrame | None, sites_m: Array
 ) -> None:
     own = devices.loc[tasks["device_id"].astype(str)]
     places_m = pd.DataFrame(sites_m)
@@ -89,7 +89,7 @@ def _draw_links(
         wanted = (tasks["target"] == target).to_numpy() & np.isfinite(lines).all(axis=(1, 2))
         for chosen, dash, label in ((~split, "-", f"Offload to {target}"), (split, ":", f"Split with {target}")):
             if len(distinct := np.unique(lines[wanted & chosen], axis=0)):
-                look: Any = {"color": colour, "linestyle": dash, "linewidths": 0.4, "alpha": 0.45, "label": label}
+                look: Style = {"color": colour, "linestyle": dash, "linewidths": 0.4, "alpha": 0.45, "label": label}
                 axes.add_collection(LineCollection(list(distinct), **look))
 
 
@@ -100,20 +100,20 @@ def _draw_devices(axes: Axes, devices: pd.DataFrame, tasks: pd.DataFrame | None)
     if tasks is not None:
         missed = devices.index.isin(tasks.loc[tasks["status"] != "done", "device_id"])
         _mark(axes, devices.loc[missed, _XY], "Missed a deadline", s=14, marker="D", color=RED, linewidths=0)
-    ring: Any = {"s": 45, "facecolors": "none", "edgecolors": RED, "linewidths": 0.6}
+    ring: Style = {"s": 45, "facecolors": "none", "edgecolors": RED, "linewidths": 0.6}
     _mark(axes, devices.loc[devices["site"] < 0, _XY], "Out of coverage", **ring)
 
 
 def _misses_figure(replay: Replay) -> Figure:
     figure, axes = _ground(replay)
-    cells = replay.misses()
+    cells, top_share = replay.misses()
     sizes_m, centres_m = 2 * cells["radius_m"], np.column_stack([cells["x_m"], cells["y_m"]])
     circles = EllipseCollection(sizes_m, sizes_m, 0, units="xy", offsets=centres_m, offset_transform=axes.transData)
-    circles.set(array=100 * cells["missed"] / cells["tasks"], clim=(0, 100 * cells["top_share"]), cmap="plasma_r")
+    circles.set(array=100 * cells["missed"] / cells["tasks"], clim=(0, 100 * top_share), cmap="plasma_r")
     axes.add_collection(circles)
     _draw_sites(axes, replay.sites, np.ones(len(replay.sites), bool))
     label = "Share that missed (%); a circle's area is their number"
-    figure.colorbar(circles, label=label, shrink=0.8, extend="max" if cells["top_share"] < 1 else "neither")
+    figure.colorbar(circles, label=label, shrink=0.8, extend="max" if top_share < 1 else "neither")
     return _with_legend(figure)
 
 
@@ -137,18 +137,25 @@ def _ground(replay: Replay) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _draw_sites(axes: Axes, sites: pd.DataFrame, bare: Any) -> None:
+def _draw_sites(axes: Axes, sites: pd.DataFrame, bare: Array) -> None:
     is_rsu = sites["kind"] == "rsu"
     _mark(axes, sites.loc[bare & is_rsu, _XY], "RSU", s=22, facecolors="none", edgecolors=_INK, linewidths=0.8)
     _mark(axes, sites.loc[~is_rsu, _XY], "Base station", s=50, marker="^", color=GREY)
-    look: Any = {"textcoords": "offset points", "fontsize": 6, "path_effects": _HALO, "parse_math": False, "zorder": 6}
+    look: Style = {
+        "textcoords": "offset points",
+        "fontsize": 6,
+        "path_effects": _HALO,
+        "parse_math": False,
+        "zorder": 6,
+    }
     for name, x_m, y_m in sites[["name", *_XY]].to_numpy() if len(sites) <= _MOST_NAMED_SITES else ():
         axes.annotate(name, (x_m, y_m), (0, 6), ha="center", **look)
 
 
-def _mark(axes: Axes, places_m: Any, label: str, zorder: int = 3, **look: Any) -> None:
+def _mark(axes: Axes, places_m: Array | pd.DataFrame, label: str, **look: object) -> None:
     if len(places_m):
-        axes.scatter(*np.asarray(places_m).T, label=label, zorder=zorder, **look)
+        style: Style = {"label": label, "zorder": 3, **look}
+        axes.scatter(*np.asarray(places_m).T, **style)
 
 
 def _with_legend(figure: Figure) -> Figure:

@@ -1,13 +1,14 @@
 """One pass over the tasks table, in constant memory. Types, targets and causes are those that the table has."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from cosim.reporting.of_run.replay import Replay
-from cosim.reporting.of_run.timeline import Array, Labels, columns_of, pieces
+from cosim.reporting.of_run.timeline import Array, Labels, Piece, columns_of, pieces
 from cosim.reporting.of_run.tracks import is_split
 from cosim.traces.run_folder import Run
 
@@ -16,6 +17,7 @@ _BINS = _BINS_PER_DECADE * _DECADES
 BIN_ENDS_S = _SHORTEST_S * 10 ** (np.arange(1, _BINS + 1) / _BINS_PER_DECADE)
 _COLUMNS = ["step", "device_id", "type", "target", "server", "status", "cause", "created_s", "finished_s"]
 _TARGET_ORDER = ("local", "peer", "edge", "cloud")
+Group = TypeVar("Group", int, str)
 
 
 class Cause(NamedTuple):
@@ -62,7 +64,7 @@ class Outcomes:
         counts = sum((totals.targets for totals in self.types.values()), Counter[str]())
         return {target: counts[target] for target in dict.fromkeys([*_TARGET_ORDER, *counts]) if counts[target]}
 
-    def _count_types(self, piece: dict[str, Any], missed: Array, response_s: Array) -> None:
+    def _count_types(self, piece: Piece, missed: Array, response_s: Array) -> None:
         target: Labels = piece["target"]
         finished = ~np.isnan(response_s)
         for code, name in enumerate(piece["type"].names):
@@ -77,17 +79,17 @@ class Outcomes:
             totals.targets.update(dict(zip(target.names, np.bincount(target.codes[chosen]).tolist(), strict=False)))
             totals.histogram += np.bincount((decades * _BINS_PER_DECADE).astype(int), minlength=_BINS)[:_BINS]
 
-    def _count_misses(self, piece: dict[str, Any], missed: Array, rows: Array, replay: Replay | None) -> None:
+    def _count_misses(self, piece: Piece, missed: Array, rows: Array, replay: Replay | None) -> None:
         causes = [Cause(name, dropped) for name in piece["cause"].names for dropped in (False, True)]
         cause = 2 * piece["cause"].codes[missed].astype(np.int64) + piece["status"].among("dropped")[missed]
 
-        def count(into: dict[Any, Counter[Cause]], group: Array, names: list[str] | None = None) -> None:
+        def count(into: dict[Group, Counter[Cause]], group: Array, name_of: Callable[[int], Group]) -> None:
             pairs, counts = np.unique((group.astype(np.int64) * len(causes) + cause)[group >= 0], return_counts=True)
             for pair, times in zip(pairs.tolist(), counts.tolist(), strict=True):
                 number, code = divmod(pair, len(causes))
-                into[names[number] if names else number][causes[code]] += times
+                into[name_of(number)][causes[code]] += times
 
-        count(self.by_target, piece["target"].codes[missed], piece["target"].names)
-        count(self.by_server, piece["server"][missed])
+        count(self.by_target, piece["target"].codes[missed], piece["target"].names.__getitem__)
+        count(self.by_server, piece["server"][missed], int)
         if replay and (rows >= 0).any():
-            count(self.by_place, np.where(rows >= 0, replay.places.of_row[rows], -1))
+            count(self.by_place, np.where(rows >= 0, replay.places.of_row[rows], -1), int)

@@ -1,14 +1,14 @@
 """All that the map of a run shows: the streets, the sites, and what happened there in each frame."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cosim.reporting.of_run.events import Events
 from cosim.reporting.of_run.places import Places
-from cosim.reporting.of_run.timeline import Array, Timeline, joined, mean, pieces
+from cosim.reporting.of_run.timeline import Array, Piece, Timeline, joined, mean, pieces
 from cosim.reporting.of_run.tracks import Tracks, leading_bits
+from cosim.scenario.yaml_files import Keys
 from cosim.traces.run_folder import Run
 from cosim_maps.geometry import Geometry, extent
 from cosim_network.uavs import UAV_STATES
@@ -20,7 +20,7 @@ _NOT_MEASURES = ("step", "time_s", "server", "site", "up", "queue_use", "memory_
 class Replay:
     """Reads the devices, servers and events. It still has to be told of the tasks."""
 
-    def __init__(self, run: Run, scenario: dict[str, Any], timeline: Timeline) -> None:
+    def __init__(self, run: Run, scenario: Keys, timeline: Timeline) -> None:
         self.timeline, self.geometry, self.sites = timeline, run.geometry, run.sites
         self.tracks = Tracks(run, timeline)
         self.server_site, self.measures = _servers(run, timeline)
@@ -55,7 +55,7 @@ class Replay:
         where = " at" if np.count_nonzero(stays) == 1 else ", mostly at"
         return f"Server {server}{where} {self.places.site_names[stays.argmax()]}"
 
-    def count(self, tasks: dict[str, Any], missed: Array, response_s: Array) -> Array:
+    def count(self, tasks: Piece, missed: Array, response_s: Array) -> Array:
         """As `Tracks.count`, and for the servers too."""
         frames, servers = self.server_site.shape
         counted = {"missed_tasks": missed} | ({"cache_misses": tasks["cache_hit"] == 0} if "cache_hit" in tasks else {})
@@ -65,17 +65,17 @@ class Replay:
             np.add.at(self._per_server[name], (frame[known], server[known]), 1.0)
         return self.tracks.count(tasks, missed, response_s)
 
-    def misses(self) -> dict[str, Any]:
-        """The circles of the map of misses, whose colours run from a share of 0 to `top_share`."""
+    def misses(self) -> tuple[dict[str, Array], float]:
+        """The circles of the map of misses, and the share of misses that has the strongest colour."""
         left, bottom, right, top = self.bounds_m
         cells = self.tracks.misses_by_cell(max(right - left, top - bottom))
         share = cells["missed"] / cells["tasks"]
         worst = np.quantile(share, 0.95, weights=cells["missed"], method="inverted_cdf") if len(share) else 1
-        return cells | {"top_share": float(np.ceil(worst * 20) / 20)}
+        return cells, float(np.ceil(worst * 20) / 20)
 
-    def for_page(self) -> dict[str, Any]:
+    def for_page(self) -> dict[str, object]:
         """What the page's scripts read. Server arrays have a row per frame, laid end to end."""
-        timeline, sites = self.timeline, self.sites
+        timeline, sites, (circles, top_share) = self.timeline, self.sites, self.misses()
         is_station = sites["kind"] == "base_station"
         usual_m = np.where(is_station, self._radio["base_station_range_m"], self._radio["rsu_range_m"])
         range_m = sites["range_m"].where(sites["range_m"].notna(), usual_m)
@@ -98,13 +98,13 @@ class Replay:
                 "measures": [{"name": name, "values": values} for name, values in measures.items()],
             },
             "tracks": self.tracks.for_page(),
-            "misses": self.misses(),
+            "misses": {**circles, "top_share": top_share},
             "worst_places": [place._asdict() for place in self.places.worst()] if self.tracks.missed.any() else [],
             **self.events.for_page(),
         }
 
 
-def _ground(geometry: Geometry, with_buildings: bool) -> dict[str, Any]:
+def _ground(geometry: Geometry, with_buildings: bool) -> dict[str, object]:
     streets, buildings = geometry.streets, geometry.buildings
     names, name = np.unique(streets.names, return_inverse=True)
 

@@ -15,6 +15,8 @@ from cosim.errors import CosimError
 from cosim.traces.run_folder import Run
 
 Array = NDArray[Any]
+Piece = dict[str, Any]
+"""Some rows of a table. A column of text is `Labels`, and any other is an `Array`."""
 
 # These limits keep any page near the size of the reference run's.
 MAX_FRAMES = 1500
@@ -61,7 +63,7 @@ class Timeline(NamedTuple):
     def frame_of(self, step: Array) -> Array:
         return step.astype(np.int64) // self.stride
 
-    def in_frames(self, time_s: Any) -> Any:
+    def in_frames(self, time_s: Array) -> Array:
         """A time as the frames that have passed, of which the last may be a fraction."""
         return np.round((time_s - self.start_s) / self.frame_s, 6)
 
@@ -92,7 +94,7 @@ def columns_of(run: Run, table: str) -> list[str]:
         return list(pq.read_schema(part).names)
 
 
-def pieces(run: Run, table: str, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
+def pieces(run: Run, table: str, columns: list[str] | None = None) -> Iterator[Piece]:
     """A table's row groups, as arrays and `Labels`. A table that the run lacks has none."""
     for part in run.parts(table) if has_table(run, table) else ():
         with _reading(part):
@@ -115,7 +117,7 @@ def mean(total: Array, count: Array) -> Array:
     return np.where(count > 0, total / np.maximum(count, 1), np.nan)
 
 
-def _plain(column: pa.Array) -> Any:
+def _plain(column: pa.Array) -> Array | Labels:
     if pa.types.is_dictionary(column.type):
         names = column.dictionary.to_pylist()
         if column.null_count:

@@ -1,10 +1,8 @@
 """Where each device was in each frame, and what became of the tasks that it created there."""
 
-from typing import Any
-
 import numpy as np
 
-from cosim.reporting.of_run.timeline import Array, Timeline, columns_of, joined, mean, pieces
+from cosim.reporting.of_run.timeline import Array, Piece, Timeline, columns_of, joined, mean, pieces
 from cosim.traces.run_folder import Run
 
 _MEASURED = ["x_m", "y_m", "heading_deg", "speed_mps", "site"]
@@ -41,7 +39,7 @@ class Tracks:
         self._to_cloud, self._split = np.zeros((2, len(first)), bool)
         self._server, self._peer = np.full((2, len(first)), -1, np.int32)  # of several, that of the last task to end
 
-    def count(self, tasks: dict[str, Any], missed: Array, response_s: Array) -> Array:
+    def count(self, tasks: Piece, missed: Array, response_s: Array) -> Array:
         """Add a piece of the tasks table, in which `response_s` is NaN for tasks that never finished.
 
         Returns each task's row, or -1 if it has none.
@@ -84,7 +82,7 @@ class Tracks:
         largest_first = np.argsort(-missed, kind="stable")[: np.count_nonzero(missed)]
         return {name: values[largest_first] for name, values in cells.items()}
 
-    def for_page(self) -> dict[str, Any]:
+    def for_page(self) -> dict[str, object]:
         """The rows, rounded to what can be seen, which is what lets them compress."""
         columns = self.columns
         device, frame = np.divmod(self._keys, self._timeline.frames)
@@ -113,12 +111,12 @@ class Tracks:
             "split": self._split,
         }
 
-    def _key(self, piece: dict[str, Any]) -> Array:
+    def _key(self, piece: Piece) -> Array:
         device = piece["device_id"].numbered(self.numbers)
         return device * self._timeline.frames + self._timeline.frame_of(piece["step"])
 
 
-def is_split(share: Any) -> Any:
+def is_split(share: Array) -> Array:
     """Whether a task that offloaded this share of its work ran in two places."""
     return (share > 0) & (share < 1)
 

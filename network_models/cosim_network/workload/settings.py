@@ -1,7 +1,7 @@
 """The `workload` section of a scenario."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -20,7 +20,7 @@ class Exponential(Settings):
     """Its mean."""
 
 
-def _ordered(value: Any) -> Any:
+def _ordered(value: object) -> object:
     if isinstance(value, tuple) and value[0] > value[1]:
         raise ValueError(f"a range is [lowest, highest], so write [{value[1]:g}, {value[0]:g}]")
     return value
