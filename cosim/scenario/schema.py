@@ -34,7 +34,7 @@ class FieldSettings(Settings):
     """Fixed devices, such as sensors and cameras, scattered around RSUs."""
 
     per_rsu: Count | Annotated[list[Count], Field(min_length=1)] = 0
-    """Devices at each RSU; a list is dealt out to the RSUs in turn."""
+    """The number of devices at each RSU. A list is dealt out to the RSUs in turn."""
     radius_m: PositiveFloat = 50
     """Their greatest distance from the RSU."""
 
@@ -45,13 +45,13 @@ class AgentEntry(Settings):
     model_config = ConfigDict(extra="allow")
 
     use: str | None = None
-    """A shipped name, a folder from `cosim train`, or file.py:Class; null means the entry's own label."""
+    """A shipped name, a folder from `cosim train`, or `file.py:Class`. With null, it is the label."""
     weights: Path | None = None
-    """A folder from `cosim train`; null means the weights that ship with the agent."""
+    """A folder from `cosim train`. With null, a shipped learner uses its shipped weights."""
     points: list[Point] | None = None
-    """The decision points that it takes; null means all of its own."""
+    """The decision points that it takes. With null, it takes all of its own."""
     devices: list[DeviceKind] | None = None
-    """The classes of devices whose tasks it admits and offloads; null means all."""
+    """The kinds of devices whose tasks it admits and offloads. With null, these are all."""
 
 
 class Scenario(Settings):
@@ -61,58 +61,60 @@ class Scenario(Settings):
     """
 
     description: str = ""
-    """One line on what it is for."""
+    """One line on what the scenario is for."""
     map: str | None = "helsinki"
     """helsinki, portland, adlershof, highway, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a
     .sumocfg."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
-    """Seeds traffic, tasks, fading, outages and each agent, in separate streams."""
+    """The seed of traffic, tasks, fading, outages and each agent."""
     steps: int = Field(120, ge=1, le=100_000_000)
     """The number of steps."""
     step_s: float = Field(1, ge=0.01, le=3600)
-    """Time between two rows of the traces. Placement, migration, feedback and rewards come once a step."""
+    """The length of a step. Traces, placement, migration, feedback and rewards come once a step."""
     decision_interval_s: float = Field(0.01, ge=0, le=3600)
-    """How often agents are asked about the tasks that have arrived; 0 asks at each arrival."""
+    """How often agents are asked about new tasks. With 0, they are asked at each arrival."""
     drain_s: NonNegativeFloat = 60
-    """Time after the last step in which work in flight may finish, with positions and links frozen."""
+    """How long tasks may take to finish after the last step, while positions and links stand still."""
     agents: dict[str, AgentEntry] = {"greedy": AgentEntry()}
-    """Agents by label. Where two take the same decision for the same devices, the later one has it."""
+    """The agents by label, which by default is greedy alone. Where two take the same decision, the later one has it.
+    Any other key of an agent is one of its own settings."""
     shipped_weights: Literal["city", "paper"] = "city"
-    """A shipped learner without `weights` uses those trained on its city scenario, or on its paper scenario."""
+    """Whether shipped learners use the weights trained on their city scenario or on their paper scenario."""
     reward: str | None = None
-    """Your own file.py:function of a step's result; null is minus the objective that tasks run up, and minus LTT."""
+    """Your own `file.py:function` of a step's result. With null, the reward is minus the tasks' objective and the
+    slots' LTT."""
     metrics: dict[str, str] = {}
-    """Your own columns of the steps table, as name: file.py:function of a step's result."""
+    """Your own columns of the steps table, each as `name: file.py:function` of a step's result."""
     tables: list[Table] = [table for table in TABLES if table != "packets"]
-    """The tables to write. uavs is written only if there are any. With `slots`, there is also packets."""
+    """The tables to write. With `slots`, you may add packets."""
     traffic: TrafficSettings = TrafficSettings()
-    """Vehicles and pedestrians."""
+    """The vehicles and pedestrians, and what moves them."""
     field: FieldSettings = FieldSettings()
-    """Field devices."""
+    """Fixed devices around the RSUs, such as sensors and cameras."""
     slots: SlotSettings | None = None
-    """Time slots in which field devices send packets to their RSU; {} for the defaults, null for none."""
+    """Time slots in which field devices send packets to their RSU. `slots: {}` turns them on."""
     sites: SiteSettings = SiteSettings()
-    """RSUs and base stations."""
+    """Where the roadside units (RSUs) and base stations stand."""
     placement: PlacementSettings = PlacementSettings()
-    """Edge servers on the RSUs."""
+    """The edge servers on the RSUs."""
     radio: RadioSettings = RadioSettings()
     """The links between devices and sites."""
     sidelink: SidelinkSettings | None = None
-    """The links between devices, for offloading to peers; {} for the defaults, null for none."""
+    """Links between devices, for offloading to peers. `sidelink: {}` turns them on."""
     backhaul: BackhaulSettings = BackhaulSettings()
-    """The links between sites."""
+    """The wired links between sites."""
     compute: ComputeSettings = ComputeSettings()
-    """Processors, queues and energy."""
+    """The processors, their queues and their energy."""
     objective: ObjectiveSettings = ObjectiveSettings()
-    """What a task costs."""
+    """How a task's delay is weighed against its energy, in rewards and rankings."""
     workload: WorkloadSettings = Field(WorkloadSettings(), validate_default=True)
-    """The tasks."""
+    """The tasks that devices create. Types, a trace and a function may be combined."""
     uavs: UavSettings | None = None
-    """Flying sites, each with a server; {} for the defaults, null for none."""
+    """Flying sites, each with a server. `uavs: {}` turns them on."""
     services: ServiceSettings | None = None
-    """Services that servers must cache; {} for the defaults, null if every server can run every task."""
+    """Programs that a server must hold in order to run a task. `services: {}` turns them on."""
     outages: OutageSettings = OutageSettings()
-    """Failures of sites and links."""
+    """Failures of sites and backhaul links. A site fails together with its server."""
     observation: ObservationSettings = ObservationSettings()
     """What agents see."""
 

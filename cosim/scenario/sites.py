@@ -14,19 +14,19 @@ class Grid(Settings):
     """RSUs in rows and columns, centred in the area, for settings without a map."""
 
     columns: int = Field(ge=1)
-    """RSUs from west to east."""
+    """The number of RSUs from west to east."""
     rows: int = Field(ge=1)
-    """RSUs from south to north."""
+    """The number of RSUs from south to north."""
     spacing_m: PositiveFloat
-    """Distance between neighbours."""
+    """The distance between neighbours."""
 
 
 class SiteSettings(Settings):
     """Where the roadside units (RSUs) and base stations stand."""
 
     rsus: Annotated[int, Field(ge=1)] | Path | None = None
-    """A number to spread along the main roads, or your CSV, GeoJSON or <poi> file; null suits the map."""
+    """A number of RSUs for the main roads, or your own file of sites. With null, the number suits the map."""
     base_stations: Count | Path | None = None
-    """A number or a file of base stations, which serve devices that no RSU reaches; null covers the map."""
+    """A number or a file of base stations, which serve devices that no RSU reaches. With null, they cover the map."""
     grid: Grid | None = None
-    """{columns: 4, rows: 4, spacing_m: 200} puts RSUs on a grid, in place of the two above."""
+    """If given, the RSUs stand on a grid, in place of `rsus` and `base_stations`."""

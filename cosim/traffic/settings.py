@@ -18,40 +18,37 @@ class TrafficSettings(Settings):
     """Who moves on the map, and what moves them."""
 
     vehicles: int | None = Field(None, ge=0, le=MAX_DEVICES)
-    """Vehicles held on the map, at most 100,000; null sizes the number to the map so that traffic flows.
-    A .sumocfg or fcd_file brings its own. With random_direction, the number of devices (null: 20)."""
+    """How many vehicles are kept on the map, up to 100,000. With null, the number suits the map, or is 20 for
+    random_direction. A .sumocfg or `fcd_file` brings its own."""
     pedestrians: int | None = Field(None, ge=0, le=MAX_DEVICES)
-    """Pedestrians held on the map, at most 100,000; null sizes the number to the map's footways.
-    Only generated demand uses it."""
+    """How many pedestrians are generated, up to 100,000. With null, the number suits the map's footways."""
     profile: Profile = []
-    """Scales the numbers of generated vehicles and pedestrians over time, as [[time_s, factor], ...] from step 0.
-    It is linear between these points and constant outside them."""
+    """Scales both numbers over time, as `[[time_s, factor], ...]`, with straight lines between the points."""
     classes: dict[VehicleClass, Share] = {}
-    """The share of generated vehicles in each SUMO class, such as {bus: 0.05}; the rest are passenger cars."""
+    """The share of generated vehicles in each SUMO class, such as `{bus: 0.05}`. The rest are passenger cars."""
     parked: int = Field(0, ge=0, le=MAX_DEVICES)
-    """Cars parked along the streets for the whole run, besides `vehicles`. Only generated demand uses it."""
+    """How many more cars are generated that stay parked along the streets."""
     backend: Literal["libsumo", "traci", "replay"] | None = None
-    """How SUMO is read: libsumo, the slower traci socket, or a replay that is recorded once per seed.
-    All three give the same traffic. null is libsumo for a run, and replay for training and experiments."""
+    """How SUMO is read: libsumo, the slower traci, or replay of a recording. All give the same traffic. With null, runs
+    use libsumo, and trainings and experiments use replay."""
     gui: bool = False
-    """Watch the run in sumo-gui, over the TraCI socket."""
+    """Whether to watch the run in sumo-gui."""
     fcd_file: Path | None = None
-    """A file of positions to replay in place of running SUMO: SUMO's FCD output, a CSV or Parquet table such
-    as a GPS log or a list of fixed users, or an ns-2 movement file."""
+    """Positions to replay in place of running SUMO, from FCD output, a CSV or Parquet table, or an ns-2 file."""
     max_gap_s: float | None = Field(None, gt=0, le=1e9)
-    """A device of fcd_file is off the map between two of its positions that are further apart than this;
-    null suits the file's own sampling."""
+    """A device in `fcd_file` is off the map during any longer gap between its positions. With null, the limit suits the
+    file's sampling."""
     mobility: Literal["sumo", "random_direction"] = "sumo"
-    """sumo drives on the map. random_direction needs no map: devices move in a rectangle."""
+    """With sumo, devices drive on the map. With random_direction, they move in a rectangle without a map."""
     area_m: tuple[Length, Length] = (1000.0, 1000.0)
-    """Width and height of the random_direction rectangle."""
+    """The width and height of the rectangle for random_direction."""
     speed_mps: float = Field(1.0, ge=0, le=1000)
-    """Speed of random_direction devices; 0 gives fixed devices."""
+    """The devices' speed under random_direction."""
     warmup_s: float | None = Field(None, ge=0, le=86_400)
-    """Traffic time that passes before step 0; null is 60 s for generated demand, and for a .sumocfg or fcd_file
-    it is the time until the number of devices has levelled off."""
+    """How long traffic runs before step 0. With null, generated traffic runs for 60 s, and your own until its number of
+    devices has levelled off."""
     sumo_step_s: float | None = Field(None, ge=0.001, le=1)
-    """SUMO's step, and the time between the positions read from it; null is 1 s, or what your .sumocfg says."""
+    """The length of SUMO's step. With null, it is 1 s, or what your .sumocfg says."""
 
     @field_validator("classes")
     @classmethod

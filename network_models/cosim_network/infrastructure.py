@@ -24,50 +24,50 @@ class DeviceCpu(Settings):
     """The processor and battery of one class of devices. A list of values is dealt out to the devices in turn."""
 
     cpu_hz: PositiveFloat | Several[PositiveFloat] = 1e9
-    """Cycles a second of one core, at its full speed."""
+    """The full speed of one core."""
     min_speed: float = Field(0.1, ge=1e-3, le=1)
-    """The share of that speed to which an action can slow a task down."""
+    """The lowest share of that speed that an action can choose."""
     cores: Cores | Several[Cores] = 1
-    """Tasks that run at once at full speed. One task never uses more than one core."""
+    """The number of cores. A task uses only one."""
     kappa: NonNegativeFloat | Several[NonNegativeFloat] = 1e-27
-    """Switched capacitance: a cycle at the speed f takes kappa * f^2 joules."""
+    """The switched capacitance. A cycle at the speed f takes kappa times f² joules."""
     discipline: DeviceDiscipline | Several[DeviceDiscipline] = "fifo"
-    """The order of service."""
+    """The order of service: fifo, priority, earliest_deadline or processor_sharing."""
     buffer_tasks: NonNegativeInt | None = None
-    """Tasks held besides those that run; more are dropped. null is no limit."""
+    """How many tasks may wait before more are dropped. With null, there is no limit."""
     idle_power_w: NonNegativeFloat = 0
-    """Power that the device draws all the time, besides that for its tasks."""
+    """The power that the device draws besides that for its tasks."""
     battery_j: PositiveFloat | None = None
-    """Its battery's capacity; null is no limit. A device whose battery is empty stops."""
+    """If given, the device has a battery of this capacity, and stops when that is empty."""
     charge: float = Field(1, ge=0, le=1)
     """The share of the capacity that the battery holds at first."""
     restart_charge: float = Field(0.1, gt=0, lt=1)
-    """The share at which a device that has stopped starts again."""
+    """The share at which a stopped device starts again."""
     harvest_w: Range = 0.0
-    """Power that charges the battery: a number, or a range [a, b] from which it is drawn for each second."""
+    """The power that charges the battery, as a number or a range `[a, b]` to draw from each second."""
 
 
 class EdgeCpu(Settings):
     """The edge servers' processors. A list of values is dealt out to the servers in turn."""
 
     cpu_hz: PositiveFloat | Several[PositiveFloat] = 10e9
-    """Cycles a second of one core, at its full speed."""
+    """The full speed of one core."""
     min_speed: float = Field(0.1, ge=1e-3, le=1)
-    """The share of that speed to which an action can slow a task down."""
+    """The lowest share of that speed that an action can choose."""
     cores: Cores | Several[Cores] = 1
-    """Tasks that run at once at full speed. One task never uses more than one core."""
+    """The number of cores. A task uses only one."""
     kappa: NonNegativeFloat | Several[NonNegativeFloat] = 1e-29
-    """Switched capacitance: a cycle at the speed f takes kappa * f^2 joules."""
+    """The switched capacitance. A cycle at the speed f takes kappa times f² joules."""
     discipline: Discipline | Several[Discipline] = "fifo"
-    """fifo, priority and earliest_deadline run one task on each core, without preemption. equal_split divides
-    the CPU among a step's tasks for the whole step, processor_sharing among those present at each instant,
-    and parallel gives every task the full speed."""
+    """With fifo, priority or earliest_deadline, each core runs one task to its end. With processor_sharing, the tasks
+    present share the CPU. With equal_split, each of a step's tasks keeps its slice for the whole step. With parallel,
+    every task gets the full speed."""
     buffer_tasks: NonNegativeInt | None = 1000
-    """Tasks held besides those that run; more are dropped. null is no limit."""
+    """How many tasks may wait before more are dropped. With null, there is no limit."""
     memory_bits: PositiveFloat | None = 64e9
-    """Room for the input of waiting and running tasks; more are dropped. null is no limit."""
+    """The room for tasks' input, beyond which they are dropped. With null, there is no limit."""
     idle_power_w: NonNegativeFloat = 0
-    """Power that a server draws while its RSU is up, besides that for its tasks."""
+    """The power that a working server draws besides that for its tasks."""
 
 
 Cpu = DeviceCpu | EdgeCpu
@@ -77,38 +77,39 @@ class Cloud(Settings):
     """The cloud, which has no queue, and the link to it."""
 
     cpu_hz: PositiveFloat = 20e9
-    """Cycles a second that each task gets."""
+    """The speed that each task gets."""
     kappa: NonNegativeFloat = 1e-29
-    """Switched capacitance: a cycle takes kappa * cpu_hz^2 joules."""
+    """The switched capacitance. A cycle at the speed f takes kappa times f² joules."""
     rate_bps: PositiveFloat = 100e6
-    """Rate of the link to the cloud."""
+    """The rate of the link to the cloud."""
     latency_s: NonNegativeFloat = 0.1
-    """One-way delay of that link."""
+    """The one-way delay of that link."""
     shared_link: bool = True
-    """All uploads to the cloud queue for one link; if false, each has the full rate to itself."""
+    """Whether all uploads queue for one link. If not, each has the full rate."""
     via: Literal["serving", "base_station"] = "serving"
-    """Whether tasks for the cloud are uploaded to the serving site, or to a base station if one is in range."""
+    """With serving, uploads for the cloud go to the serving site. With base_station, they go to one if it is in
+    range."""
 
 
 class ComputeSettings(Settings):
     """Where tasks can run."""
 
     vehicle: DeviceCpu = DeviceCpu()
-    """A vehicle's processor."""
+    """A vehicle's processor and battery. For speed, cores, kappa and discipline, a list is dealt out in turn."""
     pedestrian: DeviceCpu = DeviceCpu()
     """A pedestrian's processor."""
     field: DeviceCpu = DeviceCpu()
     """A field device's processor."""
     classes: dict[VehicleClass, DeviceCpu] = {}
-    """Processors for some of SUMO's classes, in place of the three above: {bus: {cpu_hz: 5e9, cores: 4}}."""
+    """A processor for one of SUMO's vehicle classes, such as bus."""
     edge: EdgeCpu = EdgeCpu()
-    """The edge servers."""
+    """The edge servers. For speed, cores, kappa and discipline, a list is dealt out in turn."""
     cloud: Cloud = Cloud()
-    """The cloud."""
+    """The cloud, which has no queue, and the link to it."""
     dispatch_cycles: NonNegativeFloat = 0
-    """Overhead of each task on an edge server. Tasks that are grouped in a decision pay it once per type and server."""
+    """The overhead of each task on an edge server. Grouped tasks pay it only once."""
     common_work: float = Field(0, ge=0, le=1)
-    """Share of a task's cycles that a grouped task skips after another of its subtype on the same server."""
+    """The share of its cycles that a grouped task skips after another of its subtype."""
     empty_results_return: bool = True
     """An offloaded task's output must travel to where it is needed even if it has no size. Some papers leave the
     way back out, as false does."""
@@ -127,12 +128,12 @@ class ObjectiveSettings(Settings):
     """How a task's delay is weighed against its energy, for rewards and for ranking."""
 
     delay_weight: NonNegativeFloat = 1
-    """Weight of each second of the task's cost."""
+    """The weight of each second of a task's cost."""
     energy_weight: NonNegativeFloat = 0
-    """Weight of each joule. A task that misses is charged at least failure_factor times the energy that it would
-    take on its device, so that giving up saves nothing."""
+    """The weight of each joule. A task that misses is charged at least `failure_factor` times the energy of running on
+    its device."""
     energy_of: Literal["device", "all"] = "device"
-    """Whether the energy is that of the task's own device, or all that is spent on the task anywhere."""
+    """With device, only the energy of the task's own device counts. With all, it counts wherever it is spent."""
 
     @model_validator(mode="after")
     def _weighs_something(self) -> Self:
@@ -145,9 +146,9 @@ class BackhaulSettings(Settings):
     """The wired links between sites."""
 
     rate_bps: PositiveFloat | None = 1e9
-    """Rate of each site's sender, which serves one transfer at a time; null takes no time."""
+    """The rate at which each site sends, one transfer at a time. With null, sending takes no time."""
     latency_s: NonNegativeFloat = 0.001
-    """Delay of each hop."""
+    """The delay of each hop."""
     migration_horizon_s: PositiveFloat = 1
     """A server takes a migrating task only while its backlog stays within this much CPU time."""
 
@@ -156,23 +157,23 @@ class ObservationSettings(Settings):
     """What policies get to see."""
 
     candidates: int = Field(4, ge=1, le=64)
-    """The number of nearby servers offered for each device, and of neighbours for each server."""
+    """How many nearby servers are offered to each device, and to each server."""
     staleness_s: float = Field(0, ge=0, le=3600)
-    """Policies see the servers' and cells' load as it was this long ago, rounded up to whole updates of the links."""
+    """Agents see the load of servers and cells as it was this long ago, in whole updates of the links."""
     load_window_s: float = Field(1, gt=0, le=3600)
-    """The uses in a load that policies see are means over this time, rounded to whole updates of the links."""
+    """The load that agents see is a mean over this time, in whole updates of the links."""
     load_weights: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (0.4, 0.3, 0.1, 0.2)
-    """Weights of CPU, queue, memory and bandwidth use in a server's load; they are scaled to sum to 1."""
+    """The relative weights of CPU, queue, memory and bandwidth use in a server's load."""
 
 
 class PlacementSettings(Settings):
     """The edge servers, and the price of moving one."""
 
     servers: int | None = Field(None, ge=1)
-    """The number of servers, spread evenly over the RSUs; null leaves it to server_share."""
+    """The number of servers, which are spread evenly over the RSUs."""
     server_share: float = Field(1, gt=0, le=1)
-    """The share of the RSUs that have a server, which suits any map."""
+    """The share of the RSUs that have a server, if `servers` is null."""
     downtime_s: NonNegativeFloat = 0
-    """Time that a moved server is offline. Its tasks move with it and wait."""
+    """How long a moved server is offline. Its tasks move with it and wait."""
     cost_per_m: NonNegativeFloat = 0
-    """Cost of moving a server, per metre of straight distance."""
+    """The cost of moving a server by one metre in a straight line."""

@@ -17,11 +17,11 @@ class Outage(Settings):
     """One scheduled outage, of a site or of a link."""
 
     site: str | int | None = None
-    """The site's name or number."""
+    """The name or number of a site that fails."""
     link: tuple[str | int, str | int] | None = None
-    """The names or numbers of the link's two sites."""
+    """The two sites of a link that fails, in place of `site`."""
     start_s: NonNegativeFloat
-    """Its start, in seconds after step 0."""
+    """Its start, counted from step 0."""
     duration_s: PositiveFloat
     """Its length."""
 
@@ -36,13 +36,13 @@ class OutageSettings(Settings):
     """Outages. A site fails with its server."""
 
     scheduled: list[Outage] = []
-    """Such as [{site: 3, start_s: 20, duration_s: 10}, {link: [0, 1], start_s: 5, duration_s: 60}]."""
+    """A list of planned outages, such as `[{site: 3, start_s: 20, duration_s: 10}]`."""
     rsu_uptime_s: PositiveFloat | None = None
-    """Mean time between an RSU's random outages; null is never."""
+    """If given, each RSU fails at random, after this mean time."""
     link_uptime_s: PositiveFloat | None = None
-    """Mean time between a backhaul link's random outages; null is never."""
+    """If given, each backhaul link fails at random, after this mean time."""
     repair_s: PositiveFloat = 30
-    """Mean length of a random outage."""
+    """The mean length of a random outage."""
 
 
 class Outages:

@@ -22,15 +22,15 @@ class Rotor(Settings):
     """The power of a rotary-wing UAV in level flight, by Zeng, Xu and Zhang (2019), whose values are the defaults."""
 
     blade_power_w: NonNegativeFloat = 79.86
-    """P0, the blades' profile power when it hovers."""
+    """The blades' profile power in hover, P0."""
     induced_power_w: NonNegativeFloat = 88.63
-    """Pi, the induced power when it hovers."""
+    """The induced power in hover, Pi."""
     tip_speed_mps: PositiveFloat = 120
-    """U, the speed of the blades' tips."""
+    """The speed of the blades' tips, U."""
     induced_speed_mps: PositiveFloat = 4.03
-    """v0, the mean induced speed of the air when it hovers."""
+    """The mean induced speed of the air in hover, v0."""
     drag_kg_per_m: NonNegativeFloat = 0.5 * 0.6 * 1.225 * 0.05 * 0.503
-    """Half of d0 rho s A, the fuselage's drag ratio times the air's density, the rotor's solidity and its area."""
+    """Half the product of the drag ratio, the air's density, the rotor's solidity and its area."""
 
     def power_w(self, speed_mps: ArrayLike) -> Floats:
         """At these speeds."""
@@ -50,25 +50,25 @@ class UavSettings(Settings):
     altitude_m: float = Field(80, ge=5, le=20_000)
     """The height at which they fly."""
     max_speed_mps: float = Field(20, gt=0, le=300)
-    """An action's velocity is cut down to this speed, at which they also fly home."""
+    """Their top speed, at which they also fly home."""
     range_m: PositiveFloat = 300
-    """Distance on the ground beyond which a UAV serves nobody."""
+    """How far a UAV reaches on the ground."""
     path_loss: PathLossName = "air_to_ground"
-    """A model that `cosim list` names, or your own file.py:function."""
+    """A model that `cosim list` names, or your own `file.py:function`."""
     backhaul_bandwidth_hz: PositiveFloat = 20e6
-    """Width of each UAV's free-space link to the nearest working site on the ground, which both directions share."""
+    """The width of each UAV's link to the nearest working site, which both directions share."""
     cpu: EdgeCpu = EdgeCpu(cpu_hz=10e9)
-    """Their servers, whose energy comes from the battery."""
+    """Each UAV's server, which draws on its battery."""
     battery_j: PositiveFloat = 200e3
     """The battery's capacity. The default lasts for 20 minutes of hovering."""
     charge: Share | Several[Share] = 1.0
-    """The share of it that each holds at first; a list is dealt out to the UAVs in turn."""
+    """The share of it that each holds at first. A list is dealt out in turn."""
     reserve: float = Field(0.05, ge=0, lt=1)
     """A UAV turns home when it would otherwise arrive with less than this share."""
     recharge_s: NonNegativeFloat = 120
-    """The time on the ground after which it takes off again with a full battery."""
+    """How long it stays on the ground to fill its battery."""
     rotor: Rotor = Rotor()
-    """The power that flying takes."""
+    """The power that flying takes, by the model of Zeng, Xu and Zhang (2019)."""
 
     @property
     def most_power_w(self) -> Floats:

@@ -264,6 +264,13 @@ def test_a_training_can_be_too_short_for_a_claim_on_convergence(made_up_results,
     assert math.isfinite(judged.measured)
 
 
+def test_tables_show_the_devices_energy_where_the_objective_weighs_energy(made_up_results):
+    results = made_up_results.assign(mean_device_energy_j=2.0, mean_objective=made_up_results.mean_cost_s)
+    assert "mean_device_energy_j" not in experiment_of(results).metrics
+    weighed = experiment_of(results.assign(mean_objective=results.mean_cost_s + results.mean_device_energy_j))
+    assert "Device energy per task (J)" in tables.means_table(weighed, "main", weighed.metrics).header
+
+
 def test_claims_name_their_metric_and_unit_and_are_explained_and_counted(made_up_results):
     claims = [
         claim_of("Good", "slower_growth", {"than": "Bad"}),

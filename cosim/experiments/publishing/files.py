@@ -111,7 +111,7 @@ def _write_tables(experiment: Experiment, folder: Path) -> None:
     for name in _FRAMES:
         if len(table := getattr(experiment, name)):
             mixed = {column: "string" for column in table if table[column].dtype == object}
-            table = table.astype(mixed).assign(**{"note": note} if note else {})
+            table = table.astype(mixed).copy().assign(**{"note": note} if note else {})
             write_csv(iter([pa.Table.from_pandas(table, preserve_index=False)]), folder / f"{name}.csv")
     floats = [text for study in experiment.sweep.studies for text in _study_as_latex(experiment, study)]
     if claims := tables.claims_tables(experiment):

@@ -26,23 +26,23 @@ class SidelinkSettings(Settings):
     devices: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
     """The devices that may send tasks to a peer, named as in a task type."""
     helpers: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
-    """The devices that take tasks from others, whether they move or are parked."""
+    """The devices that take tasks from others."""
     peers: int = Field(4, ge=1, le=64)
     """How many of the nearest helpers are offered for each task."""
     range_m: float = Field(150.0, ge=10, le=100_000)
-    """Distance beyond which two devices are apart. It is also the side of a zone, whose senders share one channel."""
+    """The longest link. Senders in a square of this side share one channel."""
     frequency_hz: float = Field(5.9e9, ge=1e6)
-    """Carrier frequency."""
+    """The carrier frequency."""
     bandwidth_hz: float = Field(10e6, gt=0)
-    """Width of each of the four channels. The default fills one 40 MHz carrier of 5G NR's band n47."""
+    """The width of each of the four channels."""
     efficiency: float = Field(0.4, gt=0, le=1)
     """The share of the Shannon rate that a transfer gets."""
     path_loss: PathLossName = "tr37885_urban"
-    """A model that `cosim list` names, or your own file.py:function."""
+    """A model that `cosim list` names, or your own `file.py:function`."""
     interference: bool = True
-    """Zones on one channel disturb each other."""
+    """Whether squares on the same channel disturb each other."""
     after_parting: Literal["relay", "fail"] = "relay"
-    """When a result is ready and its device is out of reach, the peer sends it back through the sites, or the task
+    """What happens to a result whose device is out of reach. With relay, it goes through the sites. With fail, the task
     is dropped."""
 
 
@@ -50,110 +50,111 @@ class RadioSettings(Settings):
     """How positions become link rates. The defaults are free space, with no randomness."""
 
     technology: str = ""
-    """The radio technology and band that these settings describe, for readers. It changes nothing."""
+    """A note for readers on the technology and band. It changes nothing."""
     update_interval_s: float | None = Field(0.1, ge=0.001, le=3600)
-    """Time between updates of the links, on positions between SUMO's steps. null updates them once a step."""
+    """The time between updates of the links. With null, they are updated once a step."""
     frequency_hz: float = Field(5.9e9, ge=1e6)
-    """Carrier frequency."""
+    """The carrier frequency."""
     bandwidth_hz: float = Field(20e6, gt=0)
-    """Width of an RSU's band."""
+    """The width of an RSU's band."""
     base_station_bandwidth_hz: float | None = Field(None, gt=0)
-    """Width of a base station's band; null for the same as an RSU's."""
+    """The width of a base station's band. With null, it equals an RSU's."""
     sharing: Literal["dedicated", "shared", "split"] = "shared"
-    """dedicated: each device has a whole band of its own. shared: a cell's band is time-shared among the
-    devices uploading at each instant. split: it is divided among a step's uploaders for the whole step."""
+    """With dedicated, each device has a whole band. With shared, the devices that are uploading share their cell's
+    band. With split, each of a step's uploaders keeps its slice for the whole step."""
     access: Literal["serving", "direct"] = "serving"
-    """serving: upload to the serving site, then over the backhaul. direct: straight to the server's site."""
+    """With serving, uploads go to the serving site and then over the backhaul. With direct, they go straight to the
+    server's site."""
     links: int = Field(4, ge=1)
     """How many of its nearest RSUs a device considers."""
     channels: int | None = Field(None, ge=1, le=1_000_000)
-    """OFDMA channels at each site; null is no limit. An offloaded application takes one of its serving site's,
-    by priority, and keeps it until its uploads end. One that gets none runs on its device."""
+    """If given, each site has this many OFDMA channels. An offloaded application holds one until its uploads end. One
+    that gets none runs on its device."""
     channel_devices: list[DeviceKind] = ["vehicle", "pedestrian", "field"]
-    """The classes of devices that need one of the channels. The others upload without."""
+    """The kinds of devices that need such a channel."""
 
     device_power_w: float = Field(0.2, gt=0)
-    """Transmit power of a device, unless an action sets another."""
+    """A device's transmit power, unless an action sets another."""
     max_device_power_w: float | None = Field(None, gt=0)
-    """The most that a device can send with, to which an action's power is capped; null for device_power_w."""
+    """The highest power that an action can set. With null, it is `device_power_w`."""
     site_power_w: float = Field(1.0, gt=0)
-    """Transmit power of an RSU or base station."""
+    """The transmit power of an RSU or base station."""
     cloud_link_power_w: float = Field(0.0, ge=0)
-    """Power at which a site sends a task on to the cloud. It counts towards the task's energy."""
+    """The power at which a site sends a task on to the cloud."""
     antenna_gain_db: float = 0.0
-    """Gain of both antennas of a link together."""
+    """The gain of a link's two antennas together."""
     noise_density_dbm_hz: float = Field(-174.0, lt=0)
-    """Thermal noise per hertz."""
+    """The thermal noise per hertz."""
     noise_figure_db: float = Field(5.0, ge=0)
-    """Noise that a receiver adds."""
+    """The noise that a receiver adds."""
     device_height_m: float = Field(1.5, ge=0)
-    """Height of a device's antenna."""
+    """The height of a device's antenna."""
     rsu_height_m: float = Field(5.0, ge=0)
-    """Height of an RSU's antenna."""
+    """The height of an RSU's antenna."""
     base_station_height_m: float = Field(25.0, ge=0)
-    """Height of a base station's antenna."""
+    """The height of a base station's antenna."""
 
     rsu_range_m: float = Field(200.0, gt=0)
-    """Distance on the ground beyond which an RSU serves nobody."""
+    """How far an RSU reaches on the ground."""
     base_station_range_m: float = Field(1500.0, gt=0)
-    """Distance on the ground beyond which a base station serves nobody."""
+    """How far a base station reaches on the ground."""
     min_snr_db: float | None = -5.0
-    """A link is unusable when its SINR, with interference and before fading, is below this; null for no limit."""
+    """A link whose SINR before fading is below this is unusable. With null, there is no limit."""
     max_spectral_efficiency_bps_hz: float | None = Field(None, gt=0)
-    """Cap on the Shannon rate per hertz, before the two factors below; null for none."""
+    """If given, this caps the Shannon rate per hertz, before the next two factors."""
     uplink_efficiency: float = Field(1.0, gt=0, le=1)
     """The share of the Shannon rate that an upload gets. 3GPP TR 36.942 has 0.4."""
     downlink_efficiency: float = Field(1.0, gt=0, le=1)
     """The share of the Shannon rate that a result gets. 3GPP TR 36.942 has 0.6."""
 
     path_loss: PathLossName = "friis"
-    """A model that `cosim list` names, such as log_distance or tr38901_umi, or your own file.py:function."""
+    """A model that `cosim list` names, or your own `file.py:function`."""
     base_station_path_loss: PathLossName | None = None
-    """The model for links to base stations; null for the same as path_loss."""
+    """The model for links to base stations. With null, it is `path_loss`."""
     reference_loss_db: float | None = Field(None, ge=0)
-    """log_distance: the loss at 1 m; null for that of free space."""
+    """The loss at 1 m in the model log_distance. With null, it is that of free space."""
     path_loss_exponent: float = Field(2.7, gt=0)
-    """log_distance: received power falls with this power of distance."""
+    """The exponent of the model log_distance."""
 
     line_of_sight: Literal["always", "buildings", "probability"] = "always"
-    """always: nothing blocks a path. probability: the standard's chance of a clear path, fixed per place.
-    buildings: the map's buildings block paths; on a map without any, as probability."""
+    """With always, nothing blocks a path. With probability, each place has the standard's chance of a clear path. With
+    buildings, the map's buildings block paths, and a map without any uses probability."""
     building_height_m: float = Field(20.0, gt=0)
-    """Height of the buildings whose height the map does not give. A path that rises above a roof is clear."""
+    """The height of buildings for which the map gives none."""
     wall_loss_db: float = Field(9.0, ge=0)
-    """Loss per wall crossed, for friis, log_distance and two_ray. Other models have a formula for it."""
+    """The loss for each wall, in the models friis, log_distance and two_ray."""
     indoor_loss_db_per_m: float = Field(0.4, ge=0)
-    """Loss per metre inside buildings, for the same models as wall_loss_db."""
+    """The loss inside buildings, in the same three models."""
 
     shadowing: bool = False
-    """Log-normal shadowing, as a fixed random field over the ground around each site."""
+    """Whether each site has a fixed random field of log-normal shadowing."""
     shadowing_sigma_db: float | None = Field(None, ge=0)
-    """Its standard deviation; null for the standard's, or 4 dB for a model without one."""
+    """Its standard deviation. With null, it is the standard's, or else 4 dB."""
     shadowing_decorrelation_m: float | None = Field(None, gt=0)
-    """Distance over which its correlation falls to 1/e; null for the standard's, or else 10 m."""
+    """The distance at which its correlation falls to 1/e. With null, it is the standard's, or else 10 m."""
     fading: Literal["none", "rayleigh", "rician"] = "none"
-    """Fast fading. rician falls back to rayleigh without line of sight."""
+    """The fast fading: none, rayleigh or rician. Without line of sight, rician becomes rayleigh."""
     fading_block_s: float | None = Field(None, ge=0.001)
-    """Time for which one draw of the fading holds. null gives each link its mean rate over the fading, except
-    under slotted timing, where a draw holds for a step."""
+    """How long one draw of the fading holds. With null, a link has its mean rate over the fading, or under slotted
+    timing one draw a step."""
     rician_k_db: float = Field(9.0, le=30)
-    """rician: power of the direct ray over that of the scattered ones."""
+    """The power of the direct ray over that of the scattered ones, for rician fading."""
 
     interference: bool = False
-    """Uploads in one cell disturb the other cells on its channel."""
+    """Whether uploads disturb the other cells on their channel."""
     interference_window_s: float = Field(1.0, gt=0)
-    """Time constant over which a site averages the interference that it hears."""
+    """The time constant over which a site averages interference."""
     reuse_channels: int = Field(3, ge=1)
-    """Channels, each a whole band wide, that cells are spread over. Base stations have as many again."""
+    """How many separate bands the RSUs are spread over. Base stations have as many again."""
 
     handover_hysteresis_db: float = Field(0.0, ge=0)
     """A device changes RSU when another is stronger by more than this."""
     handover_filter_s: float = Field(0.0, ge=0)
-    """Time constant over which a device averages the strength of each site before it compares them."""
+    """The time constant over which a device averages each site's strength."""
     handover_trigger_s: float = Field(0.0, ge=0)
-    """Time for which another RSU must stay stronger before the device changes to it."""
+    """How long the other RSU must stay stronger."""
     handover_interruption_s: float = Field(0.0, ge=0)
-    """Time after a change of site in which a device cannot transmit."""
+    """How long a device cannot transmit after a change of site."""
 
     @model_validator(mode="after")
     def _models_fit_together(self) -> Self:

@@ -10,13 +10,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cosim_network.explaining import explained
 from cosim_network.tdma.state import IDLE, Counts, SlotLog
 
 __all__ = ["IDLE", "SlotChoice", "SlotNetwork", "SlotResult", "SlotRule", "slot_figures", "summed"]
 
 
+@explained
 class SlotChoice(NamedTuple):
-    """A row per access point. They do not disturb each other, so each waits at a slot of its own."""
+    """What an agent sees at the `slots` point, with a row for each access point.
+
+    Access points do not disturb each other, so each waits at a slot of its own. To decide only these slots, answer with
+    a device or `IDLE` for each. A `SlotRule` or a `SlotNetwork` decides all slots until the step ends.
+    """
 
     asking: NDArray[np.bool_]
     """False where no choice is left in this step. The answer there is ignored."""
@@ -32,12 +38,15 @@ class SlotChoice(NamedTuple):
     """A `Buffer` record per field device, by its number."""
 
 
+@explained
 class SlotRule(NamedTuple):
-    """A rule that is built into the slot loop."""
+    """A rule that is built into the simulator, as an action at the `slots` point. It holds until the step ends."""
 
     name: Literal["earliest_deadline", "quiet_gap", "random"]
+    """Which rule it is."""
 
 
+@explained
 class SlotNetwork(NamedTuple):
     """A network from features to a score for each column of the candidates, run inside the slot loop."""
 
@@ -49,6 +58,7 @@ class SlotNetwork(NamedTuple):
     """Whether the step's result should hold its choices."""
 
 
+@explained
 class SlotResult(NamedTuple):
     """What a step's slots led to."""
 
@@ -57,6 +67,7 @@ class SlotResult(NamedTuple):
     packets: NDArray[np.void]
     """A `Packet` record for each that ended, if the scenario has the `packets` table."""
     log: SlotLog
+    """The choices that a `SlotNetwork` made, if it asked for them with `log`."""
 
 
 def summed(counts: NDArray[np.void]) -> dict[str, float]:

@@ -36,67 +36,68 @@ class DagSettings(Settings):
     """The tasks of one application, and which of them wait for which."""
 
     shape: Literal["chain", "fork_join", "random"] = "chain"
-    """chain: one after another. fork_join: the middle tasks side by side. random: one or two earlier parents."""
+    """In a chain, tasks run one after another. In fork_join, the middle ones run side by side. With random, each has
+    one or two earlier parents."""
     tasks: Annotated[TaskCount | tuple[TaskCount, TaskCount], AfterValidator(_ordered)] = 1
-    """Tasks in an application: a number, or [lowest, highest]."""
+    """The number of tasks in an application, or a range `[a, b]`."""
     edge_bits: NonNegativeFloat = 0
-    """Data that a parent passes to each child. It travels only if they run apart."""
+    """The data that a parent passes to each child, which travels only if they run apart."""
     file: Path | None = None
-    """Your own DAG, in place of shape and tasks: a YAML, JSON, Pegasus DAX, WfCommons or daggen file."""
+    """Your own DAG in place of `shape` and `tasks`, as a YAML, JSON, Pegasus DAX, WfCommons or daggen file."""
 
 
 class TaskType(Settings):
     """One kind of application. An amount is a number, a uniform range [a, b], or {exponential: mean}."""
 
     devices: list[Literal[DeviceKind, VehicleClass]] = ["vehicle"]
-    """The devices that run it: pedestrian, field, vehicle for every road motor vehicle, or SUMO's classes such as
-    bus and bicycle."""
+    """The devices that run it: pedestrian, field, vehicle for every road motor vehicle, or a SUMO class such as bus."""
     while_parked: bool = False
     """Whether parked vehicles and persons indoors run it too."""
     arrivals: Literal["poisson", "periodic"] = "poisson"
-    """Random arrivals, or regular ones with a random phase per device."""
+    """Whether arrivals are poisson, or periodic with a random phase for each device."""
     rate_hz: float = Field(1, ge=0, le=10_000)
-    """Applications a second on each device."""
+    """How many applications each device creates a second."""
     per_step: Annotated[list[Annotated[int, Field(ge=0, le=1_000_000)]], Field(min_length=1)] | None = None
-    """Exact numbers of applications in successive steps, in place of a rate: [60, 30] alternates. The devices
-    take turns to create them, at the step's start."""
+    """If given, the devices together create exactly this many applications as each step begins. `[60, 30]`
+    alternates."""
     size_bits: Amount = 1e6
-    """Each task's input, uploaded if it is offloaded."""
+    """Each task's input, which is uploaded if it is offloaded."""
     cycles_per_bit: Amount = 100.0
     """Each task's work per bit of input."""
     cycles: Amount | None = None
-    """Each task's work, in place of cycles_per_bit."""
+    """Each task's work, in place of `cycles_per_bit`."""
     result_bits: Amount = 0.0
     """The result that each of an application's last tasks sends back to the device."""
     deadline_s: Duration = 1.0
-    """Time from an application's creation by which all its tasks should be done."""
+    """The time allowed for the whole application, as a number or a range."""
     priority: Amount = 2.0
-    """Smaller goes first, under the priority discipline."""
+    """Under the discipline priority, the smallest goes first."""
     subtypes: int = Field(1, ge=1, le=100)
-    """Kinds of task within the type. Only tasks of one subtype have work in common."""
+    """The number of kinds of task within the type. Only tasks of one subtype have work in common."""
     dag: DagSettings = DagSettings()
-    """The application's structure."""
+    """The tasks of one application, and which of them wait for which."""
 
 
 class WorkloadSettings(Settings):
     """The tasks that devices create. Types, a trace and a function may be combined."""
 
     timing: Literal["continuous", "slotted"] = "continuous"
-    """continuous creates each task at its own time. slotted creates all of a step's tasks at its start."""
+    """With continuous, each task is created at its own time. With slotted, all are created as their step begins."""
     types: dict[str, TaskType] = {}
-    """Task types by name."""
+    """The task types by name. Sizes, cycles and priorities may be a number, a uniform range `[a, b]`, or `{exponential:
+    mean}`."""
     rate_scale: NonNegativeFloat = 1
-    """Multiplies every type's rate_hz and per_step."""
+    """Multiplies every type's `rate_hz` and `per_step`."""
     profile: Profile = []
-    """Multiplies every rate_hz over time: [[0, 1], [600, 2], [1200, 1]] doubles it in ten minutes, and then back."""
+    """Scales every `rate_hz` over time. `[[0, 1], [600, 2]]` doubles it in ten minutes."""
     size_scale: PositiveFloat = 1
-    """Multiplies every type's size_bits, and so the cycles that follow from them."""
+    """Multiplies every type's `size_bits`, and so the cycles that follow from them."""
     deadline_s: PositiveFloat | None = None
     """One deadline for every type, in place of their own."""
     trace: Path | None = None
     """A CSV file of your own tasks."""
     function: str | None = None
-    """Your own file.py:function that returns each step's tasks."""
+    """Your own `file.py:function` that returns each step's tasks."""
 
     @property
     def arrives_within_steps(self) -> bool:
