@@ -16,7 +16,25 @@ _REMEMBERED_STEPS = 3
 
 
 class AdmissionView(View):
-    """The manual's page on DQN-TSAO lists the features and actions."""
+    """In `cosim/Admission-v0`, each site sets who gets a channel, and how many applications wait for the next step.
+
+    The scenario needs `radio.channels`, and its own agent picks the target of what is admitted. An action is two
+    numbers from -1 to 1, and holds for a whole step. The first sets how many of the applications beyond the free
+    channels wait, from none to all that may. The second sets the order for the channels, from the ageing priority to
+    the energy saved. So (-1, -1) plays `one-slot`, (1, -1) plays `defer`, and (1, 1) plays `largest-saving`.
+
+    The features are taken as a step begins, and count only the applications that would save energy by offloading.
+    Below, s(x) is x / (1 + x).
+
+    | column | feature |
+    |---|---|
+    | 0 | the share of the channels that are free |
+    | 1 | s(applications per channel) |
+    | 2 | the share of them that may wait |
+    | 3 | s(their mean saving, over the mean energy that a waiting application takes on its device) |
+    | 4 | their mean ageing priority / 20 + 0.5 |
+    | 5 to 7 | s(new applications per channel), in each of the last three steps |
+    """
 
     points = ("admission",)
     default_scenario = "dqn-tsao-paper"

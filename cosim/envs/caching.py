@@ -19,7 +19,25 @@ MOST_FETCHES = 4
 
 
 class CachingView(View):
-    """The manual's page on services lists the traits and the features. Its spaces fit any number of services."""
+    """In `cosim/Caching-v0`, each server weighs eight traits of the services, so the spaces fit any number of them.
+
+    | trait | from 0 to 1 |
+    |---|---|
+    | recency | exp(-t / 10 s), where t is the time since the service was last in the server's demand |
+    | local demand | x / (1 + x), where x is its demand there over about two minutes, over the mean service's |
+    | global demand | the same for the whole system |
+    | in use | whether it is the service of a device that is nearest to the server |
+    | coming | the same for where the devices will be in 10 s |
+    | held | whether the server has it |
+    | nearby | whether a neighbour has it |
+    | size | its size, over the largest |
+
+    An action has nine numbers from -1 to 1. The first eight are weights, and a service's score is the weighted sum of
+    its traits. The ninth, times four, is how many of its best missing services the server fetches now.
+
+    The 17 features are the mean traits of the services that the server holds, the mean traits of those that are in
+    demand, in use or coming there, and x / (1 + x) for the share x of its room that the latter would take.
+    """
 
     points = ("caching",)
     default_scenario = "caching-city"

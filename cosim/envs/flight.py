@@ -14,7 +14,24 @@ from cosim_network.uavs import FLYING
 
 
 class FlightView(View):
-    """The manual's page on UAVs lists the features."""
+    """In `cosim/Flight-v0`, each UAV sets its velocity to the east and to the north, as shares of its top speed.
+
+    The 24 features come in this order. Each group of four holds sums towards the east, north, west and south, in which
+    a thing counts by the cosine of its direction. A sum x appears as x / (1 + x). Distances are in units of the UAV's
+    range, and demand is the last step's cycles, in units of a quarter of their total for each UAV.
+
+    | count | feature |
+    |---|---|
+    | 2 | whether it follows the agent, and its charge |
+    | 2 | the use of its server and of its band |
+    | 2 | its place in the study area |
+    | 4 | the demand of the devices that it serves, times their distance |
+    | 4 | the demand within its range that no RSU or UAV serves |
+    | 4 | such demand beyond its range, over the square of its distance |
+    | 4 | the other working sites, each as 1 / (1 + its distance squared) |
+    | 1 | the last step's cost per task in the whole system, as x / (1 + x) |
+    | 1 | the share of all demand that no RSU or UAV serves |
+    """
 
     points = ("flight",)
     default_scenario = "uav-city"

@@ -12,7 +12,22 @@ from cosim_network.observations import Observation, StepResult
 
 
 class MigrationView(View):
-    """The manual's page on MDDPG lists the features."""
+    """In `cosim/Migration-v0`, each server sets the shares of its tasks that migrate to its neighbours.
+
+    With K candidate servers, an action is 2K numbers from -1 to 1: K for the arriving tasks, and then K for the waiting
+    ones. Each K begins with the server itself, and goes on with its neighbours by distance. Shares are in proportion to
+    1 + action, and all -1 keeps every task.
+
+    The features are six blocks of K in the same order. An amount x appears as x / (1 + x), and all features of an
+    unusable neighbour are 0.
+
+    1. It is 1 if the neighbour exists, is up and can be reached.
+    2. Its backlog, in steps.
+    3. The number of its waiting tasks.
+    4. The work offloaded to it in about the last 20 steps, over its capacity.
+    5. Its speed, over this server's.
+    6. A typical task's transfer time to it, in steps.
+    """
 
     points = ("migration",)
     default_scenario = "mddpg-paper"

@@ -17,7 +17,28 @@ from cosim_network.workload.tasks import Arrival
 
 
 class OffloadingView(View):
-    """The manual's page on environments lists the features."""
+    """In `cosim/Offloading-v0`, each RSU sets its cell's shares of the targets for a whole step.
+
+    With T task types and K candidate servers, an RSU's action has T * (2 + K) numbers from -1 to 1. For each type they
+    stand for the device, the cloud and the nearest servers, and each number plus 1 is that target's share. Every
+    application in the cell draws one of the targets that it can reach by those shares, and stays local if none is left.
+
+    The features come in this order. Times are in steps, and an amount x appears as x / (1 + x). With continuous
+    arrivals, the new tasks are those of the last step.
+
+    | count | feature |
+    |---|---|
+    | T | the time that a server needs for the cell's new tasks of each type |
+    | T | their airtime |
+    | 1 | the number of devices in the cell, over the mean of all cells |
+    | 1 | the mean backlog of those devices' own CPUs |
+    | 1 | the airtime that the cell's waiting uploads need |
+    | 1 | the share of its band that is in use |
+    | 1 | the backlog of the link to the cloud |
+    | K | 1 for each server that is up |
+    | K | each server's backlog |
+    | K | each server's load, which is already a share |
+    """
 
     points = ("offloading",)
     default_scenario = "starter"

@@ -14,7 +14,22 @@ from cosim_network.observations import Observation, StepResult
 
 
 class PlacementView(View):
-    """The manual's page on HKDMP lists the features."""
+    """In `cosim/Placement-v0`, each server names the RSU where it wants to stand.
+
+    Every action is valid. If several servers want one RSU, the nearest gets it. The others stay or, if their own RSU is
+    taken, go to the nearest free one. With R RSUs, the features come in this order. An amount x appears as x / (1 + x).
+
+    | count | feature |
+    |---|---|
+    | 1 | the server's load, which is already a share |
+    | 2 | its backlog and its remaining downtime, in slots |
+    | R | 1 for the RSU where it stands |
+    | R | 1 where another server stands |
+    | R | 1 for the RSU that K-means proposes for it |
+    | R | 1 for each RSU that is up |
+    | R | the number of devices nearest to each RSU, over the mean of all RSUs |
+    | R | the cycles of those devices' tasks in the last step, likewise |
+    """
 
     points = ("placement",)
     default_scenario = "hkdmp-paper"

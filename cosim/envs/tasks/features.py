@@ -1,4 +1,4 @@
-"""What a seat sees. Every feature lies between 0 and 1, and the manual's page on environments explains each."""
+"""What a seat sees. Every feature lies between 0 and 1, and `feature_names` explains each."""
 
 import math
 
@@ -36,7 +36,38 @@ def option_names(system: System) -> list[str]:
 
 
 def feature_names(system: System, estimates: bool) -> list[str]:
-    """One seat's features, in order."""
+    """The features of one agent of `cosim/Tasks-v0` or `cosim/Devices-v0`, in order.
+
+    An amount x appears as x / (x + h), so that it is one half at the value h. OPTION is the device, the cloud, a server
+    or a peer. If a task must run where its user's state is, every server's features describe that server.
+
+    | name | meaning | h |
+    |---|---|---|
+    | `present` | 1 if the agent has a device | |
+    | `x`, `y` | the device's place in the study area, from the south-west corner | |
+    | `speed` | its speed | 10 m/s |
+    | `time_in_cell` | the time until it leaves its site's range | 10 s |
+    | `upload_backlog` | the data that it has yet to send | 1 Mbit |
+    | `battery` | the share of its battery that is left, or 1 without a battery | |
+    | `has_task` | 1 if the agent has a task to decide | |
+    | `size`, `cycles`, `result` | the task's input, work and result | 1 Mbit, 10^9, 0.1 Mbit |
+    | `time_left` | the time to its deadline | 1 s |
+    | `priority`, `parents`, `children` | its priority, and its neighbours in its application | 1 |
+    | `type.NAME` | 1 for its type | |
+    | `contact.OPTION` | the time until a peer is out of range | 10 s |
+    | `reachable.OPTION` | 1 if it can be reached. If not, its `delay` is 1 and its other features are 0 | |
+    | `rate.OPTION` | the rate of the upload, with the whole band | 20 Mbit/s |
+    | `band_wait.OPTION` | the time that the band needs for the uploads that wait | 0.1 s |
+    | `hops.OPTION` | the backhaul hops to a server | 1 |
+    | `cpu_speed.OPTION` | the speed of a core | 10 GHz |
+    | `cpu_wait.OPTION` | the time until a core is free, or the link to the cloud | 0.1 s |
+    | `holds_parents.OPTION` | the share of the task's parents that run there | |
+    | `holds_service.OPTION` | 0 if it must first fetch or start the task's service | |
+    | `delay.OPTION` | the estimated time until the whole task has ended there, at full speed | 0.1 s |
+    | `energy.OPTION` | the estimated energy that the objective counts | 0.1 J |
+    | `in_time.OPTION` | 1 if the task is estimated to meet its deadline | |
+    | `merit.OPTION` | the least estimated objective of any option, over this one's | |
+    """
     targets = option_names(system)
     return [
         *_OF_DEVICE,
