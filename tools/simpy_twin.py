@@ -14,7 +14,7 @@ import numpy as np
 import simpy
 
 import cosim
-from cosim_network.routing import routes
+from cosim_network.routing import Routes
 
 Process = Generator[simpy.Event, Any, None]
 CLOUD, HOME = "cloud", "home"
@@ -78,7 +78,9 @@ class Twin:
             {row.device_id: row for row in rows.itertuples()} for _, rows in run.devices.groupby("step")
         ]
         backhaul = np.array([(site, other) for site, others in enumerate(run.sites["links"]) for other in others])
-        self.next_site, self.hops = (table.tolist() for table in routes(len(run.sites), backhaul.reshape(-1, 2)))
+        routes = Routes(len(run.sites), backhaul.reshape(-1, 2))
+        routes.update(np.ones(backhaul.size // 2, bool))
+        self.next_site, self.hops = routes.next_site.tolist(), routes.hops.tolist()
         self.env = env = simpy.Environment(run.steps["time_s"].iloc[0])
         self.links = dict(self.links_by_step[0])
         # By site, or by the column and row of a sidelink zone.

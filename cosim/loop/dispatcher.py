@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import CosimWarning
 from cosim.loop.team import Asking, Outside, Team
-from cosim_network.actions import LOCAL, Admission, Offloading, OffloadingLike, column, write_choices
-from cosim_network.admission import refused
+from cosim_network.actions import Admission, Offloading, OffloadingLike, column, write_choices
 from cosim_network.estimating import Rule
 from cosim_network.infrastructure import Cpu, each
 from cosim_network.kernel.driver import fill_batch
-from cosim_network.kernel.state import NO_CHANNEL, Batch
+from cosim_network.kernel.state import Batch
 from cosim_network.memory import Flags, Floats, as_bytes, joined
 from cosim_network.merging import merge
 from cosim_network.network import Network
@@ -71,7 +70,7 @@ class Dispatcher:
     def _decide(self) -> Asking[None]:
         """Fill in the choices of the kernel's batch."""
         batch = self._network.state.batch
-        tasks = Tasks(joined([batch.tasks[: batch.count]]))
+        tasks, priority = Tasks(joined([batch.tasks[: batch.count]])), np.empty(0)
         if self._admitting:
             wait, priority = yield from self._admit(tasks)
             if wait.any():
@@ -89,11 +88,7 @@ class Dispatcher:
             choices["group"] = np.floor(choices["group"]) * len(self._offloading) + index  # no two agents' groups meet
             as_bytes(batch.choices[: batch.count])[rows] = as_bytes(choices)
         if self._system.radio.channels and tasks.rows:
-            choices = batch.choices[: tasks.rows]
-            priority = priority if self._admitting else np.full(tasks.rows, np.nan)
-            loses = refused(self._network.observe("offloading", tasks), choices["target"], priority)
-            loses &= choices["target"] < self._system.servers  # a peer needs none
-            choices["target"][loses], choices["kept_home"][loses] = LOCAL, NO_CHANNEL
+            self._network.watch.channels.hand_out(self._network.state, priority)
         merge(batch, self._system)
 
     def _is_due(self, label: str) -> bool:

@@ -131,7 +131,7 @@ class Scorer:
         offered_hz = sums["offered_cycles"] / self._step_s
         tasks, extra = self.tally.summary(), dict(self._extra_sums)
         if "uav_tasks" in extra:
-            extra["uav_share"] = ratio(extra.pop("uav_tasks"), tasks["tasks_created"])
+            extra["uav_share"] = ratio(extra.pop("uav_tasks"), self.tally.tasks)
             extra["uav_coverage"] = ratio(extra.pop("uav_devices"), sums["devices"])
         if "state_moves" not in extra:
             del tasks["cache_hit_rate"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from cosim.errors import CosimError, CosimWarning
 from cosim.loop.ground import open_ground
+from cosim.loop.precompiling import compile_ahead
 from cosim.plugins import OwnFunctions
 from cosim.scenario.files import split_code
 from cosim.scenario.schema import Scenario
@@ -24,6 +25,7 @@ class World:
     """A scenario, ready to be simulated under any seed."""
 
     def __init__(self, scenario: Scenario) -> None:
+        compile_ahead()
         self.scenario, self.functions = scenario, OwnFunctions()
         streams = scenario.slots.streams if scenario.slots else {}
         self.workload = Workload(scenario.workload, [name for name, stream in streams.items() if stream.task])

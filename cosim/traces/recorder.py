@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
+from numpy.typing import NDArray
 
 from cosim.loop.simulation import Simulation
 from cosim.plugins import blaming
 from cosim.traces.parts import ROWS_PER_PART, Columns, PartWriter
 from cosim.traffic.frame import KINDS
-from cosim_network.kernel.state import CAUSES, EVENT_KINDS, STAGES, STATUSES
+from cosim_network.compiling import entry
+from cosim_network.kernel.state import CAUSES, EVENT_KINDS, STAGES, STATUSES, Outcome
+from cosim_network.memory import Ints, Longs, Rows
 from cosim_network.observations import StepResult
 from cosim_network.tally import TARGETS
 from cosim_network.tdma.state import PACKET_STATUSES
@@ -57,7 +58,7 @@ class Recorder:
             else:
                 writer.add(getattr(self, f"_{name}")(result))
 
-    def add_tasks(self, outcomes: Any) -> None:
+    def add_tasks(self, outcomes: Rows[Outcome]) -> None:
         """Record tasks that have ended."""
         if writer := self._writers.get("tasks"):
             # An overloaded run ends with millions at once, and would need their memory twice more.
@@ -190,7 +191,7 @@ class Recorder:
             "cache_hit": np.where(columns["cache_hit"] < 0, np.nan, columns["cache_hit"]),
         }
 
-    def _named(self, numbers: Any) -> pa.Array:
+    def _named(self, numbers: Ints) -> pa.Array:
         """Device ids, which are empty for -1. The dictionary holds only those in use, so it does not grow."""
         names = self._simulation.population.names
         if len(self._device_ids) <= len(names):
@@ -207,7 +208,7 @@ def _when(result: StepResult, rows: int) -> Columns:
     return {"step": np.full(rows, result.step, np.int32), "time_s": np.full(rows, result.time_s)}
 
 
-def _labels(codes: Any, names: Sequence[str]) -> pa.Array:
+def _labels(codes: Ints, names: Sequence[str]) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, _dictionary(tuple(names)), safe=False)
 
 
@@ -216,24 +217,23 @@ def _dictionary(names: tuple[str, ...]) -> pa.Array:
     return pa.array(names, pa.string())
 
 
-def _as_columns(records: Any) -> Columns:
+def _as_columns(records: Rows[Outcome]) -> Columns:
     """Records as contiguous columns, in one pass over them for each size of value."""
     columns: Columns = {}
-    fields = records.dtype.fields
+    fields = records.dtype.fields or {}
     for unit in (np.uint64, np.uint32, np.uint8):
         size = np.dtype(unit).itemsize
-        names = [name for name, (kind, _) in fields.items() if kind.itemsize == size]
+        names = [name for name, (kind, *_) in fields.items() if kind.itemsize == size]
         words = records.view(unit).reshape(len(records), records.itemsize // size)
-        block = _transposed(words, np.array([fields[name][1] // size for name in names]))
+        block = np.empty((len(names), len(records)), unit)
+        _transpose(words, np.array([fields[name][1] // size for name in names]), block)
         columns |= {name: values.view(fields[name][0]) for name, values in zip(names, block, strict=True)}
     return columns
 
 
-@njit(cache=True, nogil=True)
-def _transposed(words: Any, picked: Any) -> Any:
-    columns = np.empty((len(picked), len(words)), words.dtype)
+@entry
+def _transpose(words: NDArray[np.unsignedinteger], picked: Longs, columns: NDArray[np.unsignedinteger]) -> None:
     for start in range(0, len(words), 64):
         for index, word in enumerate(picked):
             for row in range(start, min(start + 64, len(words))):
                 columns[index, row] = words[row, word]
-    return columns

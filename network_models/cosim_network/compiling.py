@@ -3,40 +3,96 @@
 Hardly any of them allocates, so reference counting is off: it would cost more than the simulation.
 """
 
+import ctypes
+import gc
 import hashlib
 import re
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, TypeVar
+from types import ModuleType, SimpleNamespace
+from typing import TypeVar, cast
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, typeof, types
 from numba.core import cgutils, config
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.cpu import CPUContext
 from numba.core.registry import CPUDispatcher
-from numba.extending import intrinsic
+from numba.core.typing.templates import ConcreteTemplate, Signature, infer_global
+from numba.extending import lower_builtin
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from cosim_network.memory import Emitter, intrinsic, signature_of
+
+Function = TypeVar("Function", bound=Callable[..., object])
 
 _FILES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _SOURCES = b"".join(text for text in _FILES if re.search(rb"@(inner|rare|entry)|numba|\((Record|Shared)\)", text))
 _VERSION = hashlib.sha256(_SOURCES + bytes(bool(config.BOUNDSCHECK))).hexdigest()[:8]  # type: ignore[attr-defined]
-_intrinsic: Any = intrinsic
+_LONGEST_COMPILATION_S = 120
+_optional: defaultdict[str, list[tuple["Compiled", Signature, ctypes.c_void_p]]] = defaultdict(list)
 
 
-class _Widening(CPUDispatcher):
-    """Takes every number at full width. Numba would compile a function anew for each constant and each size."""
+class Compiled(CPUDispatcher):
+    """What the decorators below make of a function."""
 
-    def get_call_template(self, args: Any, kws: Any) -> Any:
+    @property
+    def is_cached(self) -> bool:
+        """Whether an `entry` has been compiled before, by any process."""
+        return bool(self.overloads or self._cache._cache_file._load_index())  # type: ignore[attr-defined]
+
+    def get_call_template(self, args: Sequence[types.Type], kws: dict[str, types.Type]) -> object:  # type: ignore
+        """Takes every number at full width. Numba would compile a function anew for each constant and each size."""
         wide = {types.int8: types.int64, types.int32: types.int64, types.float32: types.float64}
         return super().get_call_template([wide.get(kind, kind) for kind in map(types.unliteral, args)], kws)
 
+    def compile(self, sig: str | tuple[types.Type, ...] | Signature) -> Callable[..., object]:
+        """Of several processes that need an entry, one compiles it, and the others wait for that."""
+        with _without_garbage_collection(), ExitStack() as held:
+            if self.stats.cache_path and not self.is_cached:
+                from filelock import FileLock
 
-class _Draft(JITCodeLibrary):
+                with suppress(OSError):  # also a timeout. It is then only compiled twice.
+                    lock = Path(self.stats.cache_path, f"{self.py_func.__module__}.{self.py_func.__name__}.lock")
+                    held.enter_context(FileLock(lock, _LONGEST_COMPILATION_S))
+            return super().compile(sig)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Python would search the compiler's millions of objects again and again."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
+
+
+class _Library(JITCodeLibrary):
+    """An entry with all that it calls, optimised once and as a whole."""
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes, builder = self._codegen._function_pass_manager()
+        for function in module.functions:
+            if not function.is_declaration:
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr:
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Draft(_Library):
     """Code that is only ever linked into an entry. Numba would also optimise and assemble it by itself, in vain."""
 
     codegen = SimpleNamespace(set_env=lambda *_: None)  # which would write into the machine code
@@ -52,27 +108,29 @@ class _Draft(JITCodeLibrary):
         return 0
 
 
-class _Drafting(Compiler):
+class _Pipeline(Compiler):
     def compile_extra(self, func: Callable[..., object]) -> object:
-        self.state.library = _Draft(self.state.targetctx.codegen(), func.__qualname__)
+        kind = _Draft if self.state.flags.no_cpython_wrapper else _Library
+        self.state.library = kind(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
         return super().compile_extra(func)
 
 
 def _compile(function: Function, **options: object) -> Function:
-    compiler: Any = njit
-    compiled = compiler(function, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, **options)
-    compiled.__class__ = _Widening
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Pipeline}
+    compiled = njit(function, **{"_nrt": False} | options)  # type: ignore[call-overload]
+    compiled.__class__ = Compiled
     return compiled
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return _compile(function, no_cpython_wrapper=True, pipeline_class=_Drafting, forceinline=True)
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def rare(function: Function) -> Function:
     """As `inner`, for a function that is large or seldom runs, so that its callers hold no copy of it."""
-    return _compile(function, no_cpython_wrapper=True, pipeline_class=_Drafting)
+    return _compile(function, no_cpython_wrapper=True)
 
 
 def entry(function: Function) -> Function:
@@ -85,54 +143,100 @@ def entry(function: Function) -> Function:
 def allocating(function: Function) -> Function:
     """As `entry`, for a function that makes arrays."""
     function.__qualname__ += f"_{_VERSION}"
-    compiler: Any = njit
-    return compiler(function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    return njit(function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore
+
+
+def optional(function: Function) -> Function:
+    """As `rare`, for a function that only some scenarios reach. It is compiled when they `include` its module."""
+    signature, address = signature_of(function), ctypes.c_void_p()
+    symbol = f"{function.__module__}.{function.__name__}.address"
+    binding.add_symbol(symbol, ctypes.addressof(address))
+    _optional[function.__module__].append((cast(Compiled, entry(function)), signature, address))
+    template = type(function.__name__, (ConcreteTemplate,), {"key": function, "cases": [signature]})
+    infer_global(function, types.Function(template))
+
+    @lower_builtin(function, *signature.args)
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
+        slot = builder.module.globals.get(symbol) or ir.GlobalVariable(builder.module, ir.IntType(64), symbol)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, found := builder.load(slot))):
+            context.call_conv.return_user_exc(builder, AssertionError, (f"{function.__module__} is not included",))
+        return _emit_call(context, builder, found, signature, values)
+
+    return function
+
+
+@cache
+def include(module: ModuleType) -> None:
+    """Let compiled code call a module's `optional` functions."""
+    for compiled, signature, address in _optional[module.__name__]:
+        address.value = _address(compiled, signature.args, signature.return_type)
 
 
 def address_of(function: Callable[..., int], *arguments: object) -> int:
     """What `call` needs to run an `entry` on arguments like these. The entry must return an integer."""
-    return _address(function, tuple(getattr(each, "_numba_type_", None) or typeof(each) for each in arguments))
+    kinds = tuple(getattr(each, "_numba_type_", None) or typeof(each) for each in arguments)
+    return _address(function, kinds, types.int64)
 
 
 @cache
-def _address(function: Any, kinds: tuple[types.Type, ...]) -> int:
+def _address(function: Compiled, kinds: tuple[types.Type, ...], returns: types.Type) -> int:
     function.compile(kinds)
-    compiled = function.overloads[kinds]
-    assert types.unliteral(compiled.signature.return_type) == types.int64
+    compiled = cast(SimpleNamespace, function.overloads[kinds])
+    assert types.unliteral(compiled.signature.return_type) == returns, function
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
-@_intrinsic
-def call(_: Any, address: Any, arguments: Any) -> Any:
+def _emit_call(
+    context: CPUContext, builder: ir.IRBuilder, address: ir.Value, signature: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
+    convention, returns, kinds = context.call_conv, signature.return_type, signature.args
+    function = builder.inttoptr(address, convention.get_function_type(returns, kinds).as_pointer())
+    status, result = convention.call_function(builder, function, returns, kinds, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
+
+
+@intrinsic
+def call(_: object, address: types.Integer, arguments: types.Tuple) -> tuple[Signature, Emitter]:
     """`call(address, arguments)` runs the entry at `address_of`. Each part is then compiled once, if it is used."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention, kinds = context.call_conv, tuple(arguments)
-        function = builder.inttoptr(values[0], convention.get_function_type(types.int64, kinds).as_pointer())
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
         unpacked = cgutils.unpack_tuple(builder, values[1])
-        status, result = convention.call_function(builder, function, types.int64, kinds, unpacked)
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        return _emit_call(context, builder, values[0], types.int64(*arguments.types), unpacked)
 
     return types.int64(types.int64, arguments), emit
 
 
-@_intrinsic
-def copy_start(_: Any, target: Any, source: Any) -> Any:
+@intrinsic
+def fetch_early(_: object, record: types.Record) -> tuple[Signature, Emitter]:
+    """`fetch_early(record)` has the processor fetch a record that will soon be needed, without waiting for it."""
+
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> None:
+        start, number = builder.bitcast(values[0], cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, number, number, number])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in (*range(0, record.size - 1, 64), record.size - 1):
+            builder.call(fetch, [builder.gep(start, [number(offset)]), number(0), number(3), number(1)])
+
+    return types.void(record), emit
+
+
+@intrinsic
+def copy_start(_: object, target: types.Record, source: types.Record) -> tuple[Signature, Emitter]:
     """`copy_start(target, source)` fills a record from a longer one that begins with the same fields."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> None:
         cgutils.raw_memcpy(builder, values[0], values[1], context.get_constant(types.intp, target.size), 1)
 
     return types.void(target, source), emit
 
 
-@_intrinsic
-def stopwatch_ns(_: Any) -> Any:
+@intrinsic
+def stopwatch_ns(_: object) -> tuple[Signature, Emitter]:
     """`time.monotonic_ns()` for compiled code."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
         word, clock = ir.IntType(64), ir.IntType(32)
         reading = cgutils.alloca_once(builder, word, size=2)
         kind = ir.FunctionType(clock, [clock, reading.type])

@@ -5,19 +5,23 @@ gets it as a single address, which makes a call five times cheaper than with a t
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin, overload
+from typing import TYPE_CHECKING, Annotated, ClassVar, Generic, TypeVar, cast, get_args, get_origin, overload
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import extending, from_dtype, types
 from numba.core import cgutils
+from numba.core.cpu import CPUContext
+from numba.core.datamodel import DataModelManager
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.core.pythonapi import _UnboxContext
+from numba.core.typing.templates import AttributeTemplate, Signature, infer_getattr
 from numba.extending import NativeValue, models, register_model, unbox
 from numba.np.arrayobj import populate_array
-from numpy.typing import NDArray
+from numba.np.numpy_support import as_dtype
+from numpy.typing import ArrayLike, NDArray
 
 Int8 = Annotated[int, "i1"]
 Int32 = Annotated[int, "i4"]
@@ -35,30 +39,32 @@ NONE = -1
 _SCALARS: dict[object, str] = {int: "i8", float: "f8", bool: "?", np.uint64: "u8"}
 _WORD = ir.IntType(64)
 Row = TypeVar("Row")
+Array = TypeVar("Array", bound=np.ndarray)
+Emitter = Callable[[CPUContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value | None]
 
 if TYPE_CHECKING:
 
-    class Rows(np.ndarray[Any, np.dtype[np.void]], Generic[Row]):
+    class Rows(np.ndarray[tuple[int, ...], np.dtype[np.void]], Generic[Row]):
         """An array of records. A number picks a row, and a field's name picks a column."""
 
         @overload  # type: ignore[override]
         def __getitem__(self, index: int | np.integer) -> Row: ...
         @overload
-        def __getitem__(self, index: str) -> NDArray[Any]: ...
+        def __getitem__(self, index: str) -> np.ndarray: ...
         @overload
-        def __getitem__(self, index: slice | NDArray[Any]) -> "Rows[Row]": ...
-        def __getitem__(self, index: Any) -> Any: ...
+        def __getitem__(self, index: slice | np.ndarray) -> "Rows[Row]": ...
+        def __getitem__(self, index: object) -> object: ...
 
-    class Sheet(np.ndarray[Any, np.dtype[np.void]], Generic[Row]):
+    class Sheet(np.ndarray[tuple[int, ...], np.dtype[np.void]], Generic[Row]):
         """Records in two dimensions."""
 
         @overload  # type: ignore[override]
         def __getitem__(self, index: tuple[int | np.integer, int | np.integer]) -> Row: ...
         @overload
-        def __getitem__(self, index: str) -> NDArray[Any]: ...
+        def __getitem__(self, index: str) -> np.ndarray: ...
         @overload
         def __getitem__(self, index: int | np.integer | slice) -> Rows[Row]: ...
-        def __getitem__(self, index: Any) -> Any: ...
+        def __getitem__(self, index: object) -> object: ...
 
 else:
 
@@ -69,7 +75,7 @@ else:
         """The annotation of records in two dimensions."""
 
 
-def _fields(kind: type) -> dict[str, Any]:
+def _fields(kind: type) -> dict[str, type]:
     owners = [owner for owner in reversed(kind.__mro__) if owner.__module__ != __name__]
     return {name: hint for owner in owners for name, hint in inspect.get_annotations(owner).items()}
 
@@ -86,7 +92,7 @@ class Record:
 
 def rows_of(kind: type[Row], shape: int | tuple[int, int], /, **columns: object) -> "Rows[Row]":
     """New records, which are zero except in these columns."""
-    rows: Any = np.zeros(shape, kind.dtype)  # type: ignore[attr-defined]
+    rows = cast("Rows[Row]", np.zeros(shape, cast(Record, kind).dtype))
     for name, values in columns.items():
         rows[name] = values
     return rows
@@ -97,7 +103,7 @@ def empty_rows(kind: type[Row], count: int) -> "Rows[Row]":
     return np.empty(count, kind.dtype)  # type: ignore[attr-defined,return-value]
 
 
-def as_bytes(rows: NDArray[Any]) -> NDArray[np.void]:
+def as_bytes(rows: np.ndarray) -> NDArray[np.void]:
     """Records without their fields. NumPy copies these ten times as fast."""
     return rows.view(_opaque(rows.itemsize))
 
@@ -112,14 +118,16 @@ def joined(parts: "Sequence[Rows[Row]]") -> "Rows[Row]":
     return np.frombuffer(bytearray().join(map(np.ascontiguousarray, parts)), parts[0].dtype)  # type: ignore
 
 
-def grown(rows: Row, needed: int) -> Row:
-    """The array, or a copy with room for twice what is needed. The new part is zero, and takes no memory yet."""
-    array: Any = rows
-    if needed <= len(array):
+def grown(rows: Array, needed: int, used: int | None = None) -> Array:
+    """The array, or a copy with room for twice what is needed. The new part is zero, and takes no memory yet.
+
+    If only the first rows are `used`, the rest are not copied.
+    """
+    if needed <= len(rows):
         return rows
-    larger: Any = np.zeros((2 * needed, *array.shape[1:]), array.dtype)
-    as_bytes(larger)[: len(array)] = as_bytes(array)
-    return larger
+    larger = np.zeros((2 * needed, *rows.shape[1:]), rows.dtype)
+    as_bytes(larger)[: len(rows[:used])] = as_bytes(rows[:used])
+    return cast(Array, larger)
 
 
 class SharedType(types.Type):
@@ -131,28 +139,29 @@ class SharedType(types.Type):
 
 
 class _Number:
-    def __init__(self, word: int, kind: type) -> None:
+    def __init__(self, word: int, kind: Callable[[float], float]) -> None:
         self._word, self._kind, self._view = (
             word,
             kind,
             "_floats" if kind is float else "_keys" if kind is np.uint64 else "_ints",
         )
 
-    def __get__(self, owner: "Shared", _: type) -> Any:
+    def __get__(self, owner: "Shared", _: type) -> float:
         return self._kind(owner.__dict__[self._view][self._word])
 
-    def __set__(self, owner: "Shared", value: Any) -> None:
+    def __set__(self, owner: "Shared", value: float) -> None:
         owner.__dict__[self._view][self._word] = float(value) if self._kind is float else int(value)
 
 
 class _Pointer:
     """Without a `__get__`, Python reads the array or object straight from its owner, which keeps it alive."""
 
-    def __init__(self, name: str, word: int, empty: NDArray[Any] | None) -> None:
+    def __init__(self, name: str, word: int, empty: np.ndarray | None) -> None:
         self._name, self._word, self.empty = name, word, empty
 
-    def __set__(self, owner: "Shared", value: Any) -> None:
+    def __set__(self, owner: "Shared", value: "Shared | ArrayLike") -> None:
         if self.empty is None:
+            assert isinstance(value, Shared)
             words = [value.address]
         else:
             value = np.ascontiguousarray(value, self.empty.dtype)
@@ -168,21 +177,15 @@ class Shared:
 
     _numba_type_: ClassVar[SharedType]
     _words: ClassVar[int]
-    _empty: ClassVar[dict[str, NDArray[Any]]]
+    _empty: ClassVar[dict[str, np.ndarray]]
 
     def __init_subclass__(cls) -> None:
         fields, cls._words, cls._empty = {}, 0, {}
         for name, hint in _fields(cls).items():
-            size = 1
-            if hint in _SCALARS:
-                field, kind = _Number(cls._words, hint), from_dtype(np.dtype(_SCALARS[hint]))
-            elif get_origin(hint) is None:
-                field, kind = _Pointer(name, cls._words, None), hint._numba_type_  # type: ignore[assignment]
-            else:
-                element, dimensions = get_args(hint)[1:] or (get_args(hint)[0], 1 + (get_origin(hint) is Sheet))
-                empty = cls._empty[name] = np.empty((0,) * dimensions, element)
-                field, size = _Pointer(name, cls._words, empty), 1 + dimensions  # type: ignore[assignment]
-                kind = types.Array(from_dtype(empty.dtype), dimensions, "C")
+            kind, size = numba_type(hint), 1
+            if isinstance(kind, types.Array):
+                cls._empty[name], size = np.empty((0,) * kind.ndim, as_dtype(kind.dtype)), 1 + kind.ndim
+            field = _Number(cls._words, hint) if hint in _SCALARS else _Pointer(name, cls._words, cls._empty.get(name))
             setattr(cls, name, field)
             fields[name], cls._words = (cls._words, kind), cls._words + size
         cls._numba_type_ = SharedType(f"{cls.__module__}.{cls.__name__}", fields)
@@ -197,14 +200,37 @@ class Shared:
             setattr(self, name, value)
 
 
+def numba_type(hint: object) -> types.Type:
+    """What compiled code makes of an annotation."""
+    if hint is None or hint in _SCALARS:
+        return from_dtype(np.dtype(_SCALARS[hint])) if hint else types.none
+    if isinstance(hint, type):
+        return from_dtype(hint.dtype) if issubclass(hint, Record) else cast(Shared, hint)._numba_type_
+    if get_origin(hint) is tuple:
+        return types.BaseTuple.from_types([numba_type(each) for each in get_args(hint)])
+    element, dimensions = get_args(hint)[1:] or (get_args(hint)[0], 1 + (get_origin(hint) is Sheet))
+    return types.Array(from_dtype(np.dtype(element)), dimensions, "C")
+
+
+def signature_of(function: Callable[..., object]) -> Signature:
+    """A compiled function's, from its annotations."""
+    *arguments, returns = map(numba_type, inspect.get_annotations(function).values())
+    return returns(*arguments)
+
+
+def intrinsic(definition: Callable[..., tuple[Signature, Emitter]]) -> Callable[..., int]:
+    """Numba's decorator for a function that writes its own machine code."""
+    return extending.intrinsic(definition)
+
+
 @register_model(SharedType)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: SharedType) -> None:
+    def __init__(self, manager: DataModelManager, kind: SharedType) -> None:
         super().__init__(manager, kind, _WORD.as_pointer())
 
 
 @unbox(SharedType)
-def _unbox(kind: SharedType, shared: Any, c: Any) -> NativeValue:
+def _unbox(kind: SharedType, shared: ir.Value, c: _UnboxContext) -> NativeValue:
     address = c.pyapi.object_getattr_string(shared, "address")
     pointer = c.builder.bitcast(c.pyapi.long_as_voidptr(address), _WORD.as_pointer())
     c.pyapi.decref(address)
@@ -219,15 +245,15 @@ class _Attributes(AttributeTemplate):
         return kind.fields[name][1] if name in kind.fields else None
 
 
-def _place(context: Any, builder: Any, words: Any, word: int, kind: types.Type) -> Any:
+def _place(context: CPUContext, builder: ir.IRBuilder, words: ir.Value, word: int, kind: types.Type) -> ir.Value:
     return builder.bitcast(builder.gep(words, [_WORD(word)]), context.get_data_type(kind).as_pointer())
 
 
 @lower_getattr_generic(SharedType)
-def _get(context: Any, builder: Any, owner: SharedType, words: Any, name: str) -> Any:
+def _get(context: CPUContext, builder: ir.IRBuilder, owner: SharedType, words: ir.Value, name: str) -> ir.Value:
     word, kind = owner.fields[name]
 
-    def fixed(offset: int) -> Any:
+    def fixed(offset: int) -> ir.Value:
         """Only Python changes it, which lets LLVM keep it in a register."""
         value = builder.load(builder.gep(words, [_WORD(word + offset)]))
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -248,7 +274,9 @@ def _get(context: Any, builder: Any, owner: SharedType, words: Any, name: str) -
 
 
 @lower_setattr_generic(SharedType)
-def _set(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+def _set(
+    context: CPUContext, builder: ir.IRBuilder, signature: Signature, values: Sequence[ir.Value], name: str
+) -> None:
     word, kind = signature.args[0].fields[name]
     assert isinstance(kind, types.Number | types.Boolean), "only Python can replace an array"
     value = context.cast(builder, values[1], signature.args[1], kind)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from cosim_network.actions import ActionError, Caching, Flight, Following, Migration, checked_shares, column
 from cosim_network.air import Air, itself_first
-from cosim_network.compiling import address_of
+from cosim_network.compiling import address_of, include
 from cosim_network.estimating import Rule
 from cosim_network.infrastructure import ObservationSettings
-from cosim_network.kernel import changes
+from cosim_network.kernel import backhaul, changes
 from cosim_network.kernel.batteries import count_all_time, forget_ages
 from cosim_network.kernel.caches import prefetch
 from cosim_network.kernel.driver import Kernel
@@ -31,7 +31,7 @@ from cosim_network.observations import Devices, Observation, Point, System
 from cosim_network.radio.building import RadioPlan
 from cosim_network.radio.nearest import empty_grid, fill, search_all
 from cosim_network.randomness import key_of
-from cosim_network.routing import routes
+from cosim_network.routing import Routes
 from cosim_network.uavs import CHARGING, FLYING
 from cosim_network.watching import Instant, Watch
 from cosim_network.workload.tasks import Tasks
@@ -50,13 +50,14 @@ class Network:
         system: System,
         settings: ObservationSettings,
         radio: RadioPlan,
-        backhaul: IntGrid,
+        links: IntGrid,
         site_cpu_hz: Floats,
         seed: int,
     ) -> None:
-        self.system, self._backhaul = system, backhaul
+        self.system, self._backhaul = system, links
         self._rsus = int((~system.is_base_station).sum())
-        self._down = np.zeros(len(system.site_xy_m) + len(backhaul), bool)
+        self._down = np.zeros(len(system.site_xy_m) + len(links), bool)
+        self._routes = Routes(len(system.site_xy_m), links)
         self._idle_servers, self._totals = (0.0, 0), dict[str, float]()
         self._lent: list[weakref.ref[Instant]] = []
         self.watch = Watch(system, settings)
@@ -136,6 +137,7 @@ class Network:
 
     def migrate(self, action: Migration | ArrayLike) -> None:
         """Let this step's tasks migrate by these shares."""
+        include(backhaul)
         arriving, waiting = action if isinstance(action, Migration) else Migration(action)
         state, shape = self.state, (self.system.servers, self.system.candidates)
         state.migration_shares = checked_shares("arriving", arriving, shape)
@@ -238,7 +240,8 @@ class Network:
     def _route(self) -> None:
         sites = len(self.system.site_xy_m)
         working = ~self._down[sites:] & ~self._down[self._backhaul].any(axis=1)
-        self.state.next_site, self._ground_hops = routes(sites, self._backhaul[working])
+        self._routes.update(working)
+        self.state.next_site = self._routes.next_site
 
     def _stand(self, server_site: Ints) -> None:
         """Put the servers on these sites, of which some may be down or in the air."""
@@ -248,7 +251,7 @@ class Network:
             site_xy_m, state.routers["failed"] = air.site_xy_m, ~site_up
             site_up[state.first_uav :] &= air.fleet.state != CHARGING
             leaving[system.ground_servers :] = air.fleet.state != FLYING
-        state.hop_count = air.anchor(site_up, self._ground_hops) if air else self._ground_hops
+        state.hop_count = air.anchor(site_up, self._routes.hops) if air else self._routes.hops
         state.hop_count.flags.writeable = False
         if air or server_site is not self.watch.server_site:
             numbers = np.arange(system.servers, dtype=np.int32)

@@ -7,8 +7,9 @@ therefore meet the same tasks, fading and faults, whatever either did before.
 import hashlib
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from cosim_network.compiling import allocating, entry
 
 Key = np.uint64
 
@@ -24,7 +25,7 @@ def generator(*parts: object) -> np.random.Generator:
     return np.random.default_rng(key_of(*parts))
 
 
-@njit(cache=True)
+@entry
 def fold(key: Key, number: int | np.integer) -> Key:
     """A new key that depends on both arguments, by the SplitMix64 mixer."""
     bits = Key(key) + (Key(number) + Key(1)) * Key(0x9E3779B97F4A7C15)
@@ -33,13 +34,13 @@ def fold(key: Key, number: int | np.integer) -> Key:
     return bits ^ (bits >> Key(31))
 
 
-@njit(cache=True)
+@entry
 def uniform(key: Key, number: int | np.integer) -> float:
     """Draw `number` of the stream `key`, strictly between 0 and 1."""
     return (float(np.int64(fold(key, number) >> Key(12))) + 0.5) * 2.0**-52
 
 
-@njit(cache=True)
+@allocating
 def uniforms(key: Key, numbers: NDArray[np.int64]) -> NDArray[np.float64]:
     """`uniform` for each of these numbers."""
     return np.array([uniform(key, number) for number in numbers])

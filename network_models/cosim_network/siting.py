@@ -13,9 +13,9 @@ from cosim_network.kernel.state import EACH, MANY, SPLIT, State
 from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Rows
 from cosim_network.observations import Devices, Moment
 from cosim_network.radio.nearest import ANYWHERE_M, search
-from cosim_network.radio.propagation import formula_db, place_loss, tile_of
-from cosim_network.radio.rates import efficiency
-from cosim_network.radio.state import DOWNLINK, UPLINK, Radio
+from cosim_network.radio.propagation import mean_loss, tile_of
+from cosim_network.radio.rates import rate_down_bps, rate_up_bps
+from cosim_network.radio.state import Radio
 from cosim_network.tables import Table
 from cosim_network.workload.tasks import Arrival, Tasks
 
@@ -93,16 +93,11 @@ def _link(radio: Radio, index: int, x_m: float, y_m: float, rise_db: float) -> t
     square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
     if square_m2 > site.range_m2:
         return math.inf, 0.0, 0.0
-    blocked, loss_db = 0, 0.0
-    if radio.by_place:
-        blocked, loss_db = place_loss(radio, index, tile_of(radio, x_m), tile_of(radio, y_m))
-    loss_db += formula_db(radio, site.table + blocked, square_m2)
+    blocked, loss_db = mean_loss(radio, index, tile_of(radio, x_m), tile_of(radio, y_m), square_m2)
     sinr_db = (site.lossless_sinr_db if radio.site_on[index] else site.lossless_snr_db - rise_db) - loss_db
     if sinr_db < radio.min_sinr_db:
         return math.inf, 0.0, 0.0
-    up = efficiency(radio, 2 * UPLINK + blocked, sinr_db)
-    down = efficiency(radio, 2 * DOWNLINK + blocked, site.lossless_snr_db + radio.downlink_gain_db - loss_db)
-    return loss_db, site.bandwidth_hz * up, site.bandwidth_hz * down
+    return loss_db, rate_up_bps(radio, site, blocked, sinr_db), rate_down_bps(radio, site, blocked, loss_db)
 
 
 @inner

@@ -1,13 +1,13 @@
 """Running totals of task outcomes, in constant memory."""
 
 import math
-from typing import Any
+from typing import Annotated
 
 import numpy as np
 
 from cosim_network.compiling import entry
 from cosim_network.kernel.state import CAUSES, DONE, LATE, LOCAL, STAGES, STATUSES, Outcome
-from cosim_network.memory import Rows
+from cosim_network.memory import Longs, Record, Rows, rows_of
 
 TARGETS = ("local", "edge", "cloud", "peer")
 
@@ -16,17 +16,25 @@ _SHIFT = 42
 _FIRST_BIN = int(np.float64(2.0**-20).view(np.int64)) >> _SHIFT
 _BINS = 40 * 1024
 
-SUMS = np.dtype(
-    [
-        ("status", "f8", (len(STATUSES),)),
-        ("app_status", "f8", (len(STATUSES),)),
-        ("target", "f8", (len(TARGETS),)),
-        ("cause", "f8", (len(CAUSES),)),
-        ("stage_s", "f8", (len(STAGES),)),
-        *[(name, "f8") for name in ("response_s", "makespan_s", "cost_s", "energy_j", "device_energy_j")],
-        *[(name, "f8") for name in ("objective", "migrated", "split", "requests", "hits")],
-    ]
-)
+
+class Sums(Record):
+    """Counts of tasks by their status, target and cause, and sums over them."""
+
+    status: Annotated[list[float], ("f8", (len(STATUSES),))]
+    app_status: Annotated[list[float], ("f8", (len(STATUSES),))]
+    target: Annotated[list[float], ("f8", (len(TARGETS),))]
+    cause: Annotated[list[float], ("f8", (len(CAUSES),))]
+    stage_s: Annotated[list[float], ("f8", (len(STAGES),))]
+    response_s: float
+    makespan_s: float
+    cost_s: float
+    energy_j: float
+    device_energy_j: float
+    objective: float
+    migrated: float
+    split: float
+    requests: float
+    hits: float
 
 
 def ratio(total: float, count: float) -> float:
@@ -38,9 +46,14 @@ class Tally:
     """Sums over all outcomes so far. Times are those of tasks that finished, in time or late."""
 
     def __init__(self) -> None:
-        self._total, self._step = np.zeros(1, SUMS), np.zeros(1, SUMS)
+        self._total, self._step = np.zeros(1, Sums.dtype), rows_of(Sums, 1)
         self._flat_total, self._flat_step = self._total.view(np.float64), self._step.view(np.float64)
         self._histogram = np.zeros(_BINS, np.int64)
+
+    @property
+    def tasks(self) -> int:
+        """How many have ended."""
+        return int(self._total["status"].sum())
 
     @property
     def ran_on_devices(self) -> bool:
@@ -52,7 +65,7 @@ class Tally:
         self._flat_step.fill(0)
         _add(outcomes, self._step, self._histogram)
         self._flat_total += self._flat_step
-        step = dict(zip(SUMS.names or (), self._step.item(), strict=True))
+        step = dict(zip(Sums.dtype.names or (), self._step.item(), strict=True))
         done, late, dropped, unfinished = map(int, self._step["status"][0].tolist())
         return {
             "tasks_done": done,
@@ -66,7 +79,7 @@ class Tally:
             "objective": float(step["objective"]),
         }
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, float | dict[str, float]]:
         """The task figures of `summary.json`."""
         total = self._total[0]
         tasks, apps = total["status"].sum(), total["app_status"].sum()
@@ -101,7 +114,7 @@ class Tally:
 
 
 @entry
-def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
+def _add(outcomes: Rows[Outcome], into: Rows[Sums], histogram: Longs) -> None:
     sums = into[0]
     for task in outcomes:
         sums.status[task.status] += 1
@@ -122,7 +135,7 @@ def _add(outcomes: Rows[Outcome], into: Any, histogram: Any) -> None:
             sums.makespan_s += response_s if task.app_status <= LATE else 0.0
         if task.status <= LATE:
             sums.response_s += response_s
-            index = (np.float64(response_s).view(np.int64) >> _SHIFT) - _FIRST_BIN
+            index = (int(np.float64(response_s).view(np.int64)) >> _SHIFT) - _FIRST_BIN
             histogram[min(max(index, 0), _BINS - 1)] += 1
             spent_s = (
                 task.decision_s, task.parents_s, task.upload_s, task.backhaul_s,

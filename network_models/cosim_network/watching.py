@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cosim_network.admission import competes
+from cosim_network.admission import Channels, competes
 from cosim_network.infrastructure import ObservationSettings
 from cosim_network.kernel import survey
 from cosim_network.kernel.driver import fill_batch
@@ -33,6 +33,7 @@ class Watch:
         self.uavs: Columns = dict.fromkeys(Uavs.columns, np.empty(0))
         self.uavs_s = 0.0
         self._sites = len(system.site_xy_m)
+        self.channels = Channels(count=system.radio.channels or 0, free=np.zeros(self._sites))
         self._step_began = rows_of(Gauge, self._sites + system.servers)
         self._reach: tuple[int, Columns] = -1, {}
         self._uses: tuple[int, Columns, Column] = -1, {}, np.empty(0)
@@ -44,6 +45,8 @@ class Watch:
     def follow(self, devices: Devices, velocity_mps: FloatGrid) -> None:
         """Note a new frame of the traffic."""
         self.frame = devices, velocity_mps, self.state.now_s
+        if self.system.radio.channels:
+            self.channels.competing = competes(devices.kind, self.system.radio)
 
     def track(self, uavs: Columns) -> None:
         """Note where the UAVs are, and how they fly on."""
@@ -53,13 +56,9 @@ class Watch:
         """Note where the servers are, and which sites work."""
         self.server_site, self.site_up, self._uses = server_site, site_up, (-1, {}, np.empty(0))
         nodes, neighbours = self.state.nodes[: len(server_site)], self.state.cell_servers[server_site]
-        self._standing = {
-            "site": server_site,
-            "cpu_hz": nodes["rate"],
-            "cores": np.where(nodes["cores"] < MANY, nodes["cores"], 1),
-            "up": site_up[server_site],
-            "neighbours": neighbours,
-        }
+        cores, up = np.where(nodes["cores"] < MANY, nodes["cores"], 1), site_up[server_site]
+        servers = {"site": server_site, "cpu_hz": nodes["rate"], "cores": cores, "up": up, "neighbours": neighbours}
+        self.standing: tuple[Columns, Columns] = servers, {"up": site_up, "servers": self.state.cell_servers}
 
     def reach(self) -> Columns:
         """The columns of `Access` that hold until the links' next update."""
@@ -69,12 +68,12 @@ class Watch:
 
     def loads(self) -> tuple[Columns, Columns]:
         """The servers and the cells as agents see them, with a load that may be stale."""
-        state, history, seen = self.state, self.state.history, max(self._last_reading() - self._stale, 0)
+        history, seen = self.state.history, max(self._last_reading() - self._stale, 0)
         if self._uses[0] != seen:
             self._uses = seen, *self._use_in_window(seen)
         gauges = history[seen % len(history)].copy() if self._stale else self._gauges()
         cells = {"bandwidth_use": self._uses[2], "airtime_backlog_s": gauges["backlog"][: self._sites]}
-        return self._servers(gauges) | self._uses[1], cells | {"up": self.site_up, "servers": state.cell_servers}
+        return self._servers(gauges) | self._uses[1], cells
 
     def take_demand(self) -> IntGrid:
         """The tasks for each service and server since the last call."""
@@ -114,7 +113,7 @@ class Watch:
     def _servers(self, gauges: Rows[Gauge]) -> Columns:
         own, resume_s = gauges[self._sites :], self.state.nodes["updated_s"][: self.system.servers]
         offline_s = np.maximum(resume_s - self.state.now_s, 0)
-        return self._standing | {
+        return self.standing[0] | {
             "offline_s": offline_s,
             "backlog_cycles": own["backlog"].round(),
             "waiting_tasks": own["waiting"],
@@ -150,6 +149,7 @@ class Instant:
         state, self._observed, self._tasks = self._watch.state, True, tasks.records
         access = Access(no_rows) if point == "placement" else self.access()
         tables = self.devices(), access, Servers(self._server), Cells(self._cell), Peers(self._peer)
+        self._standing = self._watch.standing
         self._demand = self._watch.take_demand() if point == "caching" else None
         cloud_backlog_s = max(state.cloud_free_s - self._now_s, 0.0)
         return Observation(
@@ -212,9 +212,11 @@ class Instant:
         return column.astype(np.int32) if name in ("service", "state_server") else column
 
     def _server(self, name: str) -> Column:
-        return self._loads[0][name]
+        return self._standing[0][name] if name in self._standing[0] else self._loads[0][name]
 
     def _cell(self, name: str) -> Column:
+        if name in self._standing[1]:
+            return self._standing[1][name]
         return self._free_channels if name == "free_channels" else self._loads[1][name]
 
     def _peer(self, name: str) -> Column:
@@ -251,10 +253,8 @@ class Instant:
 
     @cached_property
     def _free_channels(self) -> Ints:
-        """A holder that is handed over takes a channel of its new site, even if that leaves the site with too many."""
-        radio, devices = self._watch.system.radio, self._frame[0]
-        if not radio.channels:
-            return np.empty(0, np.int32)
-        held = np.zeros(len(self._watch.site_up), np.int32)
-        survey.fill_held_channels(self._watch.state, devices.device[competes(devices.kind, radio)], held)
-        return np.maximum(radio.channels - held, 0)
+        watch, channels = self._watch, self._watch.system.radio.channels
+        free = np.empty(len(watch.site_up) if channels else 0, np.int32)
+        if channels:
+            survey.fill_free_channels(watch.state, watch.channels.competing, channels, free)
+        return free

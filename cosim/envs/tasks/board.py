@@ -1,18 +1,20 @@
 """The memory that the environments share with their compiled code."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core.cpu import CPUContext
+from numba.core.typing.templates import Signature
 from numpy.typing import NDArray
 
 from cosim_network.compiling import Function, entry
 from cosim_network.kernel.state import Batch, State
-from cosim_network.memory import Flags, Float32, FloatGrid, Floats, Int32, Ints, Longs, Record, Rows, Shared
+from cosim_network.memory import Flags, Float32, FloatGrid, Floats, Int32, Ints, Longs, Record, Rows, Shared, intrinsic
 
 Features = Annotated[NDArray[np.float32], "f4", 2]
 Masks = Annotated[NDArray[np.int8], "i1", 2]
@@ -95,14 +97,10 @@ def cached_entry(function: Function) -> Function:
 def _found_by_address(kind: type[Kind]) -> Callable[[int], Kind]:
     """A compiled function from an object's address to the object. Python passes a number ten times as fast."""
 
-    def at(_: object, address: types.Type) -> object:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> object:
-            return builder.inttoptr(values[0], context.get_value_type(kind._numba_type_))
+    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
+        return builder.inttoptr(values[0], context.get_value_type(kind._numba_type_))
 
-        return kind._numba_type_(types.int64), emit
-
-    compiler: Any = intrinsic
-    return compiler(at)
+    return cast(Callable[[int], Kind], intrinsic(lambda _, address: (kind._numba_type_(types.int64), emit)))
 
 
 board_at, turns_at = _found_by_address(Board), _found_by_address(Turns)

@@ -2,7 +2,7 @@
 
 import math
 
-from cosim_network.compiling import inner, rare
+from cosim_network.compiling import inner, optional, rare
 from cosim_network.kernel.cpus import book
 from cosim_network.kernel.state import CLOUD, MANY, State, Task
 from cosim_network.kernel.stations import backlog
@@ -150,7 +150,7 @@ def return_hop(state: State, task: Task) -> float:
     return max(router.downlink_free_s, state.senders[sender_of(state, task.device, False)].resume_s + airtime_s)
 
 
-@rare
+@optional
 def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
     """Reassign an edge task by its server's shares, if the server drawn can take it. A task moves once,
     and one that needs its user's state never."""

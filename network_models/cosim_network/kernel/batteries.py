@@ -2,7 +2,7 @@
 
 import math
 
-from cosim_network.compiling import entry, inner, rare
+from cosim_network.compiling import entry, inner, optional, rare
 from cosim_network.kernel.agenda import log, schedule
 from cosim_network.kernel.cpus import drop_all, own_node, running_energy_j
 from cosim_network.kernel.state import BATTERY_CHECK, BATTERY_EMPTY, EMPTIED, RECHARGED, Device, State
@@ -57,7 +57,7 @@ def set_stopped(state: State, number: int, cause: int) -> None:
                 drop_first(state, state.senders[index], cause)
 
 
-@rare
+@optional
 def level_j(state: State, number: int) -> tuple[float, float]:
     """What a battery holds now, and all that its device's work has taken so far, including the work under way."""
     battery, device, node = state.batteries[number], state.devices[number], state.nodes[own_node(state, number)]
@@ -82,7 +82,7 @@ def _harvest_j(state: State, number: int, from_s: float, to_s: float) -> float:
     return harvest_j
 
 
-@rare
+@optional
 def check_battery(state: State, number: int) -> None:
     """Bring a battery up to date, stop or start its device, and look again before it can be empty."""
     battery, device = state.batteries[number], state.devices[number]

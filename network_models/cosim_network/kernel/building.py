@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from cosim_network.compiling import address_of
+from cosim_network.compiling import address_of, include
 from cosim_network.infrastructure import Cpu, EdgeCpu
+from cosim_network.kernel import caches
 from cosim_network.kernel import state as layout
 from cosim_network.kernel.state import CLOUD, MANY, Agenda, Batch, Gauge, Router, State, Station
 from cosim_network.memory import NONE, Rows, joined, rows_of
 from cosim_network.observations import System
+from cosim_network.radio import sidelink as between_devices
 from cosim_network.radio.association import update_links
 from cosim_network.radio.sidelink import Sidelink
 from cosim_network.radio.state import Radio
@@ -43,6 +45,10 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
     nodes["site"][-1] = CLOUD
     cells = rows_of(Station, sites + len(sidelink.zones), rate=1, cores=1, sharing=layout.SHARED, due_s=math.inf)
     cells["sharing"][:sites] = _BAND_SHARING[system.radio.sharing]
+    if system.services:
+        include(caches)
+    if system.sidelink:
+        include(between_devices)
     return State(
         update_interval_ns=nanoseconds(system.update_interval_s),
         decision_interval_ns=nanoseconds(system.decision_interval_s),

@@ -2,7 +2,7 @@
 
 import math
 
-from cosim_network.compiling import entry, inner, rare
+from cosim_network.compiling import entry, inner, optional, rare
 from cosim_network.kernel.agenda import log
 from cosim_network.kernel.backhaul import stream, wire_s
 from cosim_network.kernel.state import BY_FREQUENCY, BY_RECENCY, CLOUD, STATE_MOVED, Holding, Services, State, Task
@@ -87,7 +87,7 @@ def _state_ready_s(state: State, device: int, service: int, server: int) -> floa
     return user.ready_s if user.state_of == service and user.server == server else -math.inf
 
 
-@rare
+@optional
 def request(state: State, task: Task) -> float:
     """A task has reached a server. Returns when its service, and its user's state, will be ready there."""
     services, now_s = state.services, state.now_s
@@ -105,7 +105,7 @@ def request(state: State, task: Task) -> float:
     return max(holding.ready_s, _state_ready_s(state, task.device, task.service, task.host))
 
 
-@rare
+@optional
 def expected_ready_s(state: State, task: Arrival, server: int, at_s: float) -> float:
     """What `request` would return at `at_s`, after the requests that the estimator has committed."""
     holding, cache = state.services.holdings[server, task.service], state.services.caches[server]
@@ -117,7 +117,7 @@ def expected_ready_s(state: State, task: Arrival, server: int, at_s: float) -> f
     return max(ready_s, _state_ready_s(state, task.device, task.service, server))
 
 
-@rare
+@optional
 def plan_request(state: State, task: Arrival, server: int, ready_s: float) -> None:
     """Let the estimator know, for the rest of its batch, that a task will find its service ready at this time."""
     services = state.services
@@ -169,7 +169,7 @@ def expected_target(state: State, task: Arrival, target: int) -> int:
     return bound_target(state, task, target)
 
 
-@rare
+@optional
 def note_use(state: State, task: Arrival, target: int, nearest: int) -> None:
     """Count a task in its nearest server's demand. A session's first task on a server makes its state there."""
     services = state.services
@@ -183,7 +183,7 @@ def note_use(state: State, task: Arrival, target: int, nearest: int) -> None:
         user.state_of, user.server, user.ready_s = task.service, target, -math.inf
 
 
-@rare
+@optional
 def follow(state: State, device: int) -> None:
     """A device has changed its site. Its state moves to the nearest server if it is now too many hops away."""
     services, site = state.services, state.radio.terminals[device].site

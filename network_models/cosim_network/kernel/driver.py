@@ -62,9 +62,10 @@ class Kernel:
         if count > len(state.batch.tasks):
             state.batch.tasks, state.batch.choices = grown(state.batch.tasks, count), grown(state.batch.choices, count)
         if (slots := state.slots + 2 * count) > len(state.tasks):  # each may be split
-            state.tasks, state.taken = grown(state.tasks, slots), grown(state.taken, slots)
+            # Queues that have outgrown it once will go on growing, and every copy needs fresh memory.
+            state.tasks, state.taken = grown(state.tasks, 2 * slots, state.slots), grown(state.taken, 2 * slots)
         if state.ended + state.live + count > len(state.outcomes):
-            state.outcomes = grown(state.outcomes, state.ended + state.live + count)
+            state.outcomes = grown(state.outcomes, state.ended + state.live + count, state.ended)
 
     def advance(self, until_s: float, deciding: bool = True) -> bool:
         """Simulate up to `until_s`, as `loop.advance` says. Returns whether it paused for the batch's choices."""

@@ -5,7 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from cosim_network.compiling import include
 from cosim_network.infrastructure import DeviceCpu, each
+from cosim_network.kernel import batteries
 from cosim_network.kernel.building import stations
 from cosim_network.kernel.state import LEFT_MAP, Battery, State, Station
 from cosim_network.memory import NONE, Rows, as_bytes, grown, joined, rows_of
@@ -29,6 +31,7 @@ class Equipment:
         self._idle_w = np.repeat([cpu.idle_power_w for cpu in cpus], self._variants)
         self._batteries = None
         if any(cpu.battery_j for cpu in cpus):
+            include(batteries)
             self._batteries = joined([_battery(cpu) for cpu in cpus]).repeat(self._variants)
             self._batteries["most_draw_w"] = _most_cpu_w(self._nodes) + self._idle_w
             self._batteries["most_draw_w"] += state.senders_per_device * state.max_power_w

@@ -10,7 +10,7 @@ from cosim_network.kernel.cpus import own_node, running_energy_j
 from cosim_network.kernel.state import MANY, Gauge, State
 from cosim_network.kernel.stations import backlog
 from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
-from cosim_network.memory import NONE, FloatGrid, Floats, IntGrid, Ints, Rows
+from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, Ints, Rows
 from cosim_network.radio.association import position
 from cosim_network.radio.rates import downlink_bps, faded_db, serving_bps
 from cosim_network.radio.sidelink import peer_of
@@ -216,12 +216,19 @@ def fill_spent_j(state: State, servers: Ints, spent_j: Floats) -> None:
 
 
 @entry
-def fill_held_channels(state: State, competing: Ints, held: Ints) -> None:
-    """Count, at each site, the applications of these devices that have something left to upload."""
-    for device in competing:
-        site = state.radio.terminals[device].site
-        if site != NONE:
-            held[site] += state.devices[device].unsent_apps
+def fill_free_channels(state: State, competing: Flags, channels: int, free: Ints) -> None:
+    """At each site, those that no application holds, as it does while it has something left to upload.
+
+    Only the rows of the devices that are `competing` count. A holder that is handed over takes a channel of its new
+    site, even if that leaves the site with too many.
+    """
+    for site in range(len(free)):
+        free[site] = channels
+    for row, device in enumerate(state.radio.present):
+        held = state.devices[device].unsent_apps * competing[row]
+        if held and state.radio.terminals[device].site != NONE:
+            site = state.radio.terminals[device].site
+            free[site] = max(free[site] - held, 0)
 
 
 @entry

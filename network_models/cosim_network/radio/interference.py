@@ -6,7 +6,7 @@ import numpy as np
 
 from cosim_network.compiling import inner, rare
 from cosim_network.memory import NONE, FloatGrid, IntGrid, Ints
-from cosim_network.radio.propagation import formula_db, place_loss
+from cosim_network.radio.propagation import mean_loss
 from cosim_network.radio.state import Radio
 from cosim_network.randomness import fold, uniform
 
@@ -76,8 +76,8 @@ def _disturb(radio: Radio, device: int, first: int, stop: int, energy_j: float) 
             return
         if radio.site_on[index]:
             site = radio.sites[index]
-            blocked, loss_db = place_loss(radio, index, terminal.tile_x, terminal.tile_y)
-            loss_db += formula_db(radio, site.table + blocked, (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2)
+            square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
+            loss_db = mean_loss(radio, index, terminal.tile_x, terminal.tile_y, square_m2)[1]
             site.heard_j += energy_j * math.exp(-NEPERS_PER_DB * loss_db)
 
 

@@ -108,6 +108,13 @@ def place_loss(radio: Radio, index: int, tile_x: int, tile_y: int) -> tuple[int,
 
 
 @inner
+def mean_loss(radio: Radio, index: int, tile_x: int, tile_y: int, square_m2: float) -> tuple[int, float]:
+    """As `place_loss`, with the formula's loss over this squared distance added."""
+    blocked, loss_db = place_loss(radio, index, tile_x, tile_y)
+    return blocked, loss_db + formula_db(radio, radio.sites[index].table + blocked, square_m2)
+
+
+@inner
 def shadow_db(radio: Radio, site: Site, blocked: int, x_m: float, y_m: float) -> float:
     """The site's shadowing at a place."""
     if site.sigma_db[blocked] == 0:

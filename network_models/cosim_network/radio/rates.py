@@ -7,7 +7,7 @@ import numpy as np
 
 from cosim_network.compiling import inner, rare
 from cosim_network.memory import NONE, FloatGrid, Floats
-from cosim_network.radio.state import DOWNLINK, UPLINK, Link, Radio
+from cosim_network.radio.state import DOWNLINK, UPLINK, Link, Radio, Site
 from cosim_network.randomness import fold, uniform
 
 LOWEST_DB, HIGHEST_DB, POINTS_PER_DB = -60, 150, 32
@@ -51,6 +51,19 @@ def efficiency(radio: Radio, row: int, sinr_db: float) -> float:
     return below + (above - below) * (place - point)
 
 
+@inner
+def rate_up_bps(radio: Radio, site: Site, blocked: int, sinr_db: float) -> float:
+    """With a site's whole band, over a path that it hears at this SINR."""
+    return site.bandwidth_hz * efficiency(radio, 2 * UPLINK + blocked, sinr_db)
+
+
+@inner
+def rate_down_bps(radio: Radio, site: Site, blocked: int, loss_db: float) -> float:
+    """With a site's whole band, over a path with this loss. It is never 0."""
+    snr_db = site.lossless_snr_db + radio.downlink_gain_db - loss_db
+    return max(site.bandwidth_hz * efficiency(radio, 2 * DOWNLINK + blocked, snr_db), 1.0)
+
+
 @rare
 def fade_db(radio: Radio, device: int, link: Link) -> float:
     """The link's fading in the present block: Rician where the path is clear, and otherwise Rayleigh."""
@@ -80,8 +93,7 @@ def uplink_bps(radio: Radio, device: int, column: int, power_db: float) -> float
     if not usable(radio, link, power_db):
         return 0.0
     site = radio.sites[link.site]
-    sinr_db = site.lossless_sinr_db + power_db - faded_db(radio, device, link)
-    return site.bandwidth_hz * efficiency(radio, 2 * UPLINK + link.blocked, sinr_db)
+    return rate_up_bps(radio, site, link.blocked, site.lossless_sinr_db + power_db - faded_db(radio, device, link))
 
 
 @inner
@@ -99,7 +111,5 @@ def downlink_bps(radio: Radio, device: int) -> float:
     terminal = radio.terminals[device]
     if math.isnan(terminal.downlink_bps):
         link, site = radio.links[device, terminal.serving], radio.sites[terminal.site]
-        snr_db = site.lossless_snr_db + radio.downlink_gain_db - faded_db(radio, device, link)
-        terminal.downlink_bps = site.bandwidth_hz * efficiency(radio, 2 * DOWNLINK + link.blocked, snr_db)
-        terminal.downlink_bps = max(terminal.downlink_bps, 1.0)
+        terminal.downlink_bps = rate_down_bps(radio, site, link.blocked, faded_db(radio, device, link))
     return terminal.downlink_bps

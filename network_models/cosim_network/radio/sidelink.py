@@ -6,7 +6,7 @@ channel in time. Four channels repeat in a pattern of two by two, and squares on
 
 import math
 
-from cosim_network.compiling import inner, rare
+from cosim_network.compiling import inner, optional
 from cosim_network.memory import NONE, Flags, Floats, IntGrid, Ints, Longs, Record, Rows, Shared
 from cosim_network.radio.association import position
 from cosim_network.radio.interference import NEPERS_PER_DB, window_weight
@@ -50,7 +50,7 @@ class Sidelink(Shared):
     peers_found: Longs  # at which update
 
 
-@rare
+@optional
 def update_sidelink(sidelink: Sidelink, radio: Radio, elapsed_s: float) -> None:
     """Follow an update of the links: index the devices that offer their CPUs, and average what each zone sent."""
     count = 0
@@ -77,7 +77,7 @@ def peer_of(sidelink: Sidelink, radio: Radio, device: int, rank: int) -> int:
     return sidelink.peers[device, rank]
 
 
-@rare
+@optional
 def _find_peers(sidelink: Sidelink, radio: Radio, device: int) -> None:
     x_m, y_m = position(radio, radio.terminals[device], radio.now_s)
     working, sidelink.working[device] = sidelink.working[device], False
@@ -94,7 +94,7 @@ def zone_of(sidelink: Sidelink, x_m: float, y_m: float) -> tuple[int, int]:
     return column, min(max(int((y_m - sidelink.south_m) / sidelink.range_m), 0), sidelink.rows - 1)
 
 
-@rare
+@optional
 def side_way(sidelink: Sidelink, radio: Radio, sender: int, receiver: int, power_db: float) -> tuple[int, float]:
     """The zone in which one device sends to another, and the rate with its whole band, which is 0 if they are apart."""
     one, other, far_end = radio.terminals[sender], radio.terminals[receiver], sidelink.far_end[0]

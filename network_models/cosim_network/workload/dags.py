@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from cosim_network.compiling import entry
 from cosim_network.explaining import explained
-from cosim_network.memory import Int32, Record, Rows
+from cosim_network.memory import Int32, Ints, Longs, Record, Rows
 from cosim_network.workload.settings import DagSettings
 
 
@@ -122,17 +122,26 @@ def _edges(shape: str, size: int, rng: np.random.Generator) -> list[tuple[int, i
     return [(parent, task) for task in range(1, size) for parent in sorted(set(rng.integers(task, size=2).tolist()))]
 
 
-@njit(cache=True, nogil=True)
-def family(graph: Graph, node: Any, task_id: Any) -> tuple[Any, Any, Any]:
+def family(graph: Graph, node: Ints, task_id: Longs) -> tuple[Longs, Ints, Longs]:
     """Each task's application (its first task's id), and its parents' ids as offsets into one array."""
-    app_id = np.empty(len(node), np.int64)
-    offsets = np.zeros(len(node) + 1, np.int32)
-    for row in range(len(node)):
-        app_id[row] = task_id[row] - graph.nodes[node[row]].position
-        offsets[row + 1] = offsets[row] + graph.nodes[node[row]].parents
-    parents = np.empty(offsets[-1], np.int64)
-    for row in range(len(node)):
-        first_edge = graph.nodes[node[row]].first_parent - offsets[row]
-        for index in range(offsets[row], offsets[row + 1]):
-            parents[index] = app_id[row] + graph.edges[first_edge + index].other
+    app_id, offsets = np.empty(len(node), np.int64), np.zeros(len(node) + 1, np.int32)
+    _count_parents(graph.nodes, node, task_id, app_id, offsets)
+    _list_parents(graph.nodes, graph.edges, node, app_id, offsets, parents := np.empty(offsets[-1], np.int64))
     return app_id, offsets, parents
+
+
+@entry
+def _count_parents(vertices: Rows[Vertex], node: Ints, task_id: Longs, app_id: Longs, offsets: Ints) -> None:
+    for row in range(len(node)):
+        app_id[row] = task_id[row] - vertices[node[row]].position
+        offsets[row + 1] = offsets[row] + vertices[node[row]].parents
+
+
+@entry
+def _list_parents(
+    vertices: Rows[Vertex], edges: Rows[Edge], node: Ints, app_id: Longs, offsets: Ints, parents: Longs
+) -> None:
+    for row in range(len(node)):
+        first_edge = vertices[node[row]].first_parent - offsets[row]
+        for index in range(offsets[row], offsets[row + 1]):
+            parents[index] = app_id[row] + edges[first_edge + index].other
