@@ -36,7 +36,7 @@ def announcing_compilation() -> Iterator[None]:
             function = compiling.data["dispatcher"]
             if function.stats.cache_path and function.py_func.__module__.startswith("cosim") and not self.has_spoken:
                 self.has_spoken = True
-                print("Compiling the simulator. This can take half a minute, and is not needed again.", file=sys.stderr)
+                print("Compiling the simulator. This takes some seconds, and is not needed again.", file=sys.stderr)
 
         def on_end(self, compiling: event.Event) -> None:
             pass

@@ -5,16 +5,19 @@ the present bucket is kept in order, in a binary heap. One more bucket, the last
 """
 
 import math
+from collections.abc import Callable
+from typing import cast
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from cosim_network.compiling import inner, rare
-from cosim_network.kernel.state import PARENTS, PROCEED, RUN_ENDS, UPLOAD_ENDS, Agenda, Appointment, State, Task
+from cosim_network.compiling import fetch_early, inner, rare
+from cosim_network.kernel.state import PARENTS, PROCEED, RUN_ENDS, SERVED, UPLOAD_ENDS, Agenda, Appointment, State, Task
 from cosim_network.memory import NONE
 
 _ACTION_BITS = 3
 _ACTION = (1 << _ACTION_BITS) - 1
 _BUCKETS_PER_APPOINTMENT = 4
+_lowest_bit = cast(Callable[[int], int], trailing_zeros)
 
 
 @inner
@@ -89,6 +92,27 @@ def open_agenda(state: State, end_s: float) -> None:
 
 
 @inner
+def _fetch_ahead(state: State) -> None:
+    """Have the processor fetch what the next buckets need. In a large city, that is no longer in its cache."""
+    agenda, word = state.agenda, max(state.agenda.bucket, 0) >> 6
+    buckets = agenda.filled[word]
+    if not buckets:
+        return
+    code = agenda.pool[agenda.first[(word << 6) + _lowest_bit(buckets)]].code
+    action, slot = code & _ACTION, code >> _ACTION_BITS
+    if action == RUN_ENDS:
+        fetch_early(state.nodes[slot])
+        slot = state.nodes[slot].root[SERVED]
+    elif action == UPLOAD_ENDS:
+        slot = state.cells[slot].root[SERVED]
+    if 0 <= slot < state.slots:
+        fetch_early(state.tasks[slot])
+    buckets &= buckets - 1
+    if buckets:
+        fetch_early(agenda.pool[agenda.first[(word << 6) + _lowest_bit(buckets)]])
+
+
+@inner
 def take_next(state: State, until_s: float) -> tuple[int, int]:
     """Move the clock to the next appointment, and return its action and index; NONE if there is none by `until_s`."""
     agenda = state.agenda
@@ -100,7 +124,7 @@ def take_next(state: State, until_s: float) -> tuple[int, int]:
             if word << 6 >= agenda.buckets:
                 agenda.end_s = agenda.end_s if until_s < agenda.end_s else -math.inf
                 return NONE, NONE
-        agenda.bucket = (word << 6) + trailing_zeros(agenda.filled[word])  # type: ignore[call-arg]
+        agenda.bucket = (word << 6) + _lowest_bit(agenda.filled[word])
         agenda.filled[word] &= agenda.filled[word] - 1
         entry, agenda.first[agenda.bucket] = agenda.first[agenda.bucket], NONE
         if agenda.pool[entry].next == NONE and agenda.pool[entry].time_s <= until_s:  # the usual case
@@ -120,6 +144,7 @@ def take_next(state: State, until_s: float) -> tuple[int, int]:
             heap[hole] = heap[child]
             hole, child = child, 2 * child + 1
         _push(agenda, hole, heap[last].time_s, heap[last].code)
+    _fetch_ahead(state)
     state.now_s = time_s
     agenda.pending -= 1
     agenda.taken += 1

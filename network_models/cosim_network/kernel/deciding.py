@@ -2,7 +2,7 @@
 
 import math
 
-from cosim_network.compiling import entry, inner, rare
+from cosim_network.compiling import entry, fetch_early, inner, rare
 from cosim_network.kernel.agenda import log, make_ready
 from cosim_network.kernel.backhaul import output_bits
 from cosim_network.kernel.batteries import count_time
@@ -63,6 +63,15 @@ def clear_choices(batch: Batch) -> None:
         _undecided(batch.choices[row])
 
 
+@inner
+def _fetch_device(state: State, device: int) -> None:
+    """Have the processor fetch the records that a decision reads."""
+    fetch_early(state.nodes[own_node(state, device)])
+    fetch_early(state.senders[device * state.senders_per_device])
+    fetch_early(state.radio.terminals[device])
+    fetch_early(state.radio.links[device, 0])
+
+
 @rare
 def gather(state: State) -> None:
     """Move the tasks that exist by now from the inbox into the batch.
@@ -74,6 +83,7 @@ def gather(state: State) -> None:
         batch.tasks[batch.count] = state.inbox[state.inbox_next]
         task, choice = batch.tasks[batch.count], batch.choices[batch.count]
         state.inbox_next += 1
+        _fetch_device(state, task.device)
         task.device_row = state.devices[task.device].row
         _undecided(choice)
         if task.site == NONE and state.devices[task.device].stopped == NONE:
@@ -145,6 +155,7 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
             log(state, REFUSED, now_s, new.device, new.task_id, state.radio.terminals[new.device].site, NONE)
     slot = first + vertex.position
     task = state.tasks[slot]
+    fetch_early(state.tasks[min(slot + 4, len(state.tasks) - 1)])
     task.first, task.open_tasks, task.unsent_tasks, task.pending_parents = first, vertex.app_size, 0, vertex.parents
     task.stage, task.worst_status = DECISION, DONE
     task.status = task.app_status = task.cause = NONE
