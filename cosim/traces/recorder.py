@@ -164,7 +164,7 @@ class Recorder:
     def _named_tasks(self, columns: Columns) -> Columns:
         system, server = self._world.system, columns["server"]
         app_id, offsets, parents = family(system.graph, columns["node"], columns["task_id"])
-        target = _TARGET_CODES.take(np.minimum(server, 0))
+        target = _TARGET_CODES[np.minimum(server, 0)]
         return {
             "task_id": columns["task_id"],
             "app_id": app_id,
@@ -220,7 +220,8 @@ def _dictionary(names: tuple[str, ...]) -> pa.Array:
 def _as_columns(records: Rows[Outcome]) -> Columns:
     """Records as contiguous columns, in one pass over them for each size of value."""
     columns: Columns = {}
-    fields = records.dtype.fields or {}
+    fields = records.dtype.fields
+    assert fields
     for unit in (np.uint64, np.uint32, np.uint8):
         size = np.dtype(unit).itemsize
         names = [name for name, (kind, *_) in fields.items() if kind.itemsize == size]
@@ -232,7 +233,7 @@ def _as_columns(records: Rows[Outcome]) -> Columns:
 
 
 @entry
-def _transpose(words: NDArray[np.unsignedinteger], picked: Longs, columns: NDArray[np.unsignedinteger]) -> None:
+def _transpose(words: NDArray[np.generic], picked: Longs, columns: NDArray[np.generic]) -> None:
     for start in range(0, len(words), 64):
         for index, word in enumerate(picked):
             for row in range(start, min(start + 64, len(words))):
