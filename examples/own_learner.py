@@ -43,12 +43,12 @@ class CostModel(cosim.Learner):
         return options.target[np.arange(tasks.rows), choice]
 
     def learn(self, result: cosim.StepResult) -> dict[str, float]:
-        ended = result.outcomes[np.isin(result.outcomes["task_id"], list(self.awaited))]
+        ended = result.outcomes[np.isin(result.outcomes.task_id, list(self.awaited))]
         if not len(ended):
             return {}
-        features, choice = zip(*map(self.awaited.pop, ended["task_id"]), strict=True)
+        features, choice = zip(*map(self.awaited.pop, ended.task_id), strict=True)
         predicted = self.network(torch.as_tensor(np.array(features), device=self.device))[range(len(ended)), choice]
-        loss = torch.nn.functional.mse_loss(predicted, torch.tensor(ended["cost_s"], device=self.device))
+        loss = torch.nn.functional.mse_loss(predicted, torch.tensor(ended.cost_s, device=self.device))
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()

@@ -171,6 +171,8 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
         file = page.parent / target if target else page
         assert file.exists(), target
-        if anchor:
+        if anchor.startswith("cosim."):
+            assert f"::: {anchor}\n" in read(file), anchor
+        elif anchor:
             headings = re.findall(r"^#+ (.*)", read(file), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 import cosim
 
-LINEAR = {"pi": [], "vf": [64, 64]}
+LINEAR = {"pi": [], "vf": [64, 64]}  # in a training this short, PPO's usual network flew worse than random
 
 
 class Setup(NamedTuple):
