@@ -7,8 +7,8 @@ tasks, and peers on a sidelink whose rate is at its cap; but no outages, interru
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Hashable, Sequence
+from typing import Protocol
 
 import numpy as np
 import simpy
@@ -16,8 +16,26 @@ import simpy
 import cosim
 from cosim_network.routing import Routes
 
-Process = Generator[simpy.Event, Any, None]
+Process = Generator[simpy.Event, object, None]
 CLOUD, HOME = "cloud", "home"
+Place = int | str
+"""A site, CLOUD or HOME."""
+
+
+class Task(Protocol):
+    """A row of the table of tasks."""
+
+    task_id: int
+    parents: Sequence[int]
+    type: str
+    device_id: str
+    peer_id: str
+    target: str
+    server: int
+    share: float
+    size_bits: float
+    cycles: float
+    deadline_s: float
 
 
 class Cell:
@@ -84,9 +102,9 @@ class Twin:
         self.env = env = simpy.Environment(run.steps["time_s"].iloc[0])
         self.links = dict(self.links_by_step[0])
         # By site, or by the column and row of a sidelink zone.
-        self.cells: dict[Any, Cell] = defaultdict(lambda: Cell(env, shared=True))
+        self.cells: dict[Hashable, Cell] = defaultdict(lambda: Cell(env, shared=True))
         self.cells |= {site: Cell(env, scenario.radio.sharing == "shared") for site in range(len(run.sites))}
-        self.resources: dict[Any, Any] = defaultdict(lambda: simpy.PriorityResource(env))
+        self.resources: dict[Hashable, simpy.PriorityResource] = defaultdict(lambda: simpy.PriorityResource(env))
         cores = scenario.compute.edge.cores
         self.resources |= {("server", site): simpy.PriorityResource(env, cores) for site in range(len(run.sites))}
         self.next_step = env.event()
@@ -117,12 +135,12 @@ class Twin:
                 yield self.env.timeout(0)  # after the step's new links
             self.processes[task.task_id] = self.env.process(self.live(task))
 
-    def hold(self, name: Any, duration_s: float, priority: float = 0) -> Process:
+    def hold(self, name: Hashable, duration_s: float, priority: float = 0) -> Process:
         with self.resources[name].request(priority) as turn:
             yield turn
             yield self.env.timeout(duration_s)
 
-    def travel(self, site: Any, destination: Any, bits: float) -> Generator[simpy.Event, Any, Any]:
+    def travel(self, site: Place, destination: Place, bits: float) -> Generator[simpy.Event, object, Place]:
         """Go one hop, and give the site reached."""
         cloud, backhaul = self.scenario.compute.cloud, self.scenario.backhaul
         if destination == CLOUD and cloud.shared_link:
@@ -136,7 +154,7 @@ class Twin:
             return self.next_site[destination][site]
         return destination
 
-    def upload(self, device: str, bits: float) -> Generator[simpy.Event, Any, int]:
+    def upload(self, device: str, bits: float) -> Generator[simpy.Event, object, int]:
         """Send to the device's site, and give the one that got the last bit."""
         with self.resources["radio", device].request() as turn:
             yield turn
@@ -157,7 +175,7 @@ class Twin:
                     raise Parted
                 bits = yield self.cells[here[0] // sidelink.range_m, here[1] // sidelink.range_m].send(bits, rate_bps)
 
-    def send_down(self, site: Any, device: str, bits: float) -> Process:
+    def send_down(self, site: Place, device: str, bits: float) -> Process:
         while True:
             while site != self.links[device].site:
                 site = yield from self.travel(site, self.links[device].site, bits)
@@ -165,7 +183,7 @@ class Twin:
             if site == self.links[device].site:
                 return
 
-    def edge_delay_s(self, origin: Any, destination: Any, device: str, bits: float) -> float:
+    def edge_delay_s(self, origin: Place, destination: Place, device: str, bits: float) -> float:
         cloud, backhaul, delay_s = self.scenario.compute.cloud, self.scenario.backhaul, 0.0
         if destination == HOME:
             destination, delay_s = (self.links[device].site, bits / (self.links[device].downlink_bps or 1))
@@ -175,7 +193,7 @@ class Twin:
             return delay_s + cloud.latency_s + bits / cloud.rate_bps
         return delay_s + self.hops[destination][origin] * (backhaul.latency_s + bits / backhaul.rate_bps)
 
-    def inputs(self, task: Any, place: Any, part: float) -> Generator[simpy.Event, Any, float]:
+    def inputs(self, task: Task, place: Place, part: float) -> Generator[simpy.Event, object, float]:
         """Wait for this part of the parents' outputs, and give the bits of those that are on the device."""
         ready_s, bits = self.env.now, 0.0
         for parent in task.parents:
@@ -188,7 +206,7 @@ class Twin:
             yield self.env.timeout(ready_s - self.env.now)
         return bits
 
-    def live(self, task: Any) -> Process:
+    def live(self, task: Task) -> Process:
         if len(task.parents):
             yield self.env.all_of([self.processes[parent] for parent in task.parents])
         if self.lost.intersection(task.parents):
@@ -199,13 +217,13 @@ class Twin:
             yield from self.run_away(task) if task.share else self.run_at_home(task)
         self.finished_s[task.task_id] = self.env.now
 
-    def run_at_home(self, task: Any) -> Process:
+    def run_at_home(self, task: Task) -> Process:
         yield from self.inputs(task, HOME, 1 - task.share)
         yield from self.hold(
             ("cpu", task.device_id), (1 - task.share) * task.cycles / self.scenario.compute.vehicle.cpu_hz
         )
 
-    def run_away(self, task: Any) -> Process:
+    def run_away(self, task: Task) -> Process:
         compute, device, cycles = self.scenario.compute, task.device_id, task.share * task.cycles
         place = {"cloud": CLOUD, "peer": HOME}.get(task.target, task.server)
         bits = task.share * task.size_bits + (yield from self.inputs(task, place, task.share))
@@ -227,7 +245,7 @@ class Twin:
         if task.task_id not in self.children or task.share < 1:
             yield from self.send_down(site, device, output_bits)
 
-    def run_on_peer(self, task: Any, bits: float, run_s: float, output_bits: float) -> Process:
+    def run_on_peer(self, task: Task, bits: float, run_s: float, output_bits: float) -> Process:
         try:
             yield from self.send_across(task.device_id, task.peer_id, bits)
         except Parted:
@@ -241,6 +259,6 @@ class Twin:
             yield from self.send_down(site, task.device_id, output_bits)
 
 
-def output_place(task: Any) -> Any:
+def output_place(task: Task) -> Place:
     """Where a task's output is once it has finished. A site has the number of its server."""
     return HOME if task.share < 1 or task.target == "peer" else CLOUD if task.target == "cloud" else task.server

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Generator, Sequence
 from copy import deepcopy
@@ -12,7 +13,7 @@ import numpy as np
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
 from cosim.loop.simulation import Simulation
-from cosim.loop.team import Caller, Team
+from cosim.loop.team import Caller, Request, Team
 from cosim.loop.world import World
 from cosim.plugins import blaming, guarded
 from cosim.scenario.agent_entries import agent_class, agent_or_class, steers, with_work
@@ -21,7 +22,6 @@ from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
 from cosim.scenario.yaml_files import validated
 from cosim.traffic.frame import KINDS
 from cosim_agents.agent import Agent
-from cosim_network.estimating import Rule
 from cosim_network.explaining import explained
 from cosim_network.observations import Observation, Point, StepResult
 from cosim_network.randomness import generator
@@ -29,9 +29,6 @@ from cosim_network.workload.settings import DeviceKind
 
 TRAFFIC_SEEDS = 8
 _CALLER = "the caller"
-
-Request = Observation | tuple[float, Rule | None]
-"""An observation or, for a caller that runs the kernel itself, how far it may, and the rule for the others' tasks."""
 
 
 def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, int]:
@@ -43,6 +40,14 @@ def training_seeds(seed: int, episode: int, traffic_seeds: int) -> tuple[int, in
         raise CosimError(f"Training needs at least one traffic seed, as a whole number, not {traffic_seeds!r:.60}.")
     rng = generator(seed, "training episode", episode)
     return int(rng.integers(MAX_SEED + 1, 2**62)), MAX_SEED + 1 + int(rng.integers(traffic_seeds))
+
+
+def checked_seed(seed: object, highest: float = math.inf) -> int:
+    """A seed that the user gave, as a plain number."""
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed <= highest:
+        limits = f"from 0 to {highest:,}" if highest < math.inf else "of 0 or more"
+        raise CosimError(f"A seed is a whole number {limits}, not {seed!r:.60}.")
+    return int(seed)
 
 
 def preferring_replay(scenario: Scenario) -> Scenario:
@@ -179,7 +184,7 @@ class Episodes(Driver):
             seed: The episode is the run that `cosim.run` gives under this seed.
             traffic_seed: Another seed for the traffic alone, so that many episodes can share one recording.
         """
-        self.begin(seed, traffic_seed)
+        self.begin(checked_seed(seed), None if traffic_seed is None else checked_seed(traffic_seed))
         if not isinstance(observation := self.answer(None), Observation):
             raise CosimError("This scenario never asks for the decision that you want to take.")
         self._observation = observation

@@ -48,13 +48,15 @@ class FlightView(View):
         uavs, devices, tasks, site = observation.uavs, observation.devices, observation.tasks, observation.access.site
         place_m = uavs.x_m + 1j * uavs.y_m
         site_m = np.append(self._system.site_xy_m[: uavs.site[0]] @ [1, 1j], place_m)
-        to_devices, to_sites = (
-            (others_m - place_m[:, None]) / self._settings.range_m
-            for others_m in (devices.x_m + 1j * devices.y_m, site_m)
-        )
         cycles = np.bincount(tasks.device_row, tasks.cycles, devices.rows)
-        demand, away = cycles * uavs.rows / max(cycles.sum(), 1), abs(to_devices)
+        demand, device_m = cycles * uavs.rows / max(cycles.sum(), 1), devices.x_m + 1j * devices.y_m
         unserved = demand * ((site < 0) | self._system.is_base_station[site] & (site < uavs.site[0]))
+        served, waiting = (site >= uavs.site[0]) & (demand > 0), unserved > 0
+        to_served, to_waiting, to_sites = (
+            (others_m - place_m[:, None]) / self._settings.range_m
+            for others_m in (device_m[served], device_m[waiting], site_m)
+        )
+        away = abs(to_waiting)
         totals = results[-1].totals if results else {"accrued_cost_s": 0, "tasks_created": 0}
         cost_s = totals["accrued_cost_s"] / max(totals["tasks_created"], 1)
         low_m, high_m = np.reshape(self._system.bounds_m, (2, 2))
@@ -65,9 +67,9 @@ class FlightView(View):
                 observation.servers.cpu_use[uavs.server],
                 observation.cells.bandwidth_use[uavs.site],
                 (np.column_stack([uavs.x_m, uavs.y_m]) - low_m) / np.maximum(high_m - low_m, 1),
-                _by_direction(to_devices, 4 * demand * (site == uavs.site[:, None]) * away),
-                _by_direction(to_devices, 4 * unserved * (away <= 1)),
-                _by_direction(to_devices, 4 * unserved * (away > 1) / np.maximum(away, 1) ** 2),
+                _by_direction(to_served, 4 * demand[served] * (site[served] == uavs.site[:, None]) * abs(to_served)),
+                _by_direction(to_waiting, 4 * unserved[waiting] * (away <= 1)),
+                _by_direction(to_waiting, 4 * unserved[waiting] * (away > 1) / np.maximum(away, 1) ** 2),
                 _by_direction(to_sites, observation.cells.up / (1 + abs(to_sites) ** 2)),
                 np.tile([squashed(cost_s), unserved.sum() / uavs.rows], (uavs.rows, 1)),
             ]

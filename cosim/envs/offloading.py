@@ -1,14 +1,12 @@
 """`cosim/Offloading-v0`: each RSU sets shares of targets for each type of task in its cell."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
 from cosim.loop.world import World
 from cosim_network.compiling import entry
+from cosim_network.estimating import Rule
 from cosim_network.memory import NONE, Floats, Ints, Rows
 from cosim_network.observations import Observation, StepResult
 from cosim_network.randomness import key_of
@@ -53,7 +51,7 @@ class OffloadingView(View):
     def reset(self, seed: int) -> None:
         self._key = key_of(seed, "shares")
 
-    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
+    def observe(self, observation: Observation, results: list[StepResult]) -> Floats:
         access, servers, cells, step_s = (
             observation.access,
             observation.servers,
@@ -89,7 +87,7 @@ class OffloadingView(View):
             ]
         )
 
-    def action(self, observation: Observation, actions: NDArray[Any]) -> Any:
+    def action(self, observation: Observation, actions: Floats) -> Rule:
         return by_shares((actions + 1).reshape(self._shape), self._key)
 
 

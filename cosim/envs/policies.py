@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 
@@ -168,7 +168,7 @@ class _ViewAgent(_PolicyAgent):
             features, self._results = self._view.seen(observation, self._results), []
             self._held = self._layout.checked(self._actions(features, None, np.ones(len(features), bool)))
             self._is_due = not self._view.whole_steps
-        return self._view.action(observation, self._held)
+        return cast(Action, self._view.action(observation, self._held))  # the dispatcher also takes a rule
 
 
 class _TasksAgent(_PolicyAgent):

@@ -1,9 +1,9 @@
 """Registering the environments with Gymnasium, without making `import cosim` wait for Gymnasium."""
 
 import sys
+from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import Any
 
 from cosim.envs import BY_TASK, VIEWS
 
@@ -18,21 +18,25 @@ def register_environments() -> None:
 
 def _register(gymnasium: ModuleType) -> None:
     for name in VIEWS:
-        gymnasium.register(f"cosim/{name}", "cosim.envs.single:Environment", kwargs={"name": name})
+        single, vector = (f"cosim.envs.single:{form}" for form in ("Environment", "Vector"))
+        gymnasium.register(f"cosim/{name}", single, vector_entry_point=vector, kwargs={"name": name})
     for name in BY_TASK:
         single, vector = (f"cosim.envs.tasks.forms:{form}" for form in ("TaskEnvironment", "TaskVector"))
-        gymnasium.register(f"cosim/{name}", single, vector_entry_point=vector, kwargs={"name": name})
+        bare = {"order_enforce": False, "disable_env_checker": True}  # they check themselves, and faster
+        gymnasium.register(f"cosim/{name}", single, vector_entry_point=vector, kwargs={"name": name}, **bare)
 
 
 class _AfterGymnasium:
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path) if name == "gymnasium" else None
-        if spec:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "gymnasium" else None
+        if spec and spec.loader:
             execute = spec.loader.exec_module
 
             def execute_and_register(module: ModuleType) -> None:
                 execute(module)
                 _register(module)
 
-            spec.loader.exec_module = execute_and_register
+            spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
         return spec

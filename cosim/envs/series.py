@@ -1,6 +1,6 @@
 """What every environment has: a scenario, the seeds of its episodes, and a picture of its map."""
 
-import operator
+import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim.envs import BY_TASK, VIEWS
-from cosim.envs.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
+from cosim.envs.episodes import TRAFFIC_SEEDS, checked_seed, preferring_replay, training_seeds
 from cosim.envs.spaces import Info
 from cosim.errors import CosimError
 from cosim.loop.simulation import Simulation
 from cosim.loop.world import World
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.loading import Source, load_scenario
+from cosim.scenario.schema import MAX_SEED
 from cosim.scenario.yaml_files import did_you_mean
 from cosim_network.observations import StepResult
 from cosim_network.workload.settings import DeviceKind
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from cosim.envs.rendering import Painter
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": 10}
+MAX_WORLDS = 4096
 Picture = NDArray[np.uint8]
 
 
@@ -76,7 +78,9 @@ class Series:
         """Those of the next episode and of its traffic, in one of so many `worlds`. A `seed` begins its series anew."""
         # Without a seed, each environment has episodes of its own, as Gymnasium asks and a vector of them needs.
         unseeded = self.world.scenario.seed + world if self._evaluation else secrets.randbits(64)
-        first, episode = self._next.get(world, (unseeded, 0)) if seed is None else (operator.index(seed), 0)
+        first, episode = self._next.get(world, (unseeded, 0))
+        if seed is not None:  # evaluation must stay below the training seeds
+            first, episode = checked_seed(seed, MAX_SEED if self._evaluation else math.inf), 0
         self._next[world] = first, episode + 1
         if self._evaluation:
             return first + episode * worlds, first + episode * worlds
@@ -93,6 +97,13 @@ class Series:
         from cosim.envs.rendering import Painter
 
         return Painter(self.world)
+
+
+def checked_worlds(count: object) -> int:
+    """A vector's `num_envs`."""
+    if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_WORLDS:
+        raise CosimError(f"num_envs must be a whole number from 1 to {MAX_WORLDS:,}, not {count!r:.60}.")
+    return int(count)
 
 
 def finite(figures: Mapping[str, object]) -> Info:

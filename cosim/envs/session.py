@@ -22,10 +22,12 @@ class Session:
         self.layout = self.view.layout()
         self.state_size = len(self.layout.agents) * self.layout.features
         self._features: Features | None = None
+        self.place = 0, 1
+        """Its number in a vector of worlds, and how many that has."""
 
     def reset(self, seed: int | None) -> tuple[Features, list[Info]]:
         """The first features of the next episode, and each agent's info."""
-        seeds = self._series.seeds(seed)
+        seeds = self._series.seeds(seed, *self.place)
         self._observation = self._episodes.reset(*seeds)
         with uninterrupted():
             self.view.reset(seeds[0])

@@ -1,9 +1,13 @@
 """The Gymnasium form of a view, in which one agent sees and sets every row."""
 
+from functools import partial
+
 import gymnasium
 from gymnasium.utils import EzPickle
+from gymnasium.vector import SyncVectorEnv
 
-from cosim.envs.series import METADATA, Picture, short_name
+from cosim.envs.episodes import checked_seed
+from cosim.envs.series import METADATA, Picture, checked_worlds, short_name
 from cosim.envs.session import Session
 from cosim.envs.spaces import Features, Info
 
@@ -11,7 +15,7 @@ from cosim.envs.spaces import Features, Info
 class Environment(gymnasium.Env[Features, object], EzPickle):
     """What `gymnasium.make` makes of a view. It takes the arguments of `Series`."""
 
-    metadata = METADATA
+    metadata = dict(METADATA)  # Gymnasium's vectors write into it
 
     def __init__(self, name: str, render_mode: str | None = None, **arguments: object) -> None:
         EzPickle.__init__(self, name, render_mode, **arguments)
@@ -22,7 +26,7 @@ class Environment(gymnasium.Env[Features, object], EzPickle):
         self.action_space = layout.joint_action_space()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Features, Info]:
-        super().reset(seed=seed)
+        super().reset(seed=None if seed is None else checked_seed(seed))
         return self._session.reset(seed)[0].ravel(), {}
 
     def step(self, action: object) -> tuple[Features, float, bool, bool, Info]:
@@ -34,3 +38,17 @@ class Environment(gymnasium.Env[Features, object], EzPickle):
 
     def close(self) -> None:
         self._session.close()
+
+
+class Vector(SyncVectorEnv, EzPickle):
+    """What `gymnasium.make_vec` makes of a view. Under `evaluation`, its `num_envs` worlds take the seeds in turn."""
+
+    def __init__(self, name: str, num_envs: int = 1, render_mode: str | None = None, **arguments: object) -> None:
+        def environment(world: int) -> Environment:
+            made = Environment(name, render_mode, **arguments)
+            made._session.place = world, int(num_envs)
+            return made
+
+        super().__init__([partial(environment, world) for world in range(checked_worlds(num_envs))])
+        EzPickle.__init__(self, name, num_envs, render_mode, **arguments)
+        self.name, self.arguments, self.layout = short_name(name), arguments, self.get_attr("layout")[0]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -12,7 +12,11 @@ from cosim.envs import VIEWS
 from cosim.envs.spaces import Features, Layout
 from cosim.loop.world import World
 from cosim_agents.agent import Action
+from cosim_network.estimating import Rule
 from cosim_network.observations import Observation, Point, StepResult
+from cosim_network.tables import Column
+
+Amount = TypeVar("Amount", float, Column)
 
 
 class View(ABC):
@@ -38,11 +42,11 @@ class View(ABC):
         """Forget the last episode."""
 
     @abstractmethod
-    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[Any]:
+    def observe(self, observation: Observation, results: list[StepResult]) -> NDArray[np.floating]:
         """A row per agent. `results` are the steps that ended since the last observation."""
 
     @abstractmethod
-    def action(self, observation: Observation, actions: NDArray[Any]) -> Action:
+    def action(self, observation: Observation, actions: Column) -> Action | Rule:
         """The native action, from a row per agent."""
 
     def reward(self, observation: Observation, results: list[StepResult]) -> float:
@@ -63,6 +67,6 @@ def view_class(name: str) -> type[View]:
     return resolve_name(VIEWS[name])
 
 
-def squashed(values: Any) -> Any:
+def squashed(values: Amount) -> Amount:
     """x / (1 + x), which brings an amount without a limit into the range from 0 to 1."""
     return values / (1 + values)

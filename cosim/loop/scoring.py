@@ -3,15 +3,17 @@
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 
 from cosim.errors import CosimError
 from cosim.plugins import OwnFunctions
 from cosim.scenario.schema import Scenario
+from cosim.traces.run_folder import Summary
 from cosim_network.accrual import accrue, no_debts
 from cosim_network.kernel.state import EMPTIED, EVENT_KINDS, HANDED_OVER, LANDED, MOVED, STATE_MOVED
+from cosim_network.memory import Floats
 from cosim_network.observations import StepResult
 from cosim_network.tally import Tally, ratio
 from cosim_network.tdma.interface import slot_figures, summed
@@ -27,12 +29,12 @@ class Scorer:
         self._metrics = {name: functions.load(reference) for name, reference in scenario.metrics.items()}
         self._step_s = scenario.step_s
         self._debts = no_debts(scenario.step_s, scenario.steps)
-        self._sums: Any = defaultdict(int)
-        self._extra_sums: Any = defaultdict(int)
+        self._sums = defaultdict[str, float](int)
+        self._extra_sums = defaultdict[str, float](int)
         self._metric_steps: Counter[str] = Counter()
-        self._slot_sums: Any = Counter()
+        self._slot_sums = defaultdict[str, float](int)
         self._delay_weight = scenario.slots.delay_weight if scenario.slots else 0.0
-        self._server_busy: Any = 0.0
+        self._server_busy: Floats | float = 0.0
         self._recent: deque[tuple[float, int]] = deque(maxlen=math.ceil(60 / scenario.step_s))
 
     @property
@@ -125,7 +127,7 @@ class Scorer:
                 sums[f"metric {name}"] += totals[name]
                 self._metric_steps[name] += 1
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Summary:
         """The figures of the steps so far."""
         sums, steps = self._sums, self._sums["steps"]
         offered_hz = sums["offered_cycles"] / self._step_s
@@ -142,7 +144,7 @@ class Scorer:
             "offered_load": ratio(offered_hz, sums["edge_hz"] + sums["device_hz"]),
             "offered_edge_load": ratio(offered_hz, sums["edge_hz"]),
             "offered_bps": ratio(sums["offered_bits"] / self._step_s, steps),
-            "mean_cpu_use": ratio(np.mean(self._server_busy), steps),
+            "mean_cpu_use": ratio(float(np.mean(self._server_busy)), steps),
             "mean_load": ratio(sums["mean_load"], steps),
             "load_imbalance": ratio(sums["load_imbalance"], steps),
             "coverage": ratio(sums["covered_devices"], sums["devices"]),
@@ -178,7 +180,7 @@ def _add(sums: dict[str, float], values: Mapping[str, float]) -> None:
         sums[name] += value
 
 
-def _number(who: str, value: Any) -> float:
+def _number(who: str, value: SupportsFloat) -> float:
     try:
         return float(value)
     except (TypeError, ValueError, RuntimeError):

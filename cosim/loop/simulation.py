@@ -7,7 +7,7 @@ cuts that time into rows of the traces, and asks the agents that act once in eac
 import math
 import warnings
 from collections.abc import Callable, Generator
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from cosim.loop.feedback import Steering
 from cosim.loop.population import Population
 from cosim.loop.scoring import Scorer
 from cosim.loop.slots import SlotScheduler
-from cosim.loop.team import Asking, Team
+from cosim.loop.team import Asking, Request, Team
 from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.traffic import open_traffic
@@ -69,7 +69,7 @@ class Simulation:
                     f"An agent decides on {point}, but the scenario has no `{section}` section. See {example}."
                 )
         self._popularity = Popularity(scenario.services, key_of(seed, "services")) if scenario.services else None
-        self.run_until: Callable[[float], Generator[Any, Any, None]] = self._dispatcher.run_until
+        self.run_until: Callable[[float], Generator[Request, object, None]] = self._dispatcher.run_until
         """Lets time pass within a step. An environment that takes the ticks in compiled code puts its own here."""
         self.slots = SlotScheduler(scenario.slots, world, team, seed) if scenario.slots else None
         team.reset(world, seed)
@@ -128,7 +128,7 @@ class Simulation:
         network.begin_step()
 
         while True:
-            yield from self.run_until(self._time_s(self._until_ns))
+            yield from cast(Asking[None], self.run_until(self._time_s(self._until_ns)))
             self._now_ns = self._until_ns
             if self._now_ns == (self.step + 1) * self._step_ns:
                 break

@@ -2,10 +2,10 @@
 
 import json
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -19,14 +19,18 @@ from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError
+from cosim_network.estimating import Rule
 from cosim_network.memory import Flags
 from cosim_network.observations import Devices, Observation, Point, StepResult, System
 from cosim_network.randomness import generator
 from cosim_network.workload.tasks import Tasks
 
 Result = TypeVar("Result")
-Asking = Generator[Observation, Any, Result]
+Answer = TypeVar("Answer")
+Asking = Generator[Observation, object, Result]
 """Work that pauses with an observation whenever the caller, and not an agent, must act."""
+Request = Observation | tuple[float, Rule | None]
+"""An observation or, for a caller that runs the kernel itself, how far it may, and the rule for the others' tasks."""
 
 _FALLBACK = "(nearest)"
 
@@ -104,7 +108,7 @@ class Team:
         yield
         self.deciding_s += time.perf_counter() - start_s
 
-    def ask(self, label: str, observation: Observation, use: Callable[[Any], Result]) -> Asking[Result]:
+    def ask(self, label: str, observation: Observation, use: Callable[[Answer], Result]) -> Asking[Result]:
         """Get an agent's action, and return what `use` makes of it."""
         agent = self.agents[label]
         if isinstance(agent, Caller):
@@ -120,7 +124,7 @@ class Team:
         step, point = observation.step, observation.point
         del observation  # so that only an agent that keeps it pays for the columns that it has not read yet
         try:
-            return use(action)
+            return use(cast(Answer, action))  # which checks it
         except ActionError as error:
             raise CosimError(f"At step {step}, the {point} action of {label} is wrong: {error}.") from None
 
@@ -157,12 +161,12 @@ def trained_agent(label: str, entry: AgentEntry, system: System, variant: str) -
     return agent
 
 
-def fit_of(learner: Learner) -> dict[str, Any]:
+def fit_of(learner: Learner) -> dict[str, object]:
     """What a learner's weights depend on, in the plain form that a checkpoint keeps."""
     return json.loads(json.dumps(learner.fit(), default=lambda value: value.tolist()))
 
 
-def check_fit(label: str, trained: dict[str, Any], wanted: dict[str, Any]) -> None:
+def check_fit(label: str, trained: Mapping[str, object], wanted: Mapping[str, object]) -> None:
     """Refuse weights that were trained for something else."""
     differences = [
         f"{key} was {trained.get(key)} in training and is {value} here"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,6 +17,8 @@ from cosim.errors import CosimError
 from cosim.folders import unused_folder, writing
 from cosim.traces.run_folder import Run, load_run
 from cosim_maps.folder import staged
+
+_PIECE_ROWS, _MOST_THREADS = 20_000, 16
 
 
 def export(run: Run | str | Path, *, out: str | Path, format: str = "csv") -> list[Path]:
@@ -56,11 +60,27 @@ def _batches(run: Run, name: str) -> Iterator[pa.Table]:
 
 def write_csv(batches: Iterator[pa.Table], file: Path) -> None:
     """Write UTF-8 CSV in which lists are separated by spaces, a null is empty, and text is never a formula."""
+    pieces = (batch.slice(start, _PIECE_ROWS) for batch in batches for start in range(0, len(batch) or 1, _PIECE_ROWS))
     with file.open("wb") as sink:
-        for index, batch in enumerate(batches):
-            names = _cells(pa.chunked_array([batch.column_names])).to_pylist()
-            table = pa.table([_cells(values) for values in batch.columns], names)
-            pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=index == 0))
+        sink.writelines(_on_all_cores(_csv, ((piece, not index) for index, piece in enumerate(pieces))))
+
+
+def _on_all_cores(work: Callable[..., pa.Buffer], jobs: Iterator[tuple[object, ...]]) -> Iterator[pa.Buffer]:
+    """The results in order. Only a few are made ahead, so that memory stays small."""
+    threads, ahead = min(pa.cpu_count(), _MOST_THREADS), deque[Future[pa.Buffer]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for job in jobs:
+            ahead.append(pool.submit(work, *job))
+            if len(ahead) > 2 * threads:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def _csv(batch: pa.Table, header: bool) -> pa.Buffer:
+    names, text = _cells(pa.chunked_array([batch.column_names])).to_pylist(), pa.BufferOutputStream()
+    table = pa.table([_cells(values) for values in batch.columns], names)
+    pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=header))
+    return text.getvalue()
 
 
 def _cells(values: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

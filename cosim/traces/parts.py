@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike
 
+from cosim_network.tables import Column
+
 ROWS_PER_GROUP = 10_000
 ROWS_PER_PART = 2_000_000
 SECONDS_PER_PART = 5
 
-Columns = dict[str, Any]
+Columns = dict[str, Column]
+"""Once they are named, a column may also be an Arrow array."""
 
 
 class PartWriter:
@@ -83,8 +85,7 @@ class PartWriter:
         joined = batches[0]
         if len(batches) > 1:
             joined = {name: np.concatenate([batch[name] for batch in batches]) for name in joined}
-        columns = self._to_arrow(joined)
-        columns = {name: _as_array(each) for name, each in columns.items()}
+        columns = {name: _as_array(each) for name, each in self._to_arrow(joined).items()}
         fields = [pa.field(name, values.type, pa.types.is_floating(values.type)) for name, values in columns.items()]
         table = pa.table(list(columns.values()), pa.schema(fields))
         with self._giving_up_on_failure():

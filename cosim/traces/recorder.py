@@ -78,7 +78,7 @@ class Recorder:
             raise failure
 
     def _steps(self, result: StepResult) -> Columns:
-        return {name: [value] for name, value in result.totals.items()}
+        return {name: np.array([value]) for name, value in result.totals.items()}
 
     def _devices(self, result: StepResult) -> Columns:
         devices, access = result.devices, result.access

@@ -7,11 +7,18 @@ import time
 from collections.abc import Sequence
 from itertools import chain, compress
 from operator import not_
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    from traci.connection import Connection
+    from traci.domain import Domain
+
+Api: TypeAlias = "ModuleType | Connection"
+"""SUMO's commands by domain, such as `api.vehicle`: the module `libsumo`, or a connection of TraCI."""
 Devices = tuple[Sequence[str], NDArray[np.float64]]
 """Ids, and their x, y, speed and heading in four rows."""
 
@@ -23,7 +30,7 @@ class Libsumo:
         import libsumo
 
         libsumo.start([*arguments, "--remote-port", "0"])
-        self.api: Any = libsumo
+        self.api: Api = libsumo
         self.refusal: type[Exception] = libsumo.TraCIException
         # The functions behind the Python wrappers, which would add a call per value.
         self._raw = libsumo._libsumo
@@ -68,7 +75,7 @@ class Traci:
             sumo = subprocess.Popen(command, stdin=subprocess.DEVNULL)
             while sumo.poll() is None:
                 try:
-                    self.api: Any = traci.connection.Connection("127.0.0.1", port, sumo, None, False)
+                    self.api: Api = traci.connection.Connection("127.0.0.1", port, sumo, None, False)
                     return
                 except ConnectionRefusedError:
                     time.sleep(0.02)
@@ -85,7 +92,7 @@ class Traci:
             self.api.vehicle.unsubscribe(name)
         self.api.vehicle.remove(name)
 
-    def _read(self, domain: Any, variables: tuple[int, ...]) -> Devices:
+    def _read(self, domain: "Domain", variables: tuple[int, ...]) -> Devices:
         # Subscriptions also cover teleporting vehicles, with invalid values, so the id list decides.
         present = domain.getIDList()
         results = domain.getAllSubscriptionResults()

@@ -95,14 +95,14 @@ class LiveSumo(SumoTraffic):
                 owned.callback(shutil.rmtree, outputs, ignore_errors=True)
                 arguments += divert_outputs(outputs)
             self._log = owned.enter_context(tempfile.TemporaryFile())
-            job = {
+            job: wire.Job = {
                 "arguments": arguments,
                 "socket": settings.gui or settings.backend == "traci",
                 # What is on the screen should be what the simulator is working on.
                 "lockstep": feedback or settings.gui,
                 "warmup_ms": plan.warmup_ms,
                 "step_ms": interval_ms(step_s, plan.sumo_step_ms),
-                "shaping_file": plan.shaping_file and str(plan.shaping_file),
+                "shaping_file": str(plan.shaping_file) if plan.shaping_file else None,
             }
             self._lockstep = job["lockstep"]
             self._process, self._frames = _start_worker(job, self._log, owned)
@@ -152,7 +152,7 @@ class LiveSumo(SumoTraffic):
 
 
 def _start_worker(
-    job: dict[str, object], log: IO[bytes], owned: contextlib.ExitStack
+    job: wire.Job, log: IO[bytes], owned: contextlib.ExitStack
 ) -> tuple["subprocess.Popen[bytes]", IO[bytes]]:
     """The worker and the pipe that its frames come through. Closing `owned` ends it."""
     frames_out, frames_in = os.pipe()
@@ -162,7 +162,7 @@ def _start_worker(
     try:
         process = subprocess.Popen(
             # -P and the root folder keep the user's own modules from shadowing ours.
-            [sys.executable, "-P", "-m", "cosim.traffic.worker", json.dumps(job | {"pipe": frames_in})],
+            [sys.executable, "-P", "-m", "cosim.traffic.worker", json.dumps(dict(job) | {"pipe": frames_in})],
             cwd="/",
             env=_worker_environment(),
             stdin=subprocess.PIPE,

@@ -1,10 +1,11 @@
 """Which of SUMO's vehicles are parked, and which persons are at an activity."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from cosim.traffic.connection import Api
 
 # Bits of a vehicle's stop state.
 OFF_THE_LANE, AT_BUS_STOP, IN_PARKING_AREA = 2, 16, 128
@@ -14,7 +15,7 @@ ACTIVITY_STAGE = 1
 class Parking:
     """Follows SUMO's events, so that a vehicle is asked only when it starts or ends a stop."""
 
-    def __init__(self, api: Any, at_kerb: set[str]) -> None:
+    def __init__(self, api: Api, at_kerb: set[str]) -> None:
         """`at_kerb` are the cars that stand there for good, and that SUMO does not know."""
         self._api, self._parked = api, set(at_kerb)
         self._to_ask = set(api.vehicle.getIDList())  # A saved state can hold parked vehicles.

@@ -1,8 +1,8 @@
 """Feedback into traffic: the commands of `cosim.loop.feedback.Steering`, as SUMO's child process carries them out."""
 
 import math
-from typing import Any
 
+from cosim.traffic.connection import Api
 from cosim.traffic.frame import VEHICLE, TrafficError
 from cosim.traffic.roster import Roster
 
@@ -10,7 +10,7 @@ STANDSTILL_MPS = 1e-6  # SUMO's routers divide by a vehicle's top speed.
 
 
 class Driver:
-    def __init__(self, api: Any, roster: Roster, at_kerb: set[str], sumo_step_s: float) -> None:
+    def __init__(self, api: Api, roster: Roster, at_kerb: set[str], sumo_step_s: float) -> None:
         self._at_kerb = at_kerb
         self._api, self._roster, self._sumo_step_s = api, roster, sumo_step_s
         self._own_top_mps: dict[int, float] = {}

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,17 @@ FRAME, ANSWER, REFUSAL = b"F", b"A", b"R"
 
 # time, rows, teleports, finished trips, their mean time, new ids, whether the traffic has ended
 _HEADER = struct.Struct("<dqqqdI?3x")
+
+
+class Job(TypedDict):
+    """What SUMO's process is to do."""
+
+    arguments: list[str]
+    socket: bool
+    lockstep: bool
+    warmup_ms: int
+    step_ms: int
+    shaping_file: str | None
 
 
 class Message(NamedTuple):

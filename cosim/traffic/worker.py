@@ -7,7 +7,7 @@ as JSON from its first argument and, in lockstep, a JSON command per line from s
 import json
 import os
 import sys
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class Camera:
             self._teleports += events.getStartingTeleportNumber()
 
 
-def serve(job: dict[str, Any], pipe: BinaryIO) -> None:
+def serve(job: wire.Job, pipe: BinaryIO) -> None:
     def send(kind: bytes, body: bytes) -> None:
         pipe.write(wire.MESSAGE.pack(kind, len(body)) + body)
         pipe.flush()

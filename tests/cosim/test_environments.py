@@ -15,6 +15,7 @@ import cosim
 
 NAME = "cosim/Offloading-v0"
 SHORT = {"steps": 6, "traffic_seeds": 1}
+OPEN_GROUND = {"scenario": "hkdmp-paper", "agent": "nearest", "steps": 1, "evaluation": True}
 
 
 def rewards(env, action, seed):
@@ -78,6 +79,27 @@ def test_vector_environments_match_single_ones_and_reset_themselves(mode):
     vector.close()
     assert np.transpose([step[1] for step in steps[:6]]).tolist() == expected
     assert [step[3].all() for step in steps] == [False] * 5 + [True, False, False]
+
+
+def test_the_worlds_of_a_vector_take_the_evaluation_seeds_in_turn():
+    single, vector = gymnasium.make(NAME, **OPEN_GROUND), gymnasium.make_vec(NAME, 3, **OPEN_GROUND)
+    action = np.zeros(single.action_space.shape)
+    expected = [single.reset(seed=seed) and single.step(action)[1] for seed in range(9)]
+    assert len(set(expected)) == 9
+    for envs, first in ((vector, None), (pickle.loads(pickle.dumps(vector)), 3)):
+        envs.reset(seed=first)
+        one, _, other = (envs.step(np.array([action] * 3))[1].tolist() for _ in range(3))
+        assert one + other == expected[first:][:6]
+
+
+@pytest.mark.parametrize("name", [NAME, "cosim/Devices-v0"])
+@pytest.mark.parametrize("make", [gymnasium.make, cosim.ParallelEnv])
+def test_a_wrong_seed_is_refused(make, name):
+    env = make(name, **OPEN_GROUND)
+    for seed in (-1, 1.5, "7", True, 10**9):  # the last is one of training's
+        with pytest.raises(cosim.CosimError, match="A seed is a whole number"):
+            env.reset(seed=seed)
+    np.testing.assert_equal(env.reset(seed=np.int64(7))[0], env.reset(seed=7)[0])
 
 
 @pytest.mark.parametrize("action", [np.full(48, np.nan), np.zeros(5), np.zeros((6, 8)), "left", {"rsu0": 1}])

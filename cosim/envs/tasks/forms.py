@@ -10,13 +10,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from cosim.envs.series import METADATA, Picture
+from cosim.envs.episodes import checked_seed
+from cosim.envs.series import METADATA, Picture, checked_worlds
 from cosim.envs.spaces import Features, Info
 from cosim.envs.tasks.worlds import Worlds
 from cosim.errors import CosimError
 from cosim_network.memory import Flags, Floats
-
-MAX_WORLDS = 4096
 
 
 class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
@@ -41,13 +40,13 @@ class TaskEnvironment(gymnasium.Env[Features, object], EzPickle):
         self._mask_parts = list(map(slice, [0, *ends], ends))
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Features, Info]:
-        super().reset(seed=seed)
+        super().reset(seed=None if seed is None else checked_seed(seed))
         self._worlds.reset(0, seed)
         return self._features.copy(), self._info()
 
     def step(self, action: object) -> tuple[Features, float, bool, bool, Info]:
         summary = self._worlds.go_on(0) if self._worlds.step(action) else None
-        info = self._info()
+        info: Info = self._info() if self._mask_parts else {"action_mask": self._flat_mask()}
         if self._by_device:
             info["rewards"] = self._worlds.own_rewards()[0]
         if summary:
@@ -81,9 +80,8 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
 
     def __init__(self, name: str, num_envs: int = 1, render_mode: str | None = None, **arguments: object) -> None:
         EzPickle.__init__(self, name, num_envs, render_mode, **arguments)
-        if not isinstance(num_envs, int | np.integer) or not 1 <= num_envs <= MAX_WORLDS:
-            raise CosimError(f"num_envs must be a whole number from 1 to {MAX_WORLDS:,}, not {num_envs!r:.60}.")
-        self.name, self.arguments, self.render_mode, self.num_envs = name, arguments, render_mode, int(num_envs)
+        self.name, self.arguments, self.render_mode = name, arguments, render_mode
+        self.num_envs = checked_worlds(num_envs)
         self._worlds = worlds = Worlds(name, self.num_envs, arguments)
         self.layout, self.feature_names, self.option_names = worlds.layout, worlds.feature_names, worlds.option_names
         self.single_observation_space = worlds.layout.observation_space(len(worlds.layout.agents))
@@ -99,11 +97,12 @@ class TaskVector(VectorEnv[Features, object, NDArray[np.generic]], EzPickle):
         """One `seed` gives the worlds that seed and those after it. `options` may hold Gymnasium's `reset_mask`."""
         seeds: Sequence[int | None] = [None] * self.num_envs
         if seed is not None:
-            seeds = range(seed, seed + self.num_envs) if isinstance(seed, int | np.integer) else seed
+            several = isinstance(seed, Sequence | np.ndarray)
+            seeds = seed if several else range(checked_seed(seed), checked_seed(seed) + self.num_envs)  # type: ignore
         chosen = np.asarray((options or {}).get("reset_mask", self._all), bool)
         if len(seeds) != self.num_envs or chosen.shape != self._all.shape:
             raise CosimError(f"A list of seeds and a reset_mask need an entry for each of the {self.num_envs} worlds.")
-        super().reset(seed=None if seeds[0] is None else int(seeds[0]))
+        super().reset(seed=None if seeds[0] is None else checked_seed(seeds[0]))
         for world in np.flatnonzero(chosen).tolist():
             self._worlds.reset(world, seeds[world])
             self._ended[world] = False

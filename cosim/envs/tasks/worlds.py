@@ -4,7 +4,7 @@ from collections.abc import Generator, Mapping, Sequence
 
 import numpy as np
 
-from cosim.envs.episodes import Driver, Request
+from cosim.envs.episodes import Driver
 from cosim.envs.series import Picture, Series, finite
 from cosim.envs.spaces import Features, Info, Layout
 from cosim.envs.tasks.board import Board
@@ -15,7 +15,7 @@ from cosim.envs.tasks.turns import REFUSED, close_step, show_network, take_turns
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted
 from cosim.loop.simulation import Simulation
-from cosim.loop.team import Caller
+from cosim.loop.team import Caller, Request
 from cosim_network.estimating import Rule
 from cosim_network.memory import NONE, Flags, FloatGrid
 from cosim_network.observations import Devices, Observation
@@ -124,6 +124,7 @@ class Worlds:
         self.state_size = len(self.layout.agents) * self.layout.features + system.servers + len(system.site_xy_m) + 1
         self._runs = [_Run(series, self.board, world) for world in range(count)]
         self._address = self.board.address
+        self._only_action = self.board.actions[0].data if self.board.actions.size == 1 else None  # quick to write
 
     def reset(self, world: int, seed: int | None) -> None:
         """Begin the next episode of one `world`, or the first of this `seed`."""
@@ -132,9 +133,9 @@ class Worlds:
 
     def step(self, actions: object) -> Sequence[int]:
         """Carry out an action for each seat of each world. Returns the worlds for which `go_on` must follow."""
-        board = self.board
-        if isinstance(actions, _WHOLE) and board.actions.size == 1 and 0 <= actions < 2**31:
-            board.actions[0, 0] = actions
+        board, action = self.board, self._only_action
+        if action is not None and isinstance(actions, _WHOLE) and 0 <= (choice := int(actions)) < 2**31:
+            action[0] = choice
         else:
             board.actions[:] = self.layout.numbers(actions, len(board.actions))
         stalled = take_turns(self._address, NONE)

@@ -62,8 +62,8 @@ class Kernel:
         if count > len(state.batch.tasks):
             state.batch.tasks, state.batch.choices = grown(state.batch.tasks, count), grown(state.batch.choices, count)
         if (slots := state.slots + 2 * count) > len(state.tasks):  # each may be split
-            # Queues that have outgrown it once will go on growing, and every copy needs fresh memory.
-            state.tasks, state.taken = grown(state.tasks, 2 * slots, state.slots), grown(state.taken, 2 * slots)
+            slots += state.slots  # long queues go on growing, and each copy needs fresh memory
+            state.tasks, state.taken = grown(state.tasks, slots, state.slots), grown(state.taken, slots)
         if state.ended + state.live + count > len(state.outcomes):
             state.outcomes = grown(state.outcomes, state.ended + state.live + count, state.ended)
 
