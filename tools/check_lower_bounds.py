@@ -48,8 +48,8 @@ if __name__ == "__main__":
     roads = osmnx.graph_from_xml("roads.osm")
     cosim.import_map("from-graph", graph=roads, rsus=1)
     with LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
-        done = cosim.compare("rb-dqn-paper", agents=["quiet-gap"], seeds=1, steps=1, scheduler=cluster.scheduler_address)
-    assert done.failures.empty
+        address = cluster.scheduler_address
+        assert cosim.compare("rb-dqn-paper", agents=["quiet-gap"], seeds=1, steps=1, scheduler=address).failures.empty
 """
 ROADS = """<osm version="0.6">
 <node id="1" lat="60.167" lon="24.94"/><node id="2" lat="60.167" lon="24.95"/><node id="3" lat="60.17" lon="24.95"/>
