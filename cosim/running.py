@@ -15,7 +15,7 @@ from cosim.loop.team import Team
 from cosim.loop.world import World
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice
-from cosim.scenario.loading import DEFAULT_SCENARIO, Source, load_scenario, scenario_name
+from cosim.scenario.loading import DEFAULT_SCENARIO, ScenarioSource, load_scenario, scenario_name
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import dump
 from cosim.traces import run_folder
@@ -31,7 +31,7 @@ GRIDLOCK_MPS = 1.0
 
 
 def run(
-    scenario: Source = DEFAULT_SCENARIO,
+    scenario: ScenarioSource = DEFAULT_SCENARIO,
     *,
     map: str | Path | None = None,
     agent: AgentChoice | Sequence[AgentChoice] = (),

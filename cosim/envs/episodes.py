@@ -17,7 +17,7 @@ from cosim.loop.team import Caller, Request, Team
 from cosim.loop.world import World
 from cosim.plugins import blaming, guarded
 from cosim.scenario.agent_entries import agent_class, agent_or_class, steers, with_work
-from cosim.scenario.loading import Source, load_scenario
+from cosim.scenario.loading import ScenarioSource, load_scenario
 from cosim.scenario.schema import MAX_SEED, AgentEntry, Scenario
 from cosim.scenario.yaml_files import validated
 from cosim.traffic.frame import KINDS
@@ -165,7 +165,7 @@ class Episodes(Driver):
 
     def __init__(
         self,
-        scenario: Source | World,
+        scenario: ScenarioSource | World,
         points: Sequence[Point] = ("offloading",),
         *,
         devices: Sequence[DeviceKind] | None = None,

@@ -17,7 +17,7 @@ from cosim.errors import CosimError
 from cosim.loop.simulation import Simulation
 from cosim.loop.world import World
 from cosim.scenario.agent_entries import AgentChoice
-from cosim.scenario.loading import Source, load_scenario
+from cosim.scenario.loading import ScenarioSource, load_scenario
 from cosim.scenario.schema import MAX_SEED
 from cosim.scenario.yaml_files import did_you_mean
 from cosim_network.observations import StepResult
@@ -56,7 +56,7 @@ class Series:
     def __init__(
         self,
         default_scenario: str,
-        scenario: Source | None = None,
+        scenario: ScenarioSource | None = None,
         *,
         map: str | Path | None = None,
         agent: AgentChoice | Sequence[AgentChoice] = (),

@@ -23,7 +23,7 @@ from cosim.folders import unused_folder
 from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, as_list, label_and_use
 from cosim.scenario.files import anchored
-from cosim.scenario.loading import Source, scenario_name
+from cosim.scenario.loading import ScenarioSource, scenario_name
 from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
 from cosim_maps.interrupts import ending_cleanly
 
@@ -35,7 +35,7 @@ REPRODUCTIONS = {path.stem: path for path in sorted(_SHIPPED.glob("*.yaml"))}
 
 
 def compare(
-    scenario: Source,
+    scenario: ScenarioSource,
     *,
     agents: Sequence[AgentChoice] | Mapping[str, object],
     seeds: int | Sequence[int] = 5,

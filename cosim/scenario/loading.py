@@ -24,7 +24,7 @@ from cosim.training.checkpoints import WEIGHTS
 DEFAULT_SCENARIO = "city"
 SHIPPED_SCENARIOS = {path.stem: path for path in sorted((Path(__file__).parent.parent / "scenarios").glob("*.yaml"))}
 
-Source = str | Path | Scenario | Mapping[str, object]
+ScenarioSource = str | Path | Scenario | Mapping[str, object]
 
 # These map names of the user's choosing. A file that gives one replaces the extended scenario's.
 _NAMED: tuple[Place, ...] = (("agents",), ("workload", "types"))
@@ -49,7 +49,7 @@ class _Layers(NamedTuple):
 
 
 def load_scenario(
-    scenario: Source = DEFAULT_SCENARIO,
+    scenario: ScenarioSource = DEFAULT_SCENARIO,
     *,
     map: str | Path | None = None,
     agent: AgentChoice | Sequence[AgentChoice] = (),
@@ -96,7 +96,7 @@ def load_scenario(
     return checked
 
 
-def draft_scenario(scenario: Source, agents: Sequence[AgentChoice], changes: Mapping[str, object]) -> Draft:
+def draft_scenario(scenario: ScenarioSource, agents: Sequence[AgentChoice], changes: Mapping[str, object]) -> Draft:
     """The first half of `load_scenario`, which runs none of the user's code."""
     data, origins, choices = _read(scenario, Path.cwd(), ())
     data.setdefault("agents", {"greedy": {}})
@@ -137,12 +137,12 @@ def parse_assignments(assignments: Sequence[str]) -> Keys:
     return values
 
 
-def scenario_name(scenario: Source) -> str:
+def scenario_name(scenario: ScenarioSource) -> str:
     """A short name for folders and titles."""
     return Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
 
 
-def _read(source: Source, folder: Path, extended_by: tuple[Path, ...]) -> _Layers:
+def _read(source: ScenarioSource, folder: Path, extended_by: tuple[Path, ...]) -> _Layers:
     origins: dict[Place, str] = {}
     path = None
     if isinstance(source, Scenario):

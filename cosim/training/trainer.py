@@ -28,7 +28,7 @@ from cosim.progress import progress_bar
 from cosim.report_file import PAGE, is_report
 from cosim.scenario.agent_entries import AgentChoice, label_and_use
 from cosim.scenario.files import plain, with_files
-from cosim.scenario.loading import Source, load_scenario
+from cosim.scenario.loading import ScenarioSource, load_scenario
 from cosim.scenario.schema import Scenario
 from cosim.scenario.stored import read_scenario_file
 from cosim.scenario.yaml_files import Keys, dump, validated
@@ -54,7 +54,7 @@ _SLOT_CURVES = ("ltt", "delay_slots", "jitter_slots", "media_delivery_ratio")
 
 
 def train(
-    scenario: Source,
+    scenario: ScenarioSource,
     *,
     agent: AgentChoice,
     out: str | Path,

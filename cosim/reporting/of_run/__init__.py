@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cosim.reporting.content import Card, Report, Section, Table, Tile
 from cosim.reporting.of_run.charts import SLOT_FIGURES, over_time, stages_chart
 from cosim.reporting.of_run.misses import misses_sections
-from cosim.reporting.of_run.outcomes import Outcomes
+from cosim.reporting.of_run.outcomes import TaskTotals
 from cosim.reporting.of_run.replay import Replay
 from cosim.reporting.of_run.task_types import distribution_chart, type_table
 from cosim.reporting.of_run.timeline import has_table, timeline_of
@@ -38,7 +38,7 @@ def run_report(run: Run) -> Report:
     summary, scenario = run.summary, read_mapping(run.folder / SCENARIO)[0]
     timeline = timeline_of(run, scenario["step_s"])
     replay = Replay(run, scenario, timeline) if timeline else None
-    outcomes = Outcomes(run, replay)
+    outcomes = TaskTotals(run, replay)
 
     sections: list[Section] = []
     if summary["tasks_created"] or outcomes.types:

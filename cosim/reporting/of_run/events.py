@@ -17,7 +17,7 @@ _ARROWS = {"migrations": "migration", "moves": "server_move", "states": "state_m
 Outage = TypedDict("Outage", {"from": int, "to": int, "begins": float, "ends": float})
 
 
-class Events:
+class EventLog:
     """One pass over the events table. Times count frames, and `devices` has each device's number."""
 
     def __init__(self, run: Run, timeline: Timeline, devices: dict[str, int]) -> None:

@@ -17,7 +17,7 @@ from cosim.reporting.content import (
     Series,
     Table,
 )
-from cosim.reporting.of_run.outcomes import Cause, Outcomes
+from cosim.reporting.of_run.outcomes import Cause, TaskTotals
 from cosim.reporting.of_run.places import MOST_RANKED
 from cosim.reporting.of_run.replay import Replay
 from cosim.wording import NO_FIGURE, counted, percent, shown
@@ -63,7 +63,7 @@ def target_words(target: str) -> str:
     return _TARGETS[target][0] if target in _TARGETS else in_words(target)
 
 
-def misses_sections(outcomes: Outcomes, replay: Replay | None, causes: dict[str, int]) -> Iterator[Section]:
+def misses_sections(outcomes: TaskTotals, replay: Replay | None, causes: dict[str, int]) -> Iterator[Section]:
     """Without a tasks table, there are only the summary's `causes`."""
     missed = sum(each.total() for each in outcomes.by_target.values())
     if not missed:
@@ -104,7 +104,7 @@ def _server_name(server: int, replay: Replay | None) -> Cell:
     return Cell(replay.server_name(server), find=label) if replay and replay.measures else Cell(label)
 
 
-def _server_rows(outcomes: Outcomes, replay: Replay | None, missed: int) -> list[list[str | Cell]]:
+def _server_rows(outcomes: TaskTotals, replay: Replay | None, missed: int) -> list[list[str | Cell]]:
     ranked = sorted(outcomes.by_server.items(), key=lambda item: (-item[1].total(), item[0]))
     return [
         [_server_name(server, replay), *_figures(causes, outcomes.server_tasks[server], missed)]
@@ -112,7 +112,7 @@ def _server_rows(outcomes: Outcomes, replay: Replay | None, missed: int) -> list
     ]
 
 
-def _place_table(outcomes: Outcomes, replay: Replay, missed: int) -> Table:
+def _place_table(outcomes: TaskTotals, replay: Replay, missed: int) -> Table:
     rows: list[list[str | Cell]] = [
         [
             Cell(f"{rank}. {place.name}", find=place.site),

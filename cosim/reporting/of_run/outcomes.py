@@ -39,7 +39,7 @@ class TypeTotals:
     histogram: Array = field(default_factory=lambda: np.zeros(_BINS, np.int64))
 
 
-class Outcomes:
+class TaskTotals:
     """The totals of each type, and the causes of misses by target, server and place. It also tells `replay`."""
 
     def __init__(self, run: Run, replay: Replay | None) -> None:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cosim.reporting.of_run.events import Events
+from cosim.reporting.of_run.events import EventLog
 from cosim.reporting.of_run.places import Places
 from cosim.reporting.of_run.timeline import Array, Piece, Timeline, joined, mean, pieces
 from cosim.reporting.of_run.tracks import Tracks, leading_bits
@@ -24,7 +24,7 @@ class Replay:
         self.timeline, self.geometry, self.sites = timeline, run.geometry, run.sites
         self.tracks = Tracks(run, timeline)
         self.server_site, self.measures = _servers(run, timeline)
-        self.events = Events(run, timeline, self.tracks.numbers)
+        self.events = EventLog(run, timeline, self.tracks.numbers)
         self._per_server = {name: np.zeros(self.server_site.shape) for name in ("missed_tasks", "cache_misses")}
         self._flights = _flights(run, timeline)
         self._radio = scenario["radio"]

@@ -5,12 +5,12 @@ import numpy as np
 from cosim.log_axes import log_ticks
 from cosim.reporting.content import Chart, Series, Table, colour
 from cosim.reporting.of_run.misses import target_words
-from cosim.reporting.of_run.outcomes import BIN_ENDS_S, Outcomes, TypeTotals
+from cosim.reporting.of_run.outcomes import BIN_ENDS_S, TaskTotals, TypeTotals
 from cosim.wording import percent, shown
 from cosim_network.tally import ratio
 
 
-def type_table(outcomes: Outcomes) -> Table:
+def type_table(outcomes: TaskTotals) -> Table:
     """A row per type of task."""
     targets, any_split = outcomes.targets, any(totals.split for totals in outcomes.types.values())
     header = ["Type", "Tasks", "Missed", "Success rate", "Mean response time"]
