@@ -143,7 +143,7 @@ class Network:
         state.migration_shares = checked_shares("arriving", arriving, shape)
         if waiting is not None:
             self._settle_observations()
-            changes.review_queues(state, checked_shares("waiting", waiting, shape))
+            changes.migrate_waiting(state, checked_shares("waiting", waiting, shape))
 
     def fly(self, action: Flight | ArrayLike) -> None:
         """Set the UAVs' velocities until the next such call."""

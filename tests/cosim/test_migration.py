@@ -76,6 +76,16 @@ def test_waiting_tasks_leave_and_the_running_one_stays(lab):
     assert (tasks.finished_s - tasks.created_s.min()).tolist() == pytest.approx([0.6, 1.2, 1.6, 2.2, 1.8, 2.4, 3, 3.6])
 
 
+@pytest.mark.parametrize("discipline", ["fifo", "earliest_deadline"])
+def test_a_long_queue_keeps_a_receiver_busy_and_its_own_order(lab, discipline):
+    kind = {"arrivals": "periodic", "rate_hz": 200, "size_bits": 0, "cycles": 0.03e9}
+    settings = {"backhaul": {"latency_s": 0, "migration_horizon_s": 1}, "compute__edge__discipline": discipline}
+    tasks = row_of_servers(lab, 2, kind, OnlyWaiting, steps=4, drain_s=100, **settings).tasks.sort_values("task_id")
+    assert len(tasks) == 800 and (tasks.status == "done").all()
+    assert (tasks.server == 1).sum() == 3 * 33  # a second of work, in each step that begins with a queue
+    assert np.diff(tasks.query("server == 0").finished_s) == pytest.approx(0.03)
+
+
 def test_a_receiver_takes_tasks_up_to_its_capacity_and_no_more(lab):
     kind = {"arrivals": "periodic", "rate_hz": 10, "size_bits": 0, "cycles": 0.3e9}
     tasks = row_of_servers(lab, 2, kind, steps=1, backhaul__migration_horizon_s=1).tasks

@@ -150,6 +150,18 @@ def return_hop(state: State, task: Task) -> float:
     return max(router.downlink_free_s, state.senders[sender_of(state, task.device, False)].resume_s + airtime_s)
 
 
+@inner
+def receiver(state: State, site: int, column: int, work_cycles: float) -> int:
+    """That neighbour of the server at a site, or NONE if it cannot be reached or has no room for this work."""
+    server = state.cell_servers[site, column]
+    if server == NONE:
+        return NONE
+    target = state.nodes[server]
+    capacity_cycles = target.rate * (1 if target.cores == MANY else target.cores) * state.migration_horizon_s
+    fits = work_cycles <= capacity_cycles - backlog(target, state.now_s)
+    return server if fits and not target.closed and state.hop_count[target.site, site] >= 0 else NONE
+
+
 @optional
 def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
     """Reassign an edge task by its server's shares, if the server drawn can take it. A task moves once,
@@ -161,14 +173,8 @@ def migrate(state: State, task: Task, shares: FloatGrid) -> bool:
         draw -= shares[task.host, column]
         column += 1
     site = state.nodes[task.host].site
-    server = state.cell_servers[site, column]
-    if server == NONE or column == 0:
-        return False
-    target = state.nodes[server]
-    room_cycles = target.rate * (1 if target.cores == MANY else target.cores) * state.migration_horizon_s - backlog(
-        target, state.now_s
-    )
-    if target.closed or task.work_cycles > room_cycles or state.hop_count[target.site, site] < 0:
+    server = receiver(state, site, column, task.work_cycles) if column else NONE
+    if server == NONE:
         return False
     book(state, task, -1)
     task.server, task.host, task.site, task.migrated = server, server, site, True

@@ -88,6 +88,7 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
         cloud_power_w=system.radio.cloud_link_power_w,
         cloud_latency_s=cloud.latency_s,
         failure_factor=compute.failure_factor,
+        least_cycles=math.inf,
         migration_horizon_s=backhaul.migration_horizon_s,
     )
 

@@ -4,11 +4,11 @@ import math
 
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.kernel.agenda import log, make_ready, schedule
-from cosim_network.kernel.backhaul import migrate
+from cosim_network.kernel.backhaul import migrate, receiver
 from cosim_network.kernel.batteries import check_battery, count_time, set_stopped
 from cosim_network.kernel.caches import follow
 from cosim_network.kernel.cpus import drop_all, failure_of, rank
-from cosim_network.kernel.lines import join, take_all
+from cosim_network.kernel.lines import join, put_back, take_all, take_first
 from cosim_network.kernel.state import (
     FILL_SEATS,
     HANDED_OVER,
@@ -61,12 +61,12 @@ def reconnect(state: State) -> None:
         make_ready(state, slot)
     state.ranked_s = now_s
     if state.any_urgency:
-        review_queues(state, state.migration_shares[:0])
+        _rank_queues(state)
 
 
-@entry
-def review_queues(state: State, waiting_shares: FloatGrid) -> None:
-    """Rank the servers' waiting tasks by their urgency now, and migrate some if there are shares for it."""
+@rare
+def _rank_queues(state: State) -> None:
+    """Rank the servers' waiting tasks by their urgency now."""
     for server in range(state.cloud):
         node = state.nodes[server]
         if node.count[WAITING]:
@@ -75,11 +75,41 @@ def review_queues(state: State, waiting_shares: FloatGrid) -> None:
         while following != NONE:
             slot, task = following, state.tasks[following]
             following = task.right
-            if len(waiting_shares) and migrate(state, task, waiting_shares):
+            join(state, node, WAITING, slot, rank(state, node, task))
+
+
+@inner
+def _has_receiver(state: State, server: int, shares: FloatGrid) -> bool:
+    """Whether any task could still leave a server. Without this check, each step would walk every long queue."""
+    for column in range(1, shares.shape[1]):
+        if shares[server, column] and receiver(state, state.nodes[server].site, column, state.least_cycles) != NONE:
+            return True
+    return False
+
+
+@entry
+def migrate_waiting(state: State, shares: FloatGrid) -> None:
+    """Migrate the servers' waiting tasks by these shares, from the front of each queue until its receivers are full."""
+    for server in range(state.cloud):
+        node = state.nodes[server]
+        if node.count[WAITING]:
+            settle(node, state.now_s)
+        first = last = NONE
+        stayed = 0
+        while node.count[WAITING] and _has_receiver(state, server, shares):
+            slot = take_first(state, node, WAITING)
+            task = state.tasks[slot]
+            if migrate(state, task, shares):
                 node.held_bits -= task.part * task.size_bits
                 make_ready(state, slot)
+                continue
+            task.left = task.right = NONE
+            if stayed:
+                state.tasks[last].left = slot
             else:
-                join(state, node, WAITING, slot, rank(state, node, task))
+                first = slot
+            last, stayed = slot, stayed + 1
+        put_back(state, node, WAITING, first, last, stayed)
 
 
 @entry

@@ -223,6 +223,8 @@ def _assign(state: State, slot: int, target: int, part: float, cycles: float, cp
     task.peer = target - own_node(state, 0) if target > state.cloud else NONE
     task.speed = speed_of(state.nodes[task.host], cpu_hz)
     task.work_cycles = cycles / task.speed
+    if task.host < state.cloud:
+        state.least_cycles = min(state.least_cycles, task.work_cycles)
     book(state, task, +1)
     state.nodes[task.host].offered += task.work_cycles
     state.live += 1

@@ -60,6 +60,19 @@ def take_first(state: State, owner: Lines, line: int) -> int:
     return slot
 
 
+@inner
+def put_back(state: State, owner: Lines, line: int, first: int, last: int, count: int) -> None:
+    """Return tasks that were taken from the front of a line. Each one's `left` must be the next, in their order."""
+    if count == 0:
+        return
+    if owner.count[line]:
+        state.tasks[last].left = owner.root[line]
+    else:
+        owner.tail[line] = last
+    owner.root[line] = first
+    owner.count[line] += count
+
+
 @rare
 def take_all(state: State, owner: Lines, line: int) -> int:
     """Empty a line, and return its first slot. Each task's `right` is then the next one, or NONE."""

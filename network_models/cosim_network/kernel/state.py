@@ -485,4 +485,5 @@ class State(Shared):
     weighs_all_energy: bool
     migration_shares: FloatGrid  # empty unless tasks migrate in this step
     migration_horizon_s: float
+    least_cycles: float  # the least work of any task that has gone to a server
     migration_key: np.uint64
