@@ -10,7 +10,8 @@ from cosim_agents.learning.networks import MLP, Adam, Network
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import check_sizes
 from cosim_agents.learning.settings import LearnerSettings
-from cosim_agents.learning.state import Arrays, Progress, Stateful, gather, scatter
+from cosim_agents.learning.state import Arrays, Progress, Reals, Stateful, gather, scatter
+from cosim_network.memory import Longs
 
 if TYPE_CHECKING:
     from cosim_agents.learning.modules import ModuleFactory
@@ -106,7 +107,7 @@ class Algorithm:
         self._optimisers.append(Adam(network, learning_rate, max_norm))
         return self._optimisers[-1]
 
-    def _future(self, next_obs: np.ndarray | None, discount: ArrayLike | None) -> dict[str, ArrayLike]:
+    def _future(self, next_obs: Reals | None, discount: ArrayLike | None) -> dict[str, ArrayLike]:
         """A transition's `next_obs` and `discount`. Without a next observation, it terminates."""
         if next_obs is not None:
             return {"next_obs": next_obs, "discount": self._discount if discount is None else discount}
@@ -114,7 +115,7 @@ class Algorithm:
             raise ValueError("a discount above 0 needs next_obs")
         return {"next_obs": 0.0, "discount": 0.0}
 
-    def _check_choices(self, action: np.ndarray) -> None:
+    def _check_choices(self, action: Longs) -> None:
         if np.count_nonzero((action < 0) | (action >= self.n_actions)):
             raise ValueError(f"actions must lie between 0 and {self.n_actions - 1}")
 

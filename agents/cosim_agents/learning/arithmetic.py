@@ -1,13 +1,13 @@
 """The learners' elementwise arithmetic, compiled: on small arrays, a NumPy call costs more than its work.
 
-All but `rescaled` change an argument in place.
+Those that return no array change an argument in place.
 """
 
 import numpy as np
 from numba import njit
 
 from cosim_agents.learning.state import Singles
-from cosim_network.memory import Floats
+from cosim_network.memory import Flags, Floats
 
 _compiled = njit(cache=True, error_model="numpy")
 _ZERO = np.float32(0)
@@ -71,6 +71,24 @@ def rescaled(rows: Singles, shift: Singles, scale: Singles, limit: float) -> Sin
             value = (rows[row, i] - shift[i]) * scale[i]
             result[row, i] = top if value > top else -top if value < -top else value
     return result
+
+
+@_compiled
+def softmax(logits: Singles, mask: Flags) -> Singles:
+    """Shares that sum to 1 over the entries that each row of `mask` allows."""
+    shares = np.zeros(logits.shape, np.float32)
+    for row in range(logits.shape[0]):
+        top, total = np.float32(-np.inf), _ZERO
+        for i in range(logits.shape[1]):
+            if mask[row, i]:
+                top = max(top, logits[row, i])
+        for i in range(logits.shape[1]):
+            if mask[row, i]:
+                shares[row, i] = np.exp(logits[row, i] - top)
+                total += shares[row, i]
+        for i in range(logits.shape[1]):
+            shares[row, i] /= total
+    return shares
 
 
 @_compiled

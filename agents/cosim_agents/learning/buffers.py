@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim_agents.learning.settings import ReplaySettings
-from cosim_agents.learning.state import Arrays, section
+from cosim_agents.learning.state import Arrays, Reals, Singles, section
+from cosim_network.memory import Longs
 
 _UNSEEN = np.finfo(np.float32).max
 
@@ -24,7 +25,7 @@ class UniformReplay:
     def __len__(self) -> int:
         return min(self.added, self._capacity)
 
-    def add(self, rows: Arrays) -> np.ndarray:
+    def add(self, rows: Arrays) -> Longs:
         """Store rows, and return their ids, which are never reused."""
         ids = np.arange(self.added, self.added + len(rows["reward"]))
         first = self.added % self._capacity
@@ -41,12 +42,12 @@ class UniformReplay:
         """Amend stored rewards. Transitions that have since been overwritten are passed over."""
         np.add.at(self.columns["reward"], *self._kept(ids, change))
 
-    def sample(self, count: int) -> tuple[Arrays, np.ndarray, np.ndarray | float]:
+    def sample(self, count: int) -> tuple[Arrays, Longs, Reals | float]:
         """A batch, the slots that it came from, and the weight of each row in the loss."""
         slots, importance = self._draw(count)
         return {name: stored.take(slots, 0) for name, stored in self.columns.items()}, slots, importance
 
-    def report(self, slots: np.ndarray, td_error: np.ndarray) -> None:
+    def report(self, slots: Longs, td_error: Reals) -> None:
         """Hear the TD errors of the latest batch, which only ranked replay uses."""
 
     def state(self) -> Arrays:
@@ -64,10 +65,10 @@ class UniformReplay:
     def _stored(self) -> Arrays:
         return self.columns | {"priority": self._priority}
 
-    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray | float]:
+    def _draw(self, count: int) -> tuple[Longs, Reals | float]:
         return self._rng.integers(len(self), size=count), 1.0
 
-    def _kept(self, ids: ArrayLike, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _kept(self, ids: ArrayLike, values: ArrayLike) -> tuple[Longs, Reals]:
         """The slots of those ids that are still stored, each with its value."""
         id_array, value_array = np.broadcast_arrays(np.array(ids, np.int64, ndmin=1), values)
         if ((id_array < 0) | (id_array >= self.added)).any() or not np.isfinite(value_array).all():
@@ -91,7 +92,7 @@ class RankedReplay(UniformReplay):
         self._order = np.empty(0, np.int64)
         self._batches_left = 0
 
-    def report(self, slots: np.ndarray, td_error: np.ndarray) -> None:
+    def report(self, slots: Longs, td_error: Reals) -> None:
         self._priority[slots] = np.abs(td_error)
 
     def state(self) -> Arrays:
@@ -101,7 +102,7 @@ class RankedReplay(UniformReplay):
         super().load(state)
         self._order, self._batches_left = state["rows.order"].copy(), int(state["batches_left"])
 
-    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, count: int) -> tuple[Longs, Reals]:
         if self._batches_left == 0:
             self._order = np.argsort(-self._priority[: len(self)])
             self._batches_left = 1 + len(self) // 1024
@@ -121,11 +122,11 @@ class BoostedReplay(UniformReplay):
             raise ValueError("a priority can only be raised")
         np.add.at(self._priority, *self._kept(ids, gain))
 
-    def priority(self, ids: ArrayLike) -> np.ndarray:
+    def priority(self, ids: ArrayLike) -> Singles:
         """The priorities of those ids that are still stored."""
         return self._priority[self._kept(ids, 0)[0]]
 
-    def _draw(self, count: int) -> tuple[np.ndarray, float]:
+    def _draw(self, count: int) -> tuple[Longs, float]:
         # Lay every row's first unit of priority end to end, then the surplus of the few raised ones.
         size = len(self)
         raised = np.flatnonzero(self._priority[:size] > 1)

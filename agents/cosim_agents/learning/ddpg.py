@@ -9,9 +9,10 @@ from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import replay_buffer
 from cosim_agents.learning.noise import OrnsteinUhlenbeck
 from cosim_agents.learning.normaliser import Normaliser
-from cosim_agents.learning.policy import log_softmax, require_choice
+from cosim_agents.learning.policy import require_choice, shares_of
 from cosim_agents.learning.settings import DDPGSettings
-from cosim_agents.learning.state import Arrays, as_rows, column
+from cosim_agents.learning.state import Arrays, Reals, Singles, as_rows, column
+from cosim_network.memory import Flags, Longs
 
 if TYPE_CHECKING:
     from cosim_agents.learning.modules import ModuleFactory
@@ -66,7 +67,7 @@ class DDPG(Algorithm):
             "noise": self._noise,
         }
 
-    def act(self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True) -> np.ndarray:
+    def act(self, obs: Reals, mask: Flags | None = None, *, explore: bool = True) -> Singles:
         """Actions [rows, n_actions]. Correlated noise follows a row's number from call to call."""
         s = self.settings
         if require_choice(mask) is not None and not self._shares:
@@ -81,23 +82,27 @@ class DDPG(Algorithm):
         noise = self._noise.draw(len(logits)) * self._decayed(s.noise_start, s.noise_end, s.exploration_updates)
         return self._squash(logits + noise, mask) if self._shares else (np.tanh(logits) + noise).clip(-1, 1)
 
-    def q_values(self, obs: np.ndarray, action: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
+    def restart_noise(self) -> None:
+        """Make the coming noise independent of all so far, as for a new episode."""
+        self._noise.restart()
+
+    def q_values(self, obs: Reals, action: Reals, context: Reals | None = None) -> Singles:
         """The critic's expected return of each row."""
         return self.critic(np.hstack([self._critic_view(self.normaliser(obs), context), action]))[:, 0]
 
     def add(
         self,
-        obs: np.ndarray,
-        action: np.ndarray,
+        obs: Reals,
+        action: Reals,
         reward: ArrayLike,
-        next_obs: np.ndarray | None = None,
+        next_obs: Reals | None = None,
         discount: ArrayLike | None = None,
         *,
-        mask: np.ndarray | None = None,
-        next_mask: np.ndarray | None = None,
-        context: np.ndarray | None = None,
-        next_context: np.ndarray | None = None,
-    ) -> np.ndarray:
+        mask: Flags | None = None,
+        next_mask: Flags | None = None,
+        context: Reals | None = None,
+        next_context: Reals | None = None,
+    ) -> Longs:
         """Store transitions, and return ids by which `buffer` can amend them. See `DQN.add` on `discount`."""
         values = {
             "obs": obs,
@@ -149,7 +154,7 @@ class DDPG(Algorithm):
             self._target_actor.follow(self.network, s.tau)
             self._target_critic.follow(self.critic, s.tau)
             if s.swa and self.updates % s.swa_period == 0:
-                snapshots = min(self.updates // s.swa_period, s.swa_window)
+                snapshots = min(self.updates // s.swa_period, s.swa_window or self.updates)
                 self._td_critic.follow(self._target_critic, 1 / snapshots)
         return {"value_loss": float(td_error @ td_error) / len(q), "mean_value": float(q.sum()) / len(q)}
 
@@ -157,15 +162,15 @@ class DDPG(Algorithm):
         super().load_weights(weights)
         self._target_actor.follow(self.network)
 
-    def _squash(self, logits: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        return np.exp(log_softmax(logits, mask)) if self._shares else np.tanh(logits)
+    def _squash(self, logits: Reals, mask: Flags | None) -> Singles:
+        return shares_of(logits, mask) if self._shares else np.tanh(logits)
 
-    def _critic_view(self, scaled_obs: np.ndarray, context: np.ndarray | None) -> np.ndarray:
+    def _critic_view(self, scaled_obs: Reals, context: Reals | None) -> Singles:
         if context is None:
             return scaled_obs
         return np.concatenate([scaled_obs, self._context_normaliser(context)], 1)
 
-    def _next_value(self, batch: Arrays) -> np.ndarray:
+    def _next_value(self, batch: Arrays) -> Singles:
         obs = self.normaliser(batch["next_obs"])
         action = self._squash(self._target_actor(obs), batch.get("next_mask"))
         view = self._critic_view(obs, batch.get("next_context"))

@@ -16,7 +16,7 @@ class Journal:
     def __bool__(self) -> bool:
         return bool(self._entries)
 
-    def note(self, **columns: np.ndarray) -> None:
+    def note(self, **columns: NDArray[np.generic]) -> None:
         """Keep these rows, without copying them. Every call must name the same columns."""
         self._entries.append(columns)
 

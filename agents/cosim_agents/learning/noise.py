@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim_agents.learning.state import Arrays
+from cosim_agents.learning.state import Arrays, Singles
 
 
 class OrnsteinUhlenbeck:
@@ -15,7 +15,11 @@ class OrnsteinUhlenbeck:
         self._theta, self._rng = theta, rng
         self._values = np.empty((0, width), np.float32)
 
-    def draw(self, rows: int) -> np.ndarray:
+    def restart(self) -> None:
+        """Forget every process."""
+        self._values = self._values[:0]
+
+    def draw(self, rows: int) -> Singles:
         """Advance the processes of the first so many rows."""
         shocks = self._normal(rows)
         if self._theta == 1:
@@ -32,5 +36,5 @@ class OrnsteinUhlenbeck:
     def load(self, state: Arrays) -> None:
         self._values = state["rows.values"].copy()
 
-    def _normal(self, count: int) -> np.ndarray:
+    def _normal(self, count: int) -> Singles:
         return self._rng.standard_normal((count, self._values.shape[1]), np.float32)

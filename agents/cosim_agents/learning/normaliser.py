@@ -4,7 +4,7 @@ import numpy as np
 
 from cosim_agents.learning.arithmetic import rescaled, widen
 from cosim_agents.learning.settings import Scaling
-from cosim_agents.learning.state import Arrays, Singles
+from cosim_agents.learning.state import Arrays, Reals, Singles
 
 LIMIT = 10.0
 
@@ -21,11 +21,11 @@ class Normaliser:
         self.scale = np.ones(width, np.float32)
         self._seen = {} if kind == "none" else {"count": np.zeros(()), "low": np.zeros(width), "high": np.zeros(width)}
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: Reals) -> Singles:
         rows = self._checked(rows)
         return rows if self.kind == "none" else rescaled(rows, self.shift, self.scale, LIMIT)
 
-    def observe(self, rows: np.ndarray) -> None:
+    def observe(self, rows: Reals) -> None:
         """Count `rows` into the statistics."""
         if self.kind == "none" or not len(rows):
             return
@@ -43,7 +43,7 @@ class Normaliser:
         self._seen = {name: np.array(array, np.float64) for name, array in state.items()}
         self._refresh()
 
-    def _checked(self, rows: np.ndarray) -> Singles:
+    def _checked(self, rows: Reals) -> Singles:
         rows = np.ascontiguousarray(rows, np.float32)
         if rows.shape[1:] != self.shift.shape:
             raise ValueError(f"inputs have shape {rows.shape}, but (rows, {len(self.shift)}) is needed")

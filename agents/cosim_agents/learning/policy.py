@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from cosim_agents.learning.arithmetic import softmax
 from cosim_agents.learning.networks import activations
 from cosim_agents.learning.normaliser import Normaliser
-from cosim_agents.learning.state import Arrays, check, section
+from cosim_agents.learning.state import Arrays, Reals, Singles, check, section
+from cosim_network.memory import Flags, Longs
 
 # Finite, so that a forbidden action's probability times its logarithm is 0 and not NaN.
 _FORBIDDEN = np.float32(-1e30)
@@ -40,21 +42,21 @@ class Policy:
         arrays = {name: np.array(a, np.float32) for name, a in section(weights, "network").items()}
         self.layers = [(arrays[f"{i}.weight"], arrays[f"{i}.bias"]) for i in range(depth)]
 
-    def outputs(self, obs: np.ndarray) -> np.ndarray:
+    def outputs(self, obs: Reals) -> Singles:
         """A score per row and action; for continuous PPO, the actions themselves."""
         return activations(self.layers, self.normaliser(obs))[-1][:, : self.n_actions]
 
-    def choose(self, obs: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    def choose(self, obs: Reals, mask: Flags | None = None) -> Longs:
         """The best allowed action of each row (DQN, discrete PPO)."""
         return masked(self.outputs(obs), require_choice(mask)).argmax(1)
 
-    def bounded(self, obs: np.ndarray) -> np.ndarray:
+    def bounded(self, obs: Reals) -> Singles:
         """Actions in [-1, 1] (DDPG)."""
         return np.tanh(self.outputs(obs))
 
-    def shares(self, obs: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+    def shares(self, obs: Reals, mask: Flags | None = None) -> Singles:
         """Shares that sum to 1 over each row's allowed actions (DDPG), or their probabilities (PPO)."""
-        return np.exp(log_softmax(self.outputs(obs), require_choice(mask)))
+        return shares_of(self.outputs(obs), require_choice(mask))
 
 
 def check_sizes(weights: Arrays, n_inputs: int, n_actions: int) -> None:
@@ -67,19 +69,26 @@ def check_sizes(weights: Arrays, n_inputs: int, n_actions: int) -> None:
         )
 
 
-def require_choice(mask: np.ndarray | None) -> np.ndarray | None:
+def require_choice(mask: Flags | None) -> Flags | None:
     """Pass a mask on, unless one of its rows allows nothing."""
     if mask is not None and not mask.any(1).all():
         raise ValueError(f"row {mask.any(1).argmin()} of the mask allows no action")
     return mask
 
 
-def masked(scores: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+def masked(scores: Reals, mask: Flags | None) -> Reals:
     """Scores in which no action that the mask forbids (False) can win."""
     return scores if mask is None else np.where(mask, scores, _FORBIDDEN)
 
 
-def log_softmax(logits: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+def shares_of(logits: Reals, mask: Flags | None) -> Singles:
+    """The softmax over each row's allowed actions."""
+    if mask is None or mask.shape != logits.shape:
+        mask = np.broadcast_to(True if mask is None else mask, logits.shape).copy()
+    return softmax(np.ascontiguousarray(logits, np.float32), mask)
+
+
+def log_softmax(logits: Reals, mask: Flags | None) -> Reals:
     """Log-probabilities over each row's allowed actions."""
     logits = masked(logits, mask)
     logits = logits - logits.max(1, keepdims=True)

@@ -79,8 +79,8 @@ class DDPGSettings(ReplaySettings):
     """Take TD targets from a stochastic weight average of the target critic."""
     swa_period: PositiveInt = 10
     """Updates between the snapshots that enter the average."""
-    swa_window: PositiveInt = 10
-    """Snapshots weigh equally up to this many; then older ones fade, so that targets can still move."""
+    swa_window: PositiveInt | None = 10
+    """Snapshots weigh equally up to this many, or always if None. Then older ones fade, so that targets can move."""
 
 
 class PPOSettings(LearnerSettings):

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Arrays = dict[str, np.ndarray]
+"""Each has a type of its own."""
 Singles = NDArray[np.float32]
 Reals = NDArray[np.floating]
+"""Of any precision. Networks take these, and give `Singles`."""
 
 
 class Stateful(Protocol):
@@ -51,7 +53,7 @@ def check(state: Arrays, template: Arrays) -> None:
             raise ValueError(f"{key} holds a value that is not finite")
 
 
-def column(*width: int, dtype: DTypeLike = np.float32) -> np.ndarray:
+def column(*width: int, dtype: DTypeLike = np.float32) -> NDArray[np.generic]:
     """A column without rows, which declares the shape and type of each."""
     return np.empty((0, *width), dtype)
 
