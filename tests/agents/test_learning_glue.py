@@ -5,7 +5,7 @@ import pytest
 
 from cosim_agents.learning.dqn import DQN
 from cosim_agents.learning.journal import Journal, last_rows, successors
-from cosim_agents.learning.models import ModelLearner
+from cosim_agents.learning.models import ModelLearner, Named
 from cosim_agents.learning.settings import DQNSettings
 
 ROWS = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
@@ -15,9 +15,13 @@ class TwoLevels(ModelLearner):
     def build(self, seed, device):
         settings = DQNSettings(hidden=(4,), warmup_rows=1)
         self.upper, self.lower = (self.new_model(DQN, 3, 2 + k, settings, seed=2 * seed + k) for k in (0, 1))
+        self.mean = np.full(2, seed + 0.5)
 
-    def models(self):
-        return {"upper": self.upper, "lower": self.lower}
+    def parts(self):
+        return Named("upper", self.upper), Named("lower", self.lower)
+
+    def running_arrays(self):
+        return {"mean": self.mean}
 
 
 def built(seed, training):
@@ -39,8 +43,9 @@ def test_each_network_comes_back_from_its_own_arrays(way):
     else:
         other.load(trained.save())
     assert {name.split(".")[0] for name in trained.save()} == {"upper", "lower"}
-    for name, model in trained.models().items():
-        np.testing.assert_allclose(other.models()[name].policy.outputs(ROWS), model.algorithm.q_values(ROWS), atol=1e-6)
+    for model, loaded in (trained.upper, other.upper), (trained.lower, other.lower):
+        np.testing.assert_allclose(loaded.policy.outputs(ROWS), model.algorithm.q_values(ROWS), atol=1e-6)
+    assert other.mean.tolist() == [0.5 if way == "resume" else 1.5] * 2
 
 
 @pytest.mark.parametrize("count", [0, 1, 40])

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from cosim_agents.learning.journal import Journal
 from cosim_agents.learning.models import ModelLearner
+from cosim_agents.learning.state import Reals
 from cosim_agents.mddpg.credit import Credit, credit, edge_tasks, routed_tasks
 from cosim_agents.mddpg.neighbourhood import Monitor, Neighbourhood
 from cosim_network.actions import Migration
@@ -77,11 +78,11 @@ class MigrationLearner(ModelLearner):
     points = ("migration",)
     episodes = 30
 
-    def exploit(self, state: Floats, mask: Flags) -> Floats:
+    def exploit(self, state: Floats, mask: Flags) -> Reals:
         """The shares that the trained policy gives."""
         raise NotImplementedError
 
-    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, np.ndarray, Floats]:
+    def explore(self, state: Floats, mask: Flags) -> tuple[Reals, np.ndarray, Floats]:
         """Shares to try, the action behind them, and its log-probability where that matters."""
         raise NotImplementedError
 

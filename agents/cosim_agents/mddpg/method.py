@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 from cosim_agents.learning.ddpg import DDPG
 from cosim_agents.learning.models import Model
 from cosim_agents.learning.settings import DDPGSettings
+from cosim_agents.learning.state import Reals
 from cosim_agents.mddpg.decisions import CHOICES, CONTEXT, FEATURES, MigrationLearner, Transitions
 from cosim_network.observations import Flags, Floats
 
@@ -51,10 +52,10 @@ class Mddpg(MigrationLearner):
             DDPG, FEATURES, CHOICES, self.settings, seed=seed, device=device, shares=True, n_context=CONTEXT
         )
 
-    def exploit(self, state: Floats, mask: Flags) -> Floats:
+    def exploit(self, state: Floats, mask: Flags) -> Reals:
         return self.model.policy.shares(state, mask)
 
-    def explore(self, state: Floats, mask: Flags) -> tuple[Floats, Floats, Floats]:
+    def explore(self, state: Floats, mask: Flags) -> tuple[Reals, Reals, Floats]:
         shares = self.model.algorithm.act(state, mask)
         return shares, shares, np.zeros(len(state))
 
