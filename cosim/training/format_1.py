@@ -5,8 +5,10 @@ stood for before.
 """
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 
+from cosim.errors import CosimWarning
 from cosim.plugins import blaming
 from cosim_agents.catalogue import FORMAT_1, shipped_agent
 
@@ -24,6 +26,19 @@ def todays_settings(name: str, stored: Mapping[str, object]) -> dict[str, object
     with blaming(f"Reading the stored settings of {name}"):
         changed = change(dict(stored)) if callable(change) else {**stored, **change}
     return shipped_agent(today).Settings().model_dump(mode="json") | json.loads(json.dumps(changed))
+
+
+def for_shipped_weights(name: str, settings: Mapping[str, object]) -> dict[str, object]:
+    """What must change in the `todays_settings` of a method that ran on shipped weights, if those were trained anew."""
+    if (today := todays_name(name)) != f"{name}-plus":
+        return {}
+    agent = shipped_agent(today)
+    defaults = agent.Settings().model_dump(mode="json")
+    changes = {key: defaults[key] for key in getattr(agent, "fitted_settings", ()) if settings[key] != defaults[key]}
+    if changes:
+        text = f"The shipped weights of {name}, which is now {today}, have since been trained with {changes}."
+        warnings.warn(f"{text} So this scenario runs with those settings.", CosimWarning, stacklevel=1)
+    return changes
 
 
 def caveats_on_names(names: Iterable[str]) -> list[str]:
