@@ -38,7 +38,7 @@ nav:
   - Set up a study: [scenarios.md, maps.md, traffic.md, mobility-files.md]
   - Write a method: [agents.md, environments.md, own-models.md]
   - Get results: [experiments.md, traces.md, report.md]
-  - The models: [time.md, models.md, radio.md, devices.md, uavs.md, services.md]
+  - The models: [time.md, models.md, radio.md, devices.md, uavs.md, services.md, slots.md]
   - Published methods:
       - TDLB-DDPG: methods/tdlb-ddpg.md
       - HKDMP: methods/hkdmp.md

@@ -105,7 +105,7 @@ def main() -> None:
     print(f"{'':18}{'M slots/s':>10}{'x SimPy':>9}{'ms':>11}{'delay':>8}{'delivery':>10}")
     show("SimPy", peer_hz, delay, delivery)
     changes = {"sites.grid.columns": ACCESS_POINTS, "field.per_rsu": DEVICES}
-    for agent in ("earliest-deadline", "quiet-gap", "random-slots", "rb-dqn"):
+    for agent in ("earliest-deadline", "quiet-gap", "random-slots", "rb-dqn", "rb-dqn-plus"):
         seconds, summary = our_seconds(cosim.load_scenario("rb-dqn-paper", agent=agent, steps=steps, set=changes))
         show(agent, ACCESS_POINTS / settings.slot_s / seconds, summary["delay_slots"], summary["media_delivery_ratio"])
 

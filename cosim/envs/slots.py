@@ -14,7 +14,25 @@ from cosim_network.tdma.interface import SlotChoice, slot_figures, summed
 
 
 class SlotsView(View):
-    """The manual's page on RB-DQN lists the features."""
+    """Asks choice by choice, with an agent for each access point.
+
+    Access points do not disturb each other, so each waits at its own next choice. One that has none left in the step
+    sees zeros, and its action is ignored. Actions 0-2 send the three most urgent sensitive packets, and 3-4 begin the
+    two most urgent bursts. Action 5, like a missing candidate, leaves the slot empty. Rewards add up to each step's
+    reward times its slots, with LTT charged as it accrues.
+
+    Each of the five candidates has eight features: whether it exists, its urgency, the slots that it still needs, its
+    age, whether sending it now would undercut its device's last delay, its losses in a row, its chance of loss, and
+    its device's periods per slot.
+
+    | features | describe | with these numbers, each scaled to between 0 and 1 |
+    |---|---|---|
+    | 0-39 | the candidates | the eight above |
+    | 40-43 | bursts | whether one is running, slots waiting, offered load, bursts expected soon |
+    | 44-45 | sensitive packets | the number waiting, offered load |
+    | 46-47 | the most urgent burst | packets expected to expire if it begins now, how little longer bursts can wait |
+    | 48-55 | the future | sensitive packets expected in eight spans, up to twice the longest burst ahead |
+    """
 
     points = ("slots",)
     default_scenario = "rb-dqn-paper"

@@ -28,7 +28,9 @@ class SlotScheduler:
 
     def __init__(self, settings: SlotSettings, world: World, team: Team, seed: int) -> None:
         self._settings, self._world, self._team = settings, world, team
-        self.access_points = AccessPoints(settings, world.field_site, seed, "packets" in world.scenario.tables)
+        every_slot = any(getattr(team.agents[label], "every_slot", False) for label in team.at("slots"))
+        keep_packets = "packets" in world.scenario.tables
+        self.access_points = AccessPoints(settings, world.field_site, seed, keep_packets, every_slot)
         chances = [
             (each.probability, each.probability if each.busy_probability is None else each.busy_probability)
             for each in settings.streams.values()

@@ -25,10 +25,10 @@ def camera(period, deadline, burst, probability=1.0):
     )
 
 
-def play(streams, action, stops, loss=0.0, retries=2, seed=0, sites=None):
+def play(streams, action, stops, loss=0.0, retries=2, seed=0, sites=None, every_slot=False):
     """Each step's result. `action` is an action, or a function of the choice."""
     settings = SlotSettings(streams={str(index): stream for index, stream in enumerate(streams)}, retries=retries)
-    points = AccessPoints(settings, np.array(sites or [0] * len(streams)), seed, keep_packets=True)
+    points = AccessPoints(settings, np.array(sites or [0] * len(streams)), seed, True, every_slot)
     results = []
     for stop in stops:
         due = points.begin(stop, np.array([stream.probability for stream in streams])[points.stream], loss)
@@ -117,7 +117,7 @@ def test_every_scheduler_meets_the_same_packets_and_each_packet_ends_once(mix, l
         taken.append(packets["ended_slot"][~media & (packets["status"] == DELIVERED)])
         slots = [int(slot) for some in taken for slot in some]
         assert len(set(slots)) == len(slots)
-    assert seen[0] == seen[1] == seen[2]
+    assert all(each == seen[0] for each in seen)
 
 
 @given(mixes, losses, st.sampled_from(list(RULES)), st.lists(st.integers(0, 300), max_size=4))
@@ -153,6 +153,41 @@ def test_the_compiled_network_chooses_as_numpy_does(mix, loss, seed):
     assert packets_of(runs[0]) == packets_of(runs[1]) == packets_of(runs[2])
 
 
+@given(mixes, losses, st.integers(0, 99))
+def test_a_network_by_device_sees_the_papers_state_and_chooses_as_numpy_does(mix, loss, seed):
+    rng, most = np.random.default_rng(seed), len(mix) + 1
+    layers = [(rng.normal(size=shape), rng.normal(size=shape[1])) for shape in ((4 * most + 1, 9), (9, most))]
+    sites = [0] * len(mix) + [1] * most
+    cycle = math.lcm(*(stream.period_slots for stream in mix))
+
+    def sender(choice, row):
+        devices, slot, state = np.flatnonzero(np.equal(sites, row)), choice.slot[row], np.zeros(4 * most + 1)
+        for place, own in enumerate(choice.buffers[devices]):
+            phase, deadline = slot % own["period_slots"], own["deadline_slots"]
+            at = own["arrived_slot"] - (slot - phase)
+            at, dt = (at, at + deadline) if at >= 0 else (0, 0)
+            waits = own["slots_left"] > 0
+            state[4 * place : 4 * place + 4] = own["media"], (phase - at) / deadline, (dt - phase) / deadline, waits
+        state[-1] = slot % cycle / cycle
+        best = (np.maximum(state @ layers[0][0] + layers[0][1], 0) @ layers[1][0] + layers[1][1]).argmax()
+        return devices[best] if best < len(devices) else IDLE
+
+    networks = [SlotNetwork(layers, log=log, by_device=True) for log in (False, True)]
+    actions = [lambda choice: [sender(choice, 0), sender(choice, 1)], *networks]
+    runs = [play(mix, action, [20, 60], loss, sites=sites, every_slot=True) for action in actions]
+    assert packets_of(runs[0]) == packets_of(runs[1]) == packets_of(runs[2])
+    assert runs[2][1].log.counts["slots"].tolist() == [*range(40)] * 2
+
+
+@pytest.mark.parametrize(
+    "action", [SlotRule("any_device"), SlotNetwork([(np.zeros((13, 3)), [1, 0, 0])], epsilon=1, by_device=True)]
+)
+def test_choosing_any_of_three_devices_follows_the_truncated_geometric_law(action):
+    (result,) = play([sensor(10, 2), sensor(10, 2, 0), sensor(10, 2, 0)], action, [500_000], every_slot=True)
+    assert figures_of(result)["delay_slots"] == pytest.approx(1 / 3 + 2 * 2 / 9 + 10 * 4 / 9, rel=0.01)
+    assert result.counts["slots_wasted"][0] / 50_000 == pytest.approx(2 / 3 + 4 / 9, rel=0.01)
+
+
 def test_exploration_is_even_over_the_open_actions_and_a_burst_allows_one():
     network = SlotNetwork([(np.zeros((FEATURES, ACTIONS)), np.arange(ACTIONS))], epsilon=1, log=True)
     log = play([sensor(5, 4), sensor(7, 5), camera(20, 15, 4), camera(24, 20, 3)], network, [50_000], 0.1)[0].log
@@ -184,6 +219,7 @@ def test_the_forecast_is_the_number_of_packets_that_then_appear():
         (SlotRule([1]), "none of earliest_deadline"),
         (SlotNetwork([1, 2]), "pairs of a weight and a bias"),
         (SlotNetwork([]), "at least 6 outputs"),
+        (SlotNetwork([(np.zeros((5, 2)), np.zeros(2))], by_device=True), r"must have \(9, 2\)"),
         (SlotNetwork([(np.zeros((3, ACTIONS)), np.zeros(ACTIONS))]), "weight 0` has the shape"),
         (SlotNetwork([(np.full((FEATURES, ACTIONS), np.nan), np.zeros(ACTIONS))]), "NaN"),
     ],

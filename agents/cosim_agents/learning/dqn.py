@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim_agents.learning.algorithm import Algorithm
-from cosim_agents.learning.buffers import replay_buffer
+from cosim_agents.learning.buffers import UniformReplay, replay_buffer
 from cosim_agents.learning.policy import masked, require_choice
 from cosim_agents.learning.settings import DQNSettings
-from cosim_agents.learning.state import Arrays, as_rows, column
+from cosim_agents.learning.state import Arrays, Reals, as_rows, column
+from cosim_network.memory import Flags, Longs
 
 if TYPE_CHECKING:
     from cosim_agents.learning.modules import ModuleFactory
@@ -19,7 +20,7 @@ class DQN(Algorithm):
     """Picks one of `n_actions` for each row.
 
     `module` builds a network to use in place of the MLP. It maps [rows, n_inputs] to [rows, n_actions],
-    with one more output, the state's value, if dueling.
+    with one more output, the state's value, if dueling. `buffer` is a class to use in place of the settings' `replay`.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class DQN(Algorithm):
         seed: int,
         device: str = "cpu",
         module: "ModuleFactory | None" = None,
+        buffer: type[UniformReplay] | None = None,
     ) -> None:
         super().__init__(n_inputs, n_actions, settings, seed, device)
         self.settings = settings
@@ -48,7 +50,8 @@ class DQN(Algorithm):
             "discount": column(),
             "next_mask": column(n_actions, dtype=bool),
         }
-        self.buffer = replay_buffer(columns, settings, self._rng)
+        rng = self._rng
+        self.buffer = buffer(columns, settings.buffer_rows, rng) if buffer else replay_buffer(columns, settings, rng)
         self._training_parts = {"buffer": self.buffer, "target": self._target, "adam": self.optimiser}
 
     @property
@@ -59,11 +62,11 @@ class DQN(Algorithm):
             return 1.0
         return self._decayed(s.epsilon_start, s.epsilon_end, s.exploration_updates)
 
-    def q_values(self, obs: np.ndarray) -> np.ndarray:
+    def q_values(self, obs: Reals) -> Reals:
         """The expected return of each row and action."""
         return self.network(self.normaliser(obs)) @ self._head
 
-    def act(self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True) -> np.ndarray:
+    def act(self, obs: Reals, mask: Flags | None = None, *, explore: bool = True) -> Longs:
         """An action for each row, among those that `mask` [rows, n_actions] allows."""
         scores = self.q_values(obs)
         if explore:
@@ -73,14 +76,14 @@ class DQN(Algorithm):
 
     def add(
         self,
-        obs: np.ndarray,
+        obs: Reals,
         action: ArrayLike,
         reward: ArrayLike,
-        next_obs: np.ndarray | None = None,
+        next_obs: Reals | None = None,
         discount: ArrayLike | None = None,
         *,
-        next_mask: np.ndarray | None = None,
-    ) -> np.ndarray:
+        next_mask: Flags | None = None,
+    ) -> Longs:
         """Store transitions, and return ids by which `buffer` can amend them.
 
         `discount` is 0 where a row terminates and gamma^n where it spans n steps; a time limit is no
@@ -119,7 +122,7 @@ class DQN(Algorithm):
         super().load_weights(weights)
         self._target.follow(self.network)
 
-    def _next_value(self, batch: Arrays) -> np.ndarray:
+    def _next_value(self, batch: Arrays) -> Reals:
         next_obs = self.normaliser(batch["next_obs"])
         values = self._target(next_obs) @ self._head
         scores = self.network(next_obs) @ self._head if self.settings.double else values

@@ -66,7 +66,7 @@ class Solution(NamedTuple):
 
 
 class OptimalSlots(Agent):
-    """The lowest expected LTT, by dynamic programming; for about three devices whose chances never change."""
+    """Our bound: the lowest expected LTT, by dynamic programming; for about three devices with fixed chances."""
 
     points = ("slots",)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cosim_network.compiling import inner
 from cosim_network.dense import Matrix, Vector
-from cosim_network.memory import Flags, Ints, Rows
+from cosim_network.memory import Flags, Longs, Rows
 from cosim_network.tdma.state import IDLE, Buffer, Point
 
 FIRST_BURST, CANDIDATES = 3, 5
@@ -35,7 +35,7 @@ def due_slot(buffer: Buffer) -> int:
 
 
 @inner
-def rank(buffers: Rows[Buffer], point: Point, candidates: Ints) -> None:
+def rank(buffers: Rows[Buffer], point: Point, candidates: Longs) -> None:
     """Fill in the candidates of each kind by deadline. A running burst comes first."""
     for column in range(ACTIONS):
         candidates[column] = IDLE
@@ -53,7 +53,7 @@ def rank(buffers: Rows[Buffer], point: Point, candidates: Ints) -> None:
 
 
 @inner
-def describe(buffers: Rows[Buffer], point: Point, candidates: Ints, retries: int, features: Vector) -> None:
+def describe(buffers: Rows[Buffer], point: Point, candidates: Longs, retries: int, features: Vector) -> None:
     """Fill in the features, each between 0 and 1, from the past and the devices' known periods alone."""
     slot = point.slot
     for index in range(FEATURES):
@@ -97,7 +97,7 @@ def describe(buffers: Rows[Buffer], point: Point, candidates: Ints, retries: int
 
 
 @inner
-def spare_slots(buffers: Rows[Buffer], point: Point, candidates: Ints) -> float:
+def spare_slots(buffers: Rows[Buffer], point: Point, candidates: Longs) -> float:
     """How long the candidate bursts can wait and then, one after the other, still be in time."""
     end, spare = point.slot, np.inf
     for column in range(FIRST_BURST, CANDIDATES):

@@ -1,14 +1,15 @@
 """What an agent at the `slots` point sees and answers.
 
 It is asked at the first real choice of each step. A `SlotRule` or `SlotNetwork` makes that choice and all
-others until the step ends. A device for each access point, or `IDLE`, makes only the present ones.
+others until the step ends. A device for each access point, or `IDLE`, makes only the present ones. For an agent
+with `every_slot = True`, each slot in which no burst is running counts as a choice.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cosim_network.explaining import explained
 from cosim_network.tdma.state import IDLE, Counts, SlotLog
@@ -31,7 +32,7 @@ class SlotChoice(NamedTuple):
     candidates: NDArray[np.int64]
     """The devices of the three most urgent sensitive packets and two most urgent bursts, then `IDLE`."""
     features: NDArray[np.float32]
-    """What a `SlotNetwork` would see."""
+    """What a `SlotNetwork` sees by default."""
     counts: NDArray[np.void]
     """The step's sums so far."""
     buffers: NDArray[np.void]
@@ -42,20 +43,25 @@ class SlotChoice(NamedTuple):
 class SlotRule(NamedTuple):
     """A rule that is built into the simulator, as an action at the `slots` point. It holds until the step ends."""
 
-    name: Literal["earliest_deadline", "quiet_gap", "random"]
-    """Which rule it is."""
+    name: Literal["earliest_deadline", "quiet_gap", "random", "any_device"]
+    """`random` picks among the devices that have something to send, and `any_device` among all."""
 
 
 @explained
 class SlotNetwork(NamedTuple):
     """A network from features to a score for each column of the candidates, run inside the slot loop."""
 
-    layers: Sequence[tuple[Any, Any]]
+    layers: Sequence[tuple[ArrayLike, ArrayLike]]
     """Pairs (weight[inputs, outputs], bias[outputs]), with a ReLU between layers."""
     epsilon: float = 0.0
     """Chance of a random open action."""
     log: bool = False
     """Whether the step's result should hold its choices."""
+    by_device: bool = False
+    """Whether it instead sees the 4N + 1 numbers of RB-DQN's paper, and gives a score to each of the N devices.
+
+    N is `system.most_field_devices`. Choosing an empty buffer leaves the slot empty.
+    """
 
 
 @explained

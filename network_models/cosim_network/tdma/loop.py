@@ -1,17 +1,27 @@
 """The slot loop: packets appear, one device sends, and packets that can no longer be in time expire.
 
 A real choice exists when no burst is running, and a burst or several packets wait. A sensitive packet
-that waits alone is sent at once.
+that waits alone is sent at once, unless the scheduler decides `every_slot`.
 """
 
 from cosim_network.compiling import entry, inner
-from cosim_network.memory import Rows
+from cosim_network.memory import NONE, Longs, Rows
 from cosim_network.randomness import uniform
-from cosim_network.tdma.features import FEATURES, FIRST_BURST, describe, due_slot, rank
-from cosim_network.tdma.schedulers import at_random, by_network, earliest_deadline, quiet_gap
+from cosim_network.tdma.device_state import describe_devices
+from cosim_network.tdma.features import ACTIONS, FEATURES, FIRST_BURST, describe, due_slot, rank
+from cosim_network.tdma.schedulers import (
+    any_device,
+    at_random,
+    best_candidate,
+    best_device,
+    earliest_deadline,
+    quiet_gap,
+)
 from cosim_network.tdma.state import (
+    ANY_DEVICE,
     ASK,
     DELIVERED,
+    DEVICE_NETWORK,
     EARLIEST_DEADLINE,
     EXPIRED,
     IDLE,
@@ -22,31 +32,49 @@ from cosim_network.tdma.state import (
     Buffer,
     Counts,
     Point,
-    Scheduler,
-    SlotLog,
     Source,
     State,
 )
 
 
 @entry
-def run_slots(state: State, scheduler: Scheduler, log: SlotLog, stop_slot: int) -> int:
+def run_slots(state: State) -> int:
     """Run each access point up to `stop_slot`, or until it must ask for a choice. Return how many ask."""
     asking = 0
     for index in range(len(state.access_points)):
         point = state.access_points[index]
-        while point.slot < stop_slot:
-            device = _next_sender(state, index, scheduler, log)
+        while point.slot < state.stop_slot:
+            device = _next_sender(state, index)
             if device == UNANSWERED:
-                asking += 1
                 break
             _use_slot(state, point, state.counts[index], device)
+        state.asking[index] = point.slot < state.stop_slot
+        if state.asking[index]:
+            asking += 1
+        else:
+            for column in range(ACTIONS):
+                state.candidates[index, column] = IDLE
+            for column in range(FEATURES):
+                state.features[index, column] = 0
     return asking
 
 
+@entry
+def take_answers(state: State, devices: Longs) -> int:
+    """Note each asking access point's sender. Return the first that was given another's device, or else `NONE`."""
+    for index in range(len(devices)):
+        point, device = state.access_points[index], devices[index]
+        if state.asking[index] and device != IDLE and not point.first <= device < point.stop:
+            return index
+    for index in range(len(devices)):
+        if state.asking[index]:
+            state.access_points[index].answer = devices[index]
+    return NONE
+
+
 @inner
-def _next_sender(state: State, index: int, scheduler: Scheduler, log: SlotLog) -> int:
-    buffers, point, rule = state.buffers, state.access_points[index], scheduler.rule
+def _next_sender(state: State, index: int) -> int:
+    buffers, point, rule = state.buffers, state.access_points[index], state.rule
     waiting, latest = 0, IDLE
     for device in range(point.first, point.stop):
         if state.sources[device].next_slot == point.slot:
@@ -54,34 +82,45 @@ def _next_sender(state: State, index: int, scheduler: Scheduler, log: SlotLog) -
         if buffers[device].slots_left:
             waiting, latest = waiting + 1, device
 
-    forced, logging = point.sending != IDLE, len(log.action) > 0
+    forced, logging = point.sending != IDLE, len(state.log_action) > 0
     if forced and not logging:
         return point.sending
-    if waiting == 0 or (waiting == 1 and not buffers[latest].media):
+    if not state.every_slot and (waiting == 0 or (waiting == 1 and not buffers[latest].media)):
         return latest
     if point.answer != UNANSWERED:
         answer, point.answer = point.answer, UNANSWERED
         return answer
+    if waiting == 0 and rule != ASK and not logging:
+        return IDLE
     if rule == RANDOM:
         return at_random(buffers, point, waiting)
-    candidates, features = state.candidates[index], state.features[index]
-    rank(buffers, point, candidates)
-    if rule == EARLIEST_DEADLINE:
-        return earliest_deadline(buffers, candidates)
-    if rule == QUIET_GAP:
-        return quiet_gap(buffers, point, candidates)
-    describe(buffers, point, candidates, state.retries, features)
-    if rule == ASK:
-        return UNANSWERED
-    action = FIRST_BURST if forced else by_network(scheduler, point, candidates, features)
+    if rule == ANY_DEVICE:
+        return any_device(point)
+    if rule == DEVICE_NETWORK:
+        inputs = state.network.units[0, : state.network.widths[0]]
+        describe_devices(buffers, point, inputs)
+        action = point.sending - point.first if forced else best_device(state, point)
+        device = point.first + action
+    else:
+        candidates, inputs = state.candidates[index], state.features[index]
+        rank(buffers, point, candidates)
+        if rule == EARLIEST_DEADLINE:
+            return earliest_deadline(buffers, candidates)
+        if rule == QUIET_GAP:
+            return quiet_gap(buffers, point, candidates)
+        describe(buffers, point, candidates, state.retries, inputs)
+        if rule == ASK:
+            return UNANSWERED
+        action = FIRST_BURST if forced else best_candidate(state, point, candidates, inputs)
+        device = candidates[action]
     if logging:
-        row = state.filled[1]
-        state.filled[1] += 1
-        log.access_point[row], log.action[row], log.forced[row] = index, action, forced
-        log.counts[row] = state.counts[index]
-        for feature in range(FEATURES):
-            log.features[row, feature] = features[feature]
-    return candidates[action]
+        row = state.logged
+        state.logged += 1
+        state.log_access_point[row], state.log_action[row], state.log_forced[row] = index, action, forced
+        state.log_counts[row] = state.counts[index]
+        for column in range(len(inputs)):
+            state.log_features[row, column] = inputs[column]
+    return device if device < point.stop else IDLE
 
 
 @inner
@@ -109,17 +148,17 @@ def draw_first_openings(buffers: Rows[Buffer], sources: Rows[Source]) -> None:
 
 @inner
 def _use_slot(state: State, point: Point, counts: Counts, sender: int) -> None:
-    in_burst = False
-    if sender != IDLE and state.buffers[sender].slots_left and state.buffers[sender].media:
+    in_burst, waited, used = False, False, sender != IDLE and state.buffers[sender].slots_left > 0
+    if used and state.buffers[sender].media:
         in_burst, point.sending = True, sender
     for device in range(point.first, point.stop):
         buffer = state.buffers[device]
         if buffer.slots_left == 0:
             continue
+        waited = True
         if not buffer.media:
             counts.waited_periods += 1 / buffer.period_slots
         if device == sender:
-            counts.slots_used += 1
             buffer.transmissions += 1
             if uniform(state.sources[device].loss_key, point.slot) < buffer.loss:
                 buffer.failures += 1
@@ -136,6 +175,8 @@ def _use_slot(state: State, point: Point, counts: Counts, sender: int) -> None:
             continue
         _end_packet(state, point, counts, device, status)
     counts.slots += 1
+    counts.slots_used += used
+    counts.slots_wasted += waited and not used
     point.slot += 1
 
 
@@ -164,7 +205,7 @@ def _end_packet(state: State, point: Point, counts: Counts, device: int, status:
     if point.sending == device:
         point.sending = IDLE
     if len(state.packets):
-        packet = state.packets[state.filled[0]]
-        state.filled[0] += 1
+        packet = state.packets[state.ended]
+        state.ended += 1
         packet.device, packet.transmissions, packet.status = device, buffer.transmissions, status
         packet.arrived_slot, packet.ended_slot, packet.delay_slots = buffer.arrived_slot, point.slot, delay

@@ -1,18 +1,19 @@
 """The records that the compiled slot loop works on."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cosim_network.dense import Dense, Matrix
-from cosim_network.memory import Flags, Int8, Int32, IntGrid, Longs, Record, Rows
+from cosim_network.memory import Flags, Int8, Int32, Longs, Record, Rows, Shared
 
 IDLE = -1
 """In place of a device: nobody."""
 UNANSWERED = -2
 
-ASK, EARLIEST_DEADLINE, QUIET_GAP, RANDOM, NETWORK = range(5)
-RULES = {"earliest_deadline": EARLIEST_DEADLINE, "quiet_gap": QUIET_GAP, "random": RANDOM}
+ASK, EARLIEST_DEADLINE, QUIET_GAP, RANDOM, ANY_DEVICE, FEATURE_NETWORK, DEVICE_NETWORK = range(7)
+RULES = {"earliest_deadline": EARLIEST_DEADLINE, "quiet_gap": QUIET_GAP, "random": RANDOM, "any_device": ANY_DEVICE}
 
 DELIVERED, EXPIRED, OUT_OF_RETRIES = range(3)
 PACKET_STATUSES = ("delivered", "expired", "out_of_retries")
@@ -50,6 +51,7 @@ class Point(Record):
     first: int
     stop: int
     key: np.uint64
+    cycle_slots: int  # after which all its devices' periods begin together again
     slot: int
     sending: int  # the device whose burst holds the channel
     answer: int
@@ -60,6 +62,7 @@ class Counts(Record):
 
     slots: float
     slots_used: float
+    slots_wasted: float  # left empty although something waited
     sensitive_packets: float  # those that ended, as with bursts
     sensitive_delivered: float
     expired_in_burst: float
@@ -91,6 +94,7 @@ class SlotLog(NamedTuple):
 
     access_point: Longs
     features: Matrix
+    """The network's inputs."""
     action: Longs
     forced: Flags
     """Whether a running burst left no choice."""
@@ -98,25 +102,31 @@ class SlotLog(NamedTuple):
     """Those of the access point before the slot."""
 
 
-class Scheduler(NamedTuple):
-    """How real choices are made."""
-
-    rule: int
-    network: Dense
-    epsilon: float
-
-
-class State(NamedTuple):
+class State(Shared):
     """Everything that lasts from one call of the loop to the next."""
 
     buffers: Rows[Buffer]
     sources: Rows[Source]
     access_points: Rows[Point]
     counts: Rows[Counts]
-    candidates: IntGrid
-    features: Matrix
     retries: int
-    packets: Rows[Packet]
-    """Room for the packets that end in this step, or none if they are not kept."""
-    filled: Longs
-    """The rows in use of `packets`, and of the log."""
+    every_slot: bool  # whether the scheduler also decides the slots that hold no real choice
+    stop_slot: int
+
+    rule: int
+    network: Dense
+    epsilon: float
+
+    asking: Flags  # these three have a row for each access point
+    candidates: Annotated[NDArray[np.int64], "i8", 2]
+    features: Matrix
+
+    packets: Rows[Packet]  # room for those that end in this step, or none if they are not kept
+    ended: int  # its rows in use
+
+    log_access_point: Longs  # room for the columns of a `SlotLog`, or none
+    log_features: Matrix
+    log_action: Longs
+    log_forced: Flags
+    log_counts: Rows[Counts]
+    logged: int  # their rows in use
