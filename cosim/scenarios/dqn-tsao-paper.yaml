@@ -27,10 +27,10 @@ radio:
   bandwidth_hz: 2.5e6  # ours: each channel's
   device_power_w: 1  # ours
   cloud_link_power_w: 1  # the same, as in the paper's Eq. 9
-compute:  # ours: a gigacycle takes 1 J on a device, 0.4 J at the edge and 0.1 J in the cloud
+compute:  # ours: a gigacycle takes 1 J on a device, 0.3 J at the edge and 0.1 J in the cloud
   empty_results_return: false
   vehicle: {cpu_hz: 1e9, kappa: 1e-27}
-  edge: {cpu_hz: 10e9, kappa: 4e-30, discipline: parallel, buffer_tasks: null, memory_bits: null}
+  edge: {cpu_hz: 10e9, kappa: 3e-30, discipline: parallel, buffer_tasks: null, memory_bits: null}
   cloud: {cpu_hz: 20e9, kappa: 2.5e-31, rate_bps: 25e6, latency_s: 0, shared_link: false}
 workload:
   timing: slotted

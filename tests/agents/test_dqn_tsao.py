@@ -68,7 +68,7 @@ def test_delay_and_energy_follow_the_papers_equations(tmp_path):
     noise_dbm = -174 + 5 + 10 * math.log10(2.5e6)
     upload_s = bits / (2.5e6 * math.log2(1 + 10 ** ((30 - loss_db - noise_dbm) / 10)))
     delays_s = [cycles / 1e9, upload_s + cycles / 10e9, upload_s + bits / 25e6 + cycles / 20e9]
-    energies_j = [cycles * 1e-9, upload_s + cycles * 0.4e-9, upload_s + bits / 25e6 + cycles * 0.1e-9]
+    energies_j = [cycles * 1e-9, upload_s + cycles * 0.3e-9, upload_s + bits / 25e6 + cycles * 0.1e-9]
     assert pool.delay_s[0] == pytest.approx(delays_s, rel=1e-5)
     assert pool.energy_j[0] == pytest.approx(energies_j, rel=1e-5)
 
