@@ -1,128 +1,188 @@
-"""DQN-TSAO. Each application is an episode of its own: it waits for some slots, and then runs somewhere."""
+"""DQN-TSAO, after the paper's Algorithm 1. Our additions are switches, which are off here."""
 
 from functools import partial
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from cosim_agents.dqn_tsao.cost_state import CostState
+from cosim_agents.dqn_tsao.history import History
 from cosim_agents.dqn_tsao.metrics import outcomes_j
-from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
-from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE, Pool
+from cosim_agents.dqn_tsao.network import ConvolutionalPolicy, q_module
+from cosim_agents.dqn_tsao.pool import LATER, OFFLOAD, ON_DEVICE, TO_CLOUD, TO_EDGE, Pool
 from cosim_agents.dqn_tsao.scheduler import Decisions, Scheduler, Selection
-from cosim_agents.dqn_tsao.state import FEATURES, Observer
+from cosim_agents.dqn_tsao.state import PaperState
+from cosim_agents.dqn_tsao.transitions import along_each_application, along_the_line, displaced_j, is_repeat, saved_j
 from cosim_agents.learning.dqn import DQN
-from cosim_agents.learning.journal import Journal, last_rows, successors
+from cosim_agents.learning.journal import Journal
 from cosim_agents.learning.models import Model, ModelLearner
+from cosim_agents.learning.policy import masked
 from cosim_agents.learning.settings import DQNSettings
-from cosim_agents.learning.state import Arrays
-from cosim_network import settings
-from cosim_network.memory import Flags, Floats, Longs
+from cosim_agents.periods import period_s
+from cosim_network.actions import Admission
+from cosim_network.admission import places_in_line
+from cosim_network.kernel.building import nanoseconds
+from cosim_network.memory import Flags, Longs
 from cosim_network.observations import Observation, StepResult
+from cosim_network.settings import Settings as BaseSettings
+
+EDGE_LATER, CLOUD_LATER = LATER, LATER + 1
+"""With `TO_EDGE` and `TO_CLOUD`, these are Eq. 13's actions. `ON_DEVICE` is the fifth."""
 
 
 class DqnTsao(Scheduler, ModelLearner):
-    """DQN-TSAO: a convolutional DQN picks device, edge, cloud, or a second application in a later slot."""
+    """The paper's DQN-TSAO: a convolutional DQN sends each task to the edge or the cloud, in this slot or the next."""
 
     episodes = 60
-    fitted_settings = ("forecast", "displacement", "decline", "hidden")
-    policy_class = ConvolutionalPolicy
+    fitted_settings = ("forecast", "displacement", "decline", "estimates", "replan", "charge_winners", "hidden")
     model: Model[DQN]
 
-    class Settings(settings.Settings):
+    class Settings(BaseSettings):
         reapply: bool = True
         """Let a task wait in the buffer pool, and apply again."""
         forecast: bool = True
-        """Show the network its site's latest slots, and a forecast of the next."""
+        """Show the network a forecast of the next slot's tasks."""
         displacement: bool = True
         """Take the saving of the task that it displaces off a task's reward."""
-        decline: bool = False
-        """Beyond the paper: a task that would save energy may pass up the channel that its priority wins."""
+        decline: bool = True
+        """As in Eq. 13, a task may pass up the channel that its priority wins. False makes it send."""
+        estimates: bool = False
+        """Ours: in place of Eq. 12, show the task's estimated savings and delays, and its rank among its rivals."""
+        replan: bool = False
+        """Ours: a task that waits decides anew in each slot, and learns from its own future, not the next task's."""
+        charge_winners: bool = False
+        """Ours: a first application, too, pays for the task that it displaces."""
         hidden: tuple[PositiveInt, ...] = (160, 160, 160)
         """Widths of the layers after the convolution."""
         learning_rate: PositiveFloat = 1e-3
         """Adam's step size at the start. It falls linearly to a tenth."""
         discount: float = Field(0.95, ge=0, le=1)
-        """Worth of a saving one slot later."""
+        """Worth of the next decision's value, and of a saving one slot later."""
         updates_per_slot: PositiveInt = 2
         """Gradient steps, of 128 decisions each."""
 
+    settings: Settings
+
     def build(self, seed: int, device: str) -> None:
         own = self.settings
+        shape, actions = (CostState if own.estimates else PaperState).shape, 1 + (LATER if own.replan else CLOUD_LATER)
         dqn = DQNSettings(
             discount=own.discount, batch_rows=128, buffer_rows=40_000, exploration_updates=1200, epsilon_end=0.03,
-            target_period=50, huber_delta=5,
+            target_period=50, huber_delta=5, normalise="none" if own.estimates else "min-max",
         )  # fmt: skip
-        module = partial(q_module, own.hidden)
-        self.model = self.new_model(DQN, FEATURES, CHOICES, dqn, seed=seed, device=device, module=module)
+        module = partial(q_module, shape, own.hidden, actions)
+        learner = DQN(shape.inputs, actions, dqn, seed=seed, device=device, module=module) if self.training else None
+        self.model = Model(partial(ConvolutionalPolicy, shape=shape, actions=actions), learner)
 
     def reset(self) -> None:
         super().reset()
-        self._observer = Observer(len(self.system.site_xy_m), self.settings.forecast)
-        self._visits, self._charges = Journal(), Journal()
-        self.barred = () if self.settings.reapply else (LATER,)
+        own, self._history = self.settings, History(len(self.system.site_xy_m))
+        self._state = (CostState if own.estimates else PaperState)(self.system, self._history, own.forecast)
+        self._visits, self._endings = Journal(), Journal()
+        self._due, self._buffered = dict[int, int](), dict[int, int]()  # the targets of second applications, by task
+        self.barred = () if own.reapply else (LATER,)
 
     def survey(self, observation: Observation, barred: tuple[int, ...]) -> Pool:
+        """Observe the state, and find the actions that meet the conditions for offloading."""
         pool = super().survey(observation, barred)
-        self._features, self._time_s = self._observer.features(observation, pool), observation.time_s
-        return pool
+        if pool.slot.number != self._history.slot:
+            self._due, self._buffered = self._buffered, {}
+        self._history.observe(pool)
+        self._features = self._state.features(observation, pool)
+        # Those that apply for the second time have their target already.
+        self._target = np.array([self._due.pop(task_id, ON_DEVICE) for task_id in pool.apps.task_id.tolist()])
+        if self.settings.replan:
+            return pool
+        saves = pool.saving_j[:, OFFLOAD] > 0  # in time, and worth executing
+        possible = np.concatenate([pool.possible[:, :1], saves, saves & pool.possible[:, LATER:]], axis=1)
+        if (again := self._target != ON_DEVICE).any():
+            possible[again, 1:] &= self._target[again, None] == np.arange(1, CLOUD_LATER + 1)
+        return pool._replace(possible=possible)
 
     def with_channel(self, pool: Pool) -> Flags:
-        if self.settings.decline:
+        bound = self._target != ON_DEVICE
+        if not self.settings.decline:
+            bound |= pool.best_saving_j > 0
+        if not bound.any():
             return pool.possible
-        allowed, keen = pool.possible.copy(), pool.best_saving_j > 0
-        allowed[keen, ON_DEVICE] = allowed[keen, LATER] = False
+        allowed, bound = pool.possible.copy(), bound & pool.possible[:, OFFLOAD].any(axis=1)
+        allowed[bound, ON_DEVICE] = allowed[bound, LATER:] = False
         return allowed
 
     def choose(self, pool: Pool, rows: Selection, allowed: Flags) -> Longs:
-        return (self.model.algorithm.act if self.training else self.model.policy.choose)(self._features[rows], allowed)
+        """Epsilon-greedy while training."""
+        scores = self.model.policy.outputs(self._features[rows])
+        if self.training:
+            at_random = self.rng.random((len(scores), 1)) < self.model.algorithm.epsilon
+            scores = np.where(at_random, self.rng.random(scores.shape), scores)
+        return masked(scores, allowed).argmax(axis=1)
 
     def decide(self, pool: Pool) -> Decisions:
-        decisions = super().decide(pool)
+        state = self._state
+        decisions = self._in_turn(pool, state) if isinstance(state, PaperState) else super().decide(pool)
+        if not self.settings.replan and (later := decisions.choice >= LATER).any():
+            targets = decisions.choice[later] - EDGE_LATER + TO_EDGE
+            self._buffered.update(zip(pool.apps.task_id[later].tolist(), targets.tolist(), strict=True))
         if self.training:
             self._visits.note(
                 **decisions._asdict(),
                 app_id=pool.apps.task_id,
                 features=self._features,
-                place=pool.site + 1j * self._time_s,
+                place=pool.site + 1j * pool.time_s,
+                priority=pool.priority,
                 saving_j=pool.saving_j,
                 upload_s=pool.upload_s,
                 local_j=pool.energy_j[:, ON_DEVICE],
-                unit_j=np.full(pool.apps.rows, self._observer.unit_j),
+                unit_j=np.full(pool.apps.rows, self._history.unit_j),
             )
         return decisions
 
+    def _in_turn(self, pool: Pool, state: PaperState) -> Decisions:
+        """A site's tasks act one after another by priority, and each sees the channels as those before left them."""
+        site, allowed, choice = pool.site, self.with_channel(pool).copy(), np.zeros(len(pool.site), int)
+        free, full = np.zeros(site.max() + 1), np.zeros(len(site), bool)
+        free[site] = pool.free
+        turn = places_in_line(site, pool.free < np.inf, pool.priority)  # without a limit, all act at once
+        for number in range(turns := turn.max() + 1):
+            rows = np.flatnonzero(turn == number)
+            at = site[rows]
+            if len(refused := rows[free[at] < 1]):
+                full[refused], allowed[refused] = True, pool.possible[refused]
+                allowed[refused, OFFLOAD] = False
+            if number:
+                state.show_channels(self._features, rows, at, free[at])
+            choice[rows] = chosen = self.choose(pool, rows, allowed[rows])
+            free[at] -= (chosen == TO_EDGE) | (chosen == TO_CLOUD)
+            state.book(at[chosen >= LATER])
+        first = full & (pool.best_saving_j > 0)
+        if turns > 1:
+            first &= places_in_line(site, first, pool.priority) == 0
+        return Decisions(choice, allowed, first, wish=pool.saving_j.argmax(axis=1))
+
+    def admission(self, pool: Pool, waits: Flags) -> Admission:
+        if self.settings.replan:
+            return super().admission(pool, waits)
+        return Admission(waits[pool.of_task], pool.priority[pool.of_task])  # always until the very next slot
+
     def learn(self, result: StepResult) -> dict[str, float]:
-        ended, dqn = result.outcomes, self.model.algorithm
+        ended, dqn, own = result.outcomes, self.model.algorithm, self.settings
         app_id = ended["task_id"] - self.system.graph.nodes["position"][ended["node"]]
-        self._charges.note(app_id=app_id, energy_j=outcomes_j(result))
+        self._endings.note(app_id=app_id, energy_j=outcomes_j(result))
         if result.last and self._visits:
             self._remember()
-        dqn.set_learning_rate(self.settings.learning_rate * (1 - 0.9 * self.progress))
-        return dqn.updated(self.settings.updates_per_slot)
+        step_ns, slot_ns = nanoseconds(self.system.step_s), nanoseconds(period_s(self.system))
+        slots = (result.step + 1) * step_ns // slot_ns - result.step * step_ns // slot_ns
+        dqn.set_learning_rate(own.learning_rate * (1 - 0.9 * self.progress))
+        return dqn.updated(own.updates_per_slot * slots)
 
     def _remember(self) -> None:
-        """Turn the run's decisions into transitions, now that each application's energy is known."""
-        visit, charge = self._visits.take(), self._charges.take()
-        features, (following, last) = visit["features"], successors(visit["app_id"])
-        row = last_rows(visit["app_id"], charge["app_id"])
-        spent_j = np.bincount(row[row >= 0], charge["energy_j"][row >= 0], len(last))
-        saved_j = visit["local_j"] - spent_j - self.settings.displacement * displaced_j(visit, self.system.step_s)
-        reward, discount = last * saved_j / visit["unit_j"], ~last * self.settings.discount
+        """Store the run's transitions. The reward is r = E(t) - E(t'): a task's saving, less that of the displaced."""
+        visit, own = self._visits.take(), self.settings
+        pays = own.displacement & (own.charge_winners | is_repeat(visit))
+        gain_j = saved_j(visit, self._endings.take()) - pays * displaced_j(visit, period_s(self.system))
+        link = along_each_application if own.replan else along_the_line
+        now, reward, then, discount = link(visit, gain_j / visit["unit_j"], own.discount)
+        features, allowed = visit["features"], visit["allowed"]
         self.model.algorithm.add(
-            features, visit["choice"], reward, features[following], discount, next_mask=visit["allowed"][following]
+            features[now], visit["choice"][now], reward, features[then], discount, next_mask=allowed[then]
         )
-
-
-def displaced_j(visit: Arrays, step_s: float) -> Floats:
-    """For each visit that took a channel, the saving of the first application that its site refused meanwhile.
-
-    That is while its upload was expected to last, and within a slot's time. `place` is site + i * time.
-    """
-    place, choice, refused = visit["place"], visit["choice"], np.flatnonzero(visit["first_refused"])
-    refused = refused[np.argsort(place[refused], kind="stable")]
-    lost_j = np.append(visit["saving_j"][refused, visit["wish"][refused]], 0)
-    first = place[refused].searchsorted(place)
-    gap = np.append(place[refused], -1)[first] - place
-    held_s = np.minimum(visit["upload_s"][np.arange(len(choice)), choice % LATER], step_s * (1 - 1e-9))
-    took = (choice == TO_EDGE) | (choice == TO_CLOUD)
-    return np.where(took & (gap.real == 0) & (gap.imag <= held_s), lost_j[first], 0)

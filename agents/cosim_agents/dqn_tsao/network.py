@@ -1,39 +1,53 @@
-"""The Q-network: a convolution along the slots, and then hidden layers over its output and the task's features."""
+"""The Q-network: a convolution along three series, and hidden layers over its output and the task's own features."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cosim_agents.agent import Arrays
-from cosim_agents.dqn_tsao.state import OWN_FEATURES, SLOT_FEATURES, SLOTS
+from cosim_agents.learning.networks import activations
+from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import Policy, check_sizes
+from cosim_agents.learning.state import Arrays, section
 
 if TYPE_CHECKING:
     import torch
 
-CHOICES = 4
-FILTERS, KERNEL_SLOTS = 16, 2
-_POSITIONS = SLOTS - KERNEL_SLOTS + 1
-_WIDTH = OWN_FEATURES + _POSITIONS * FILTERS
-# The columns under the kernel at each of its positions.
-_WINDOWS = OWN_FEATURES + SLOT_FEATURES * np.arange(_POSITIONS)[:, None] + np.arange(KERNEL_SLOTS * SLOT_FEATURES)
+SERIES, FILTERS, KERNEL = 3, 16, 2
 
 
-def q_module(hidden: Sequence[int]) -> "torch.nn.Module":
+class Shape(NamedTuple):
+    """A row of inputs has the task's `own` features, and then a value of each series at each of the `positions`."""
+
+    own: int
+    positions: int
+
+    @property
+    def inputs(self) -> int:
+        """The length of a row."""
+        return self.own + self.positions * SERIES
+
+    @property
+    def convolved(self) -> int:
+        """Its length after the convolution."""
+        return self.own + (self.positions - KERNEL + 1) * FILTERS
+
+
+def q_module(shape: Shape, hidden: Sequence[int], actions: int) -> "torch.nn.Module":
     """The network in torch, for training."""
     import torch
 
     class Convolutional(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.kernel = torch.nn.Linear(KERNEL_SLOTS * SLOT_FEATURES, FILTERS)
-            self.dense = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise([_WIDTH, *hidden, CHOICES]))
+            self.kernel = torch.nn.Linear(KERNEL * SERIES, FILTERS)
+            widths = [shape.convolved, *hidden, actions]
+            self.dense = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise(widths))
 
         def forward(self, rows: torch.Tensor) -> torch.Tensor:
-            windows = rows[:, OWN_FEATURES:].unfold(1, KERNEL_SLOTS * SLOT_FEATURES, SLOT_FEATURES)
-            x = torch.cat([rows[:, :OWN_FEATURES], self.kernel(windows).relu().flatten(1)], 1)
+            windows = rows[:, shape.own :].unfold(1, KERNEL * SERIES, SERIES)
+            x = torch.cat([rows[:, : shape.own], self.kernel(windows).relu().flatten(1)], 1)
             for index, layer in enumerate(self.dense):
                 x = layer(x.relu() if index else x)
             return x
@@ -44,12 +58,20 @@ def q_module(hidden: Sequence[int]) -> "torch.nn.Module":
 class ConvolutionalPolicy(Policy):
     """Acts on that module's weights without torch."""
 
-    def __init__(self, weights: Arrays, n_inputs: int, n_actions: int) -> None:
-        check_sizes(weights, n_inputs, n_actions)
-        self._kernel, self._bias = weights["network.kernel.weight"].T, weights["network.kernel.bias"]
+    def __init__(self, weights: Arrays, shape: Shape, actions: int) -> None:
+        check_sizes(weights, shape.inputs, actions)
+        self._own, self._filters = shape.own, [(weights["network.kernel.weight"].T, weights["network.kernel.bias"])]
+        starts = shape.own + SERIES * np.arange(shape.positions - KERNEL + 1)
+        self._windows = (starts[:, None] + np.arange(KERNEL * SERIES)).ravel()
         dense = {name.replace(".dense", ""): array.T for name, array in weights.items() if ".dense." in name}
-        super().__init__(dense | {"sizes.inputs_actions": np.array([_WIDTH, n_actions])}, _WIDTH, n_actions)
+        sizes = {"sizes.inputs_actions": np.array([shape.convolved, actions])}
+        super().__init__(dense | sizes, shape.convolved, actions)
+        seen = section(weights, "inputs")
+        self.normaliser = Normaliser(shape.inputs, "min-max" if seen else "none")
+        self.normaliser.load(seen)
 
     def outputs(self, obs: np.ndarray) -> np.ndarray:
-        filtered = np.maximum(obs[:, _WINDOWS] @ self._kernel + self._bias, 0).reshape(len(obs), -1)
-        return super().outputs(np.concatenate([obs[:, :OWN_FEATURES], filtered], axis=1))
+        obs = self.normaliser(obs)
+        filtered = activations(self._filters, obs.take(self._windows, 1).reshape(-1, KERNEL * SERIES))[-1]
+        convolved = np.concatenate([obs[:, : self._own], np.maximum(filtered, 0).reshape(len(obs), -1)], axis=1)
+        return activations(self.layers, convolved)[-1]

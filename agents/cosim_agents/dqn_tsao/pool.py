@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cosim_agents.periods import period_s
 from cosim_network.admission import ageing_priority, applications, competes
 from cosim_network.estimating import estimate
+from cosim_network.kernel.building import nanoseconds
 from cosim_network.memory import Flags, FloatGrid, Floats, Longs
 from cosim_network.observations import Observation
 from cosim_network.workload.tasks import Tasks
@@ -16,9 +18,31 @@ OFFLOAD = slice(TO_EDGE, LATER)
 _FIRST_SERVER = 2  # among the estimator's options, after the device and the cloud
 
 
+class Slot(NamedTuple):
+    """The paper's unit of time: a step under slotted timing, and else a second."""
+
+    number: int
+    length_s: float
+    rest_s: float
+    """Until the next one begins."""
+    more: int
+    """How many begin before the run ends."""
+
+
+def slot_of(observation: Observation) -> Slot:
+    """The slot in which an observation is made."""
+    system = observation.system
+    length_ns = nanoseconds(period_s(system))
+    number, gone_ns = divmod(nanoseconds(observation.time_s - observation.moment.state.start_s), length_ns)
+    last = (system.steps * nanoseconds(system.step_s) - 1) // length_ns
+    return Slot(number, length_ns / 1e9, (length_ns - gone_ns) / 1e9, last - number)
+
+
 class Pool(NamedTuple):
     """A row per application, and in a grid a column per target. A DAG is one piece of work, with one target."""
 
+    time_s: float
+    slot: Slot
     apps: Tasks
     """Their first tasks, with the bits and cycles of all."""
     of_task: Longs
@@ -30,6 +54,8 @@ class Pool(NamedTuple):
     priority: Floats
     left_s: Floats
     """Time to the deadline."""
+    spare_s: Floats
+    """How long it can wait, and still finish on its device in time."""
     server: Longs
     """The edge server that would finish first."""
     upload_s: FloatGrid
@@ -68,15 +94,16 @@ def pool_of(observation: Observation, barred: tuple[int, ...] = ()) -> Pool:
 
     left_s = apps.deadline_s - observation.time_s
     siblings_s = np.bincount(rows, run_s)[rows] - run_s  # its device's other applications may come to run there first
+    spare_s, slot = left_s - delay_s[:, 0] - siblings_s, slot_of(observation)
     possible = np.empty((apps.rows, 4), bool)
     possible[:, :LATER] = delay_s <= np.maximum(left_s[:, None], delay_s[:, :1])
-    possible[:, LATER] = observation.step + 1 < system.steps and left_s - delay_s[:, 0] - siblings_s > system.step_s
+    possible[:, LATER] = slot.more > 0 and spare_s > slot.length_s
     for choice in barred:
         possible[:, choice] = False
     cost_j = np.maximum(energy_j, (delay_s > left_s[:, None]) * (system.compute.failure_factor * energy_j[:, :1]))
     saving_j = np.where(possible[:, :LATER], cost_j[:, :1] - cost_j, -np.inf)
     return Pool(
-        apps, of_task, site, free, ageing_priority(left_s - run_s, apps.priority), left_s,
-        options.target[each, column][:, TO_EDGE], options.airtime_s[each, column], delay_s, energy_j, cost_j,
-        possible, saving_j, saving_j.max(axis=1),
+        observation.time_s, slot, apps, of_task, site, free, ageing_priority(left_s - run_s, apps.priority), left_s,
+        spare_s, options.target[each, column][:, TO_EDGE], options.airtime_s[each, column], delay_s, energy_j,
+        cost_j, possible, saving_j, saving_j.max(axis=1),
     )  # fmt: skip

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cosim_agents.agent import Agent
+from cosim_agents.dqn_tsao.bookings import Bookings
 from cosim_agents.dqn_tsao.pool import LATER, OFFLOAD, TO_CLOUD, TO_EDGE, Pool, pool_of
 from cosim_network.actions import CLOUD, LOCAL, Admission
 from cosim_network.admission import places_in_line
@@ -36,6 +37,7 @@ class Scheduler(Agent):
 
     def reset(self) -> None:
         self._admitted_ids = self._targets = np.empty(0, int)
+        self._bookings = Bookings(self.system)
 
     def choose(self, pool: Pool, rows: Selection, allowed: Flags) -> Longs:
         """An allowed choice for each of these rows of the pool. `allowed` has only those rows."""
@@ -64,6 +66,10 @@ class Scheduler(Agent):
             choice[refused] = self.choose(pool, refused, allowed[refused])
         return Decisions(choice, allowed, asks & (place == pool.free), wish)
 
+    def admission(self, pool: Pool, waits: Flags) -> Admission:
+        """The action by which these applications wait."""
+        return self._bookings.admission(pool, waits, pool.priority)
+
     def act(self, observation: Observation) -> Admission | Longs | int:
         tasks = observation.tasks
         if not tasks.rows:
@@ -71,9 +77,10 @@ class Scheduler(Agent):
         if observation.point == "admission":
             pool = self.survey(observation, self.barred)
             choice = self.decide(pool).choice
-            admitted = (choice != LATER)[pool.of_task]
+            action = self.admission(pool, choice >= LATER)
+            admitted = np.logical_not(action.wait)
             self._admitted_ids, self._targets = tasks.task_id[admitted], _targets(pool, choice)[admitted]
-            return Admission(~admitted, pool.priority[pool.of_task])
+            return action
         if np.array_equal(tasks.task_id, self._admitted_ids):
             return self._targets
         # Another agent admitted these, so they cannot wait, and its priorities will settle who gets a channel.

@@ -1,0 +1,15 @@
+"""DQN-TSAO with our additions."""
+
+from cosim_agents.dqn_tsao.method import DqnTsao
+
+
+class DqnTsaoPlus(DqnTsao):
+    """Our plus form of DQN-TSAO: it sees estimated costs, decides anew in each slot, and pays for any channel."""
+
+    class Settings(DqnTsao.Settings):
+        estimates: bool = True
+        """Ours: in place of Eq. 12, show the task's estimated savings and delays, and its rank among its rivals."""
+        replan: bool = True
+        """Ours: a task that waits decides anew in each slot, and learns from its own future, not the next task's."""
+        charge_winners: bool = True
+        """Ours: a first application, too, pays for the task that it displaces."""
