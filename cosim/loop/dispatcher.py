@@ -1,4 +1,4 @@
-"""Getting tasks decided: admission, offloading, channels, and the pool of those that wait for a later step."""
+"""Getting tasks decided: admission, offloading, channels, and the pool of those that wait."""
 
 import warnings
 from functools import partial
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import CosimWarning
 from cosim.loop.team import Asking, Outside, Team
+from cosim.loop.waiting import Waiting
 from cosim_network.actions import Admission, Offloading, OffloadingLike, column, write_choices
 from cosim_network.estimating import Rule
 from cosim_network.infrastructure import Cpu, each
@@ -17,7 +18,7 @@ from cosim_network.memory import Flags, Floats, as_bytes, joined
 from cosim_network.merging import merge
 from cosim_network.network import Network
 from cosim_network.observations import Point, System
-from cosim_network.workload.tasks import Tasks, concatenate
+from cosim_network.workload.tasks import NO_TASKS, Tasks
 
 
 class Dispatcher:
@@ -25,31 +26,25 @@ class Dispatcher:
 
     def __init__(self, team: Team, network: Network) -> None:
         self._team, self._network, self._system = team, network, network.system
-        self._held: list[Tasks] = []
+        self.waiting = Waiting(network.system, network.state)
         self._own, self._rules = Batch(), dict[str, Rule]()
         self._admitting, self._offloading = team.at("admission"), team.at("offloading")
         # One agent's answer is then all there is to a decision.
         self._plain = len(self._offloading) == 1 and not self._admitting and not self._system.radio.channels
         self._idle_parts = _idle_parts(self._system, network.state.max_power_w)
-        self._opening, self.may_wait, self._sets_speed = False, True, ""
+        self._opening, self._sets_speed = False, ""
 
-    @property
-    def held_tasks(self) -> int:
-        """How many wait for the next step."""
-        return sum(tasks.rows for tasks in self._held)
-
-    def release(self) -> Tasks:
-        """Give up the tasks that have waited, and the rules that agents gave for the step that has ended."""
-        held, self._held = concatenate(self._held), []
+    def renew_rules(self) -> None:
+        """Replace the rules that agents gave for the step that has ended."""
         self._rules = {
             label: rule for label in self._offloading if (rule := self._team.agents[label].offloading_rule())
         }
         self._network.follow_rule(next(iter(self._rules.values()), None) if self._plain else None)
-        return held
 
     def open_step(self) -> Asking[None]:
         """Take the decisions that are due as a step begins. The caller from outside is asked even if none is."""
         self._opening = True
+        self._bring_back()
         if self._network.advance(-np.inf) or any(map(self._is_due, [*self._admitting, *self._offloading])):
             yield from self._decide()
             self._network.advance(-np.inf)
@@ -57,8 +52,13 @@ class Dispatcher:
 
     def run_until(self, time_s: float) -> Asking[None]:
         """Simulate up to this time."""
-        while self._network.advance(time_s):
-            yield from self._decide()
+        while True:
+            self._bring_back()
+            stop_s = min(time_s, self.waiting.next_s)
+            if self._network.advance(stop_s):
+                yield from self._decide()
+            elif stop_s == time_s:
+                return
 
     def notes(self, ran_on_devices: bool) -> list[str]:
         """What the user should know about the agents' actions, once the run has ended."""
@@ -67,6 +67,10 @@ class Dispatcher:
         return [f"The cpu_hz of the agent {self._sets_speed} had no effect, as no task ran on its own device. "
                 "target_cpu_hz sets the speed at the target."]  # fmt: skip
 
+    def _bring_back(self) -> None:
+        if self.waiting.tasks and self.waiting.next_s <= (now_s := self._network.state.now_s):
+            self._network.kernel.post(self.waiting.release(now_s), NO_TASKS)
+
     def _decide(self) -> Asking[None]:
         """Fill in the choices of the kernel's batch."""
         batch = self._network.state.batch
@@ -74,7 +78,6 @@ class Dispatcher:
         if self._admitting:
             wait, priority = yield from self._admit(tasks)
             if wait.any():
-                self._held.append(tasks.take(wait))
                 tasks, priority = tasks.take(~wait), priority[~wait]
                 fill_batch(batch, tasks.records)
         for index, label in enumerate(self._offloading):
@@ -130,22 +133,21 @@ class Dispatcher:
                 del self._idle_parts[name]
 
     def _admit(self, tasks: Tasks) -> Asking[tuple[Flags, Floats]]:
-        """Whether each task waits, and its priority for a channel, which is NaN where none was given."""
+        """Hold back the tasks that wait. Returns which do, and each one's priority for a channel, or NaN."""
 
-        def checked(rows: int, action: Admission | ArrayLike) -> tuple[Floats, Floats | float]:
-            wait, priority, _ = action if isinstance(action, Admission) else Admission(action)
+        def checked(rows: int, action: Admission | ArrayLike) -> tuple[Floats, Floats | float, Floats | float]:
+            wait, priority, wait_s = action if isinstance(action, Admission) else Admission(action)
             priority = np.nan if priority is None else column("priority", priority, (rows,))
-            return column("wait", wait, (rows,), whole=True), priority
+            wait_s = np.nan if wait_s is None else column("wait_s", wait_s, (rows,))
+            return column("wait", wait, (rows,), whole=True), priority, wait_s
 
-        wait, priority = np.zeros(tasks.rows, bool), np.full(tasks.rows, np.nan)
+        wait, (priority, wait_s) = np.zeros(tasks.rows, bool), np.full((2, tasks.rows), np.nan)
         for label in self._admitting:
             own = tasks.take(rows := self._rows_of("admission", label, tasks))
             if own.rows or self._is_due(label):
                 asking = self._team.ask(label, self._network.observe("admission", own), partial(checked, own.rows))
-                wait[rows], priority[rows] = yield from asking
-        state = self._network.state
-        wait &= (tasks.deadline_s > state.start_s + (state.step + 1) * self._system.step_s) & self.may_wait
-        return wait[np.arange(tasks.rows) - self._system.graph.nodes["position"][tasks.node]], priority
+                wait[rows], priority[rows], wait_s[rows] = yield from asking
+        return self.waiting.hold(tasks, wait, wait_s) if wait.any() else wait, priority
 
 
 def _idle_parts(system: System, cap_w: float) -> dict[str, str]:

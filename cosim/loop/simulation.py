@@ -132,7 +132,7 @@ class Simulation:
             self._now_ns = self._until_ns
             if self._now_ns == (self.step + 1) * self._step_ns:
                 break
-            self._look_ahead(NO_TASKS, None)
+            self._look_ahead(None)
         network.catch_up()
         servers, sums = network.watch.step_load(), network.step_sums()
         sums["load_imbalance"] = network.watch.imbalance(servers)
@@ -161,7 +161,7 @@ class Simulation:
             slots=slot_result,
         )
         self.step, self.finished = self.step + 1, last
-        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.held_tasks, sums)
+        self.scorer.score(result, self._teleports, network.kernel.tasks_in_flight + dispatcher.waiting.tasks, sums)
         return result
 
     def conclude(self, result: StepResult) -> None:
@@ -177,7 +177,7 @@ class Simulation:
 
     def abandon(self) -> Rows[Outcome]:
         """End every task in flight as unfinished, when a run is cut short, and return the outcomes not yet given."""
-        outcomes = self.network.kernel.abandon(self._dispatcher.release())
+        outcomes = self.network.kernel.abandon(self._dispatcher.waiting.close())
         self.scorer.tally.add(outcomes)
         return outcomes
 
@@ -209,11 +209,11 @@ class Simulation:
                 raise CosimError("This scenario has no devices. Give it traffic.vehicles, or field.per_rsu.")
             network.kernel.start_at(frame.time_s)
         earlier, self._created, self._teleports, network.state.step = self._created, [], 0, self.step
-        self._dispatcher.may_wait = self.step + 1 < system.steps
-        self._look_ahead(self._dispatcher.release(), Span(self.step, self._time_s(self._now_ns), system.step_s))
+        self._dispatcher.renew_rules()
+        self._look_ahead(Span(self.step, self._time_s(self._now_ns), system.step_s))
         return earlier
 
-    def _look_ahead(self, held: Tasks, step: Span | None) -> None:
+    def _look_ahead(self, step: Span | None) -> None:
         """Apply the frame and the outages that are due, and post the tasks until the next of these or the next step."""
         network, now_ns = self.network, self._now_ns
         if now_ns == self._frames * self._frame_ns:
@@ -230,7 +230,7 @@ class Simulation:
         if self._popularity:
             vertices = self.world.system.graph.nodes
             self._popularity.assign(self._created[-1].records, vertices, self.population.key, network.state.start_s)
-        network.kernel.post(held, self._created[-1])
+        network.kernel.post(NO_TASKS, self._created[-1])
 
     def _take_frame(self) -> None:
         population, frame, devices = self.population, self._next_frame, self._next_devices
@@ -260,9 +260,8 @@ class Simulation:
     def _drain(self) -> Asking[None]:
         """Let the work in flight finish with everything frozen as it is; what takes longer is unfinished."""
         network, dispatcher = self.network, self._dispatcher
-        dispatcher.may_wait = False
-        if dispatcher.held_tasks:
-            network.kernel.post(dispatcher.release(), NO_TASKS)
+        if (held := dispatcher.waiting.close()).rows:
+            network.kernel.post(held, NO_TASKS)
         network.freeze()
         yield from dispatcher.run_until(network.state.now_s + self.world.scenario.drain_s)
         network.kernel.end_all()

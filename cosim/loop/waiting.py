@@ -21,6 +21,7 @@ class Waiting:
 
     def __init__(self, system: System, state: State) -> None:
         self._state, self._slot_ns = state, nanoseconds(period_s(system))
+        self._position = system.graph.nodes["position"]
         self._end_ns = system.steps * nanoseconds(system.step_s)
         self._held: dict[int, list[Tasks]] = {}
         self._times: list[int] = []
@@ -35,7 +36,7 @@ class Waiting:
     def hold(self, tasks: Tasks, wait: Flags, wait_s: Floats) -> Flags:
         """Hold those that want to `wait`, if they would be back before their deadline and the run's end.
 
-        A `wait_s` of NaN lasts until the next slot. Returns which are held.
+        Each follows its application's first task. A `wait_s` of NaN lasts until the next slot. Returns which are held.
         """
         state, tick_ns = self._state, self._state.decision_interval_ns or 1
         now_ns = nanoseconds(state.now_s - state.start_s)
@@ -43,6 +44,8 @@ class Waiting:
         due_ns[np.isnan(due_ns)] = (now_ns // self._slot_ns + 1) * self._slot_ns
         due_ns = -(-due_ns // tick_ns) * tick_ns
         wait = wait & (due_ns < self._end_ns) & (state.start_s + due_ns / 1e9 < tasks.deadline_s)
+        first = np.arange(tasks.rows) - self._position[tasks.node]
+        wait, due_ns = wait[first], due_ns[first]
         rows = np.flatnonzero(wait)
         rows = rows[np.argsort(due_ns[rows], kind="stable")]
         times, starts = np.unique(due_ns[rows], return_index=True)
