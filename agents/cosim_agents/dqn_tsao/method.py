@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from cosim_agents.dqn_tsao.cost_state import CostState
 from cosim_agents.dqn_tsao.history import History
 from cosim_agents.dqn_tsao.metrics import outcomes_j
-from cosim_agents.dqn_tsao.network import ConvolutionalPolicy, q_module
+from cosim_agents.dqn_tsao.network import ConvolutionalDQN, ConvolutionalPolicy
 from cosim_agents.dqn_tsao.pool import LATER, OFFLOAD, ON_DEVICE, TO_CLOUD, TO_EDGE, Pool
 from cosim_agents.dqn_tsao.scheduler import Decisions, Scheduler, Selection
 from cosim_agents.dqn_tsao.state import PaperState
@@ -16,7 +16,6 @@ from cosim_agents.dqn_tsao.transitions import along_each_application, along_the_
 from cosim_agents.learning.dqn import DQN
 from cosim_agents.learning.journal import Journal
 from cosim_agents.learning.models import Model, ModelLearner
-from cosim_agents.learning.policy import masked
 from cosim_agents.learning.settings import DQNSettings
 from cosim_agents.periods import period_s
 from cosim_network.actions import Admission
@@ -67,12 +66,11 @@ class DqnTsao(Scheduler, ModelLearner):
         own = self.settings
         shape, actions = (CostState if own.estimates else PaperState).shape, 1 + (LATER if own.replan else CLOUD_LATER)
         dqn = DQNSettings(
-            discount=own.discount, batch_rows=128, buffer_rows=40_000, exploration_updates=1200, epsilon_end=0.03,
-            target_period=50, huber_delta=5, normalise="none" if own.estimates else "min-max",
+            hidden=own.hidden, discount=own.discount, batch_rows=128, buffer_rows=40_000, exploration_updates=1200,
+            epsilon_end=0.03, target_period=50, huber_delta=5, normalise="none" if own.estimates else "min-max",
         )  # fmt: skip
-        module = partial(q_module, shape, own.hidden, actions)
-        learner = DQN(shape.inputs, actions, dqn, seed=seed, device=device, module=module) if self.training else None
-        self.model = Model(partial(ConvolutionalPolicy, shape=shape, actions=actions), learner)
+        learner = ConvolutionalDQN(shape, actions, dqn, seed) if self.training else None
+        self.model = Model(partial(ConvolutionalPolicy, shape, actions, dqn), learner)
 
     def reset(self) -> None:
         super().reset()
@@ -110,12 +108,7 @@ class DqnTsao(Scheduler, ModelLearner):
         return allowed
 
     def choose(self, pool: Pool, rows: Selection, allowed: Flags) -> Longs:
-        """Epsilon-greedy while training."""
-        scores = self.model.policy.outputs(self._features[rows])
-        if self.training:
-            at_random = self.rng.random((len(scores), 1)) < self.model.algorithm.epsilon
-            scores = np.where(at_random, self.rng.random(scores.shape), scores)
-        return masked(scores, allowed).argmax(axis=1)
+        return (self.model.algorithm.act if self.training else self.model.policy.choose)(self._features[rows], allowed)
 
     def decide(self, pool: Pool) -> Decisions:
         state = self._state
