@@ -55,7 +55,7 @@ class DqnTsao(Scheduler, ModelLearner):
         """Widths of the layers after the convolution."""
         learning_rate: PositiveFloat = 1e-3
         """Adam's step size at the start. It falls linearly to a tenth."""
-        discount: float = Field(0.95, ge=0, le=1)
+        discount: float = Field(0.8, ge=0, le=1)
         """Worth of the next decision's value, and of a saving one slot later."""
         updates_per_slot: PositiveInt = 2
         """Gradient steps, of 128 decisions each."""

@@ -1,5 +1,7 @@
 """DQN-TSAO with our additions."""
 
+from pydantic import Field
+
 from cosim_agents.dqn_tsao.method import DqnTsao
 
 
@@ -13,3 +15,5 @@ class DqnTsaoPlus(DqnTsao):
         """Ours: a task that waits decides anew in each slot, and learns from its own future, not the next task's."""
         charge_winners: bool = True
         """Ours: a first application, too, pays for the task that it displaces."""
+        discount: float = Field(0.95, ge=0, le=1)
+        """Worth of a saving one slot later."""
