@@ -6,6 +6,7 @@ from gymnasium.spaces import Box
 from cosim.envs.view import View, squashed
 from cosim.errors import CosimError
 from cosim.loop.world import World
+from cosim_agents.dqn_tsao.bookings import Bookings
 from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, Pool, pool_of
 from cosim_network.actions import Admission
 from cosim_network.admission import places_in_line
@@ -42,14 +43,14 @@ class AdmissionView(View):
     def __init__(self, world: World) -> None:
         if not world.system.radio.channels:
             raise CosimError("cosim/Admission-v0 hands out channels, so its scenario needs `radio.channels`.")
-        self._channels = world.system.radio.channels
+        self._system, self._channels = world.system, world.system.radio.channels
         self.agents = list(world.sites.names)
         self.features = 5 + _REMEMBERED_STEPS
         self.action_space = Box(-1, 1, (2,), np.float32)
 
     def reset(self, seed: int) -> None:
         self._arrivals = np.zeros((1 + _REMEMBERED_STEPS, len(self.agents)))  # the first row is still being counted
-        self._seen_until_s = -np.inf
+        self._seen_until_s, self._bookings = -np.inf, Bookings(self._system)
 
     def observe(self, observation: Observation, results: list[StepResult]) -> Floats:
         if results and results[-1].last:  # the observation is the last one again, and too old to estimate from
@@ -84,7 +85,7 @@ class AdmissionView(View):
         held = np.round(self._holds_owed)
         self._holds_owed -= held
         wait = surplus & (places_in_line(pool.site, surplus, priority) < held[pool.site])
-        return Admission(wait[pool.of_task], priority[pool.of_task])
+        return self._bookings.admission(pool, wait, priority)
 
     def _counted_pool(self, observation: Observation) -> Pool:
         pool = pool_of(observation)

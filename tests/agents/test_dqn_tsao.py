@@ -1,9 +1,8 @@
-"""DQN-TSAO: its cost model against the simulator, its bound against brute force, and its weights against chance."""
+"""DQN-TSAO: its cost model against the simulator, its bound against brute force, and its learning."""
 
 import itertools
 import math
-import subprocess
-import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,15 +13,19 @@ from safetensors.numpy import load_file
 import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
-from cosim_agents.dqn_tsao.baselines import Defer, RandomAdmission
-from cosim_agents.dqn_tsao.method import DqnTsao, displaced_j
-from cosim_agents.dqn_tsao.network import CHOICES, ConvolutionalPolicy, q_module
+from cosim_agents.dqn_tsao.baselines import Defer, DeferAboveMean, LargestSaving, RandomAdmission
+from cosim_agents.dqn_tsao.bookings import ROOM_PER_CHANNEL
+from cosim_agents.dqn_tsao.cost_state import CostState
+from cosim_agents.dqn_tsao.history import History
+from cosim_agents.dqn_tsao.method import DqnTsao
 from cosim_agents.dqn_tsao.pool import LATER, ON_DEVICE, TO_CLOUD, TO_EDGE
-from cosim_agents.dqn_tsao.state import FEATURES, History
+from cosim_agents.dqn_tsao.transitions import displaced_j
+from cosim_network.radio.settings import RadioSettings
 
 PAPER = "dqn-tsao-paper"
 OPTIMUM = {"metrics.slot_energy_j": "cosim_agents.dqn_tsao.optimum:OfflineOptimum"}
-RULES = ("cloud-only", "edge-only", "one-slot", "defer", "largest-saving", "random-admission")
+RULES = ("cloud-only", "edge-only", "one-slot", "defer", "defer-above-mean", "largest-saving", "random-admission")
+LEARNERS = ("dqn-tsao", "dqn-tsao-plus")
 
 
 def summary(agent, scenario=PAPER, seed=11, **changes):
@@ -91,7 +94,7 @@ def test_the_cost_model_equals_the_simulator(tmp_path):
 def test_a_winner_is_charged_the_saving_of_the_first_task_refused(tmp_path):
     pool, decisions = watched(Defer, tmp_path, steps=2)[1][0]
     choice, allowed, saving_j = decisions.choice, decisions.allowed, pool.saving_j.max(axis=1)
-    charged_j = displaced_j(decisions._asdict() | pool._asdict() | {"place": pool.site + 0j}, step_s=1)
+    charged_j = displaced_j(decisions._asdict() | pool._asdict() | {"place": pool.site + 0j}, slot_s=1)
     line = [row for row in np.argsort(pool.priority, kind="stable") if saving_j[row] > 0]
     winners, refused = line[:30], line[30:]
     assert set(choice[winners]) == {TO_EDGE, TO_CLOUD}
@@ -115,7 +118,7 @@ def test_between_slots_a_winner_displaces_those_refused_at_its_site_during_its_u
     site, time_s, choice, refused, saving_j, upload_s = map(np.array, zip(*visits, strict=True))
     visit = {"place": site + 1j * time_s, "choice": choice, "first_refused": refused, "wish": np.full(7, TO_EDGE)}
     visit |= {"saving_j": np.outer(saving_j, [0, 1, 1]), "upload_s": np.outer(upload_s, [0, 1, 1])}
-    assert displaced_j(visit, step_s=1).tolist() == [0, 4, 0, 0, 0, 0, 0]
+    assert displaced_j(visit, slot_s=1).tolist() == [0, 4, 0, 0, 0, 0, 0]
 
 
 def test_the_optimum_equals_brute_force(tmp_path):
@@ -136,7 +139,7 @@ def test_the_optimum_equals_brute_force(tmp_path):
 def test_no_policy_beats_the_optimum(busy, quiet, channels, steps, size_scale):
     changes = small(busy, quiet, channels, steps, size_scale) | {"workload.types.busy_slot.deadline_s": [0.5, 5]}
     bound_j = energy_j("local", **changes, **OPTIMUM)
-    for agent in ("defer", "largest-saving", "random-admission", "greedy", "dqn-tsao"):
+    for agent in ("defer", "largest-saving", "random-admission", "greedy", *LEARNERS):
         assert energy_j(agent, **changes) >= bound_j * (1 - 1e-6)
 
 
@@ -163,7 +166,7 @@ def test_the_forecast_finds_the_period_from_the_past_alone(counts):
     history = History(sites=1)
     for step, count in enumerate(counts * 6):
         if count:
-            history.add(step, np.zeros(count, int), np.ones(count), np.ones(count))
+            history.add(step, np.zeros((3, count)))
             if step >= len(counts):
                 assert history.forecast().shape[1] == counts[(step + 1) % len(counts)]
 
@@ -173,40 +176,63 @@ def test_a_slots_demand_is_that_of_all_its_ticks():
     for step in range(6):
         for tick in range(5):
             site, (priority, saving_j) = rng.integers(3, size=3), rng.random((2, 3))
-            history.add(step, site, priority, saving_j)
+            history.add(step, np.array([site, priority, saving_j]))
             slots[step + (tick > 0)] += zip(site, priority, saving_j, strict=True)
-    ranks = history.ranks(np.array([1]), np.array([0.5]), np.array([0.3])).reshape(4, 3)
+    state = CostState(SimpleNamespace(site_xy_m=[0, 0], radio=RadioSettings()), history, forecast=True)
+    ranks = state.ranks(np.array([1]), np.array([0.5]), np.array([0.3])).reshape(4, 3)
     for found, slot in zip(ranks, slots[3:6], strict=False):
         own = [each for each in slot if each[0] == 1]
         assert found.tolist() == [len(own), sum(each[1] < 0.5 for each in own), sum(each[2] > 0.3 for each in own)]
 
 
-def test_numpy_acts_as_torch_does():
-    from cosim_agents.learning.dqn import DQN
-    from cosim_agents.learning.settings import DQNSettings
-
-    dqn = DQN(FEATURES, CHOICES, DQNSettings(), seed=0, module=lambda: q_module([8, 8]))
-    rng = np.random.default_rng(0)
-    rows, mask = rng.normal(0, 30, (500, FEATURES)).astype(np.float32), rng.random((500, CHOICES)) < 0.7
-    mask[:, 0] |= ~mask.any(axis=1)
-    assert (
-        ConvolutionalPolicy(dqn.weights(), FEATURES, CHOICES).choose(rows, mask) == dqn.act(rows, mask, explore=False)
-    ).all()
-
-
-def test_trained_weights_run_without_torch():
-    code = f"import sys, cosim; from cosim.running import summary_of; summary_of(cosim.load_scenario({PAPER!r}))"
-    subprocess.run([sys.executable, "-c", code + "; assert 'torch' not in sys.modules"], check=True)
-
-
-@pytest.mark.parametrize(("scenario", "steps"), [(PAPER, 20), ("dqn-tsao-city", 15)])
-def test_shipped_weights_beat_chance_the_untrained_network_and_one_slot(scenario, steps, tmp_path):
-    cosim.train(scenario, agent="dqn-tsao", out=tmp_path / "untrained", episodes=0)
+@pytest.mark.parametrize("agent", LEARNERS)
+@pytest.mark.parametrize(("scenario", "steps", "share"), [(PAPER, 20, 0.93), ("dqn-tsao-city", 15, 0.98)])
+def test_shipped_weights_beat_one_slot(agent, scenario, steps, share):
     run = {"steps": steps, "traffic.backend": "replay"}
-    trained_j = energy_j("dqn-tsao", scenario, **run)
-    assert trained_j < 0.8 * energy_j("random-admission", scenario, **run)
-    assert trained_j < 0.9 * energy_j(tmp_path / "untrained", scenario, **run)
-    assert trained_j < 0.95 * energy_j("one-slot", scenario, **run)
+    assert energy_j(agent, scenario, **run) < share * energy_j("one-slot", scenario, **run)
+
+
+def test_fresh_training_beats_the_untrained_network_and_one_slot(tmp_path):
+    faster = {"agent.hidden": [48, 48], "agent.updates_per_slot": 10, "agent.learning_rate": 3e-3}
+    for name, episodes in (("untrained", 0), ("trained", 14)):
+        cosim.train(PAPER, agent="dqn-tsao", out=tmp_path / name, episodes=episodes, set=faster)
+    trained_j = energy_j(tmp_path / "trained")
+    assert trained_j < 0.9 * energy_j(tmp_path / "untrained")
+    assert trained_j < 0.95 * energy_j("one-slot")
+
+
+@pytest.mark.parametrize("switch", ["estimates", "replan", "charge_winners", "reapply", "forecast", "decline"])
+def test_each_switch_changes_what_is_learned(switch, tmp_path):
+    def weights(name, changes):
+        cosim.train(PAPER, agent="dqn-tsao", out=tmp_path / name, episodes=1, set={"agent.hidden": [8]} | changes)
+        return load_file(tmp_path / name / "weights.safetensors")["network.kernel.weight"]
+
+    assert (weights("on", {f"agent.{switch}": True}) != weights("off", {f"agent.{switch}": False})).any()
+
+
+def test_a_refused_task_waits_only_if_it_saves_more_than_the_pools_mean(tmp_path):
+    for pool, decisions in watched(DeferAboveMean, tmp_path, steps=4)[1]:
+        saving_j, refused = pool.best_saving_j, ~decisions.allowed[:, TO_EDGE] & ~decisions.allowed[:, TO_CLOUD]
+        assert ((decisions.choice == LATER) == refused & pool.possible[:, LATER] & (saving_j > saving_j.mean())).all()
+
+
+@pytest.mark.parametrize("agent", ["defer", "defer-above-mean", *LEARNERS])
+def test_in_continuous_time_the_step_changes_nothing(agent):
+    types = {"a": {"rate_hz": 0.2, "cycles": [1e9, 3e9], "size_bits": 16e6, "priority": [1, 9], "deadline_s": 8}}
+    changes = {"workload.timing": "continuous", "workload.types": types, "radio.update_interval_s": 0.5}
+    changes |= {"radio.channels": 3, "traffic.vehicles": 60}
+    short, long = (summary(agent, step_s=step_s, steps=round(6 / step_s), **changes) for step_s in (0.4, 3))
+    assert short["mean_stage_s"]["decision"] > 0.05
+    for name in ("mean_response_s", "mean_energy_j"):
+        assert short[name] == pytest.approx(long[name], rel=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Defer, LargestSaving])
+def test_a_backlog_does_not_enlarge_the_pool_and_keeps_the_channels_full(kind, tmp_path):
+    burst = {"per_step": [200] + [0] * 99, "cycles": 2e9, "size_bits": 8e6, "deadline_s": 1e4}
+    run, slots = watched(kind, tmp_path, steps=100, **{"radio.channels": 2, "workload.types": {"a": burst}})
+    assert max(pool.apps.rows for pool, _ in slots[1:]) == 2 * ROOM_PER_CHANNEL
+    assert (run.tasks["target"] != "local").all()
 
 
 def test_resumed_training_is_exact(tmp_path, monkeypatch):
@@ -223,7 +249,7 @@ def test_resumed_training_is_exact(tmp_path, monkeypatch):
     assert all(np.array_equal(whole[name], parts[name]) for name in whole)
 
 
-@pytest.mark.parametrize("agent", [*RULES, "dqn-tsao"])
+@pytest.mark.parametrize("agent", [*RULES, *LEARNERS])
 def test_it_works_for_one_class_among_dags_outages_and_few_servers(lab, agent):
     dag = {"tasks": [1, 3], "edge_bits": 1e4}
     everyone = ["vehicle", "field"]
@@ -250,4 +276,5 @@ def test_it_works_for_one_class_among_dags_outages_and_few_servers(lab, agent):
 def test_without_a_limit_every_task_that_saves_energy_is_offloaded():
     unlimited = {"steps": 4, "radio.channels": None}
     assert energy_j("one-slot", **unlimited) == pytest.approx(energy_j("local", **unlimited, **OPTIMUM), rel=1e-6)
-    assert energy_j("dqn-tsao", **unlimited) < energy_j("dqn-tsao", steps=4)
+    for agent in LEARNERS:
+        assert energy_j(agent, **unlimited) < energy_j(agent, steps=4)

@@ -107,6 +107,49 @@ def test_an_agent_may_hold_tasks_back_and_set_their_priority(lab):
     assert won["decision_s"].tolist() == [1, 0, 0, 1, 0, 0]
 
 
+def waiting_once(wait_s):
+    class Patient(LatestFirst):
+        def act(self, observation):
+            is_new = observation.time_s - observation.tasks.created_s <= observation.system.decision_interval_s + 1e-9
+            return Admission(is_new, wait_s=wait_s(observation.tasks) if callable(wait_s) else wait_s)
+
+    return Patient
+
+
+def continuous(lab, agent, step_s, **changes):
+    types = {"a": {"rate_hz": 3, "cycles": 1e7, "deadline_s": [0.2, 3], "dag": {"tasks": [1, 2]}}}
+    run = lab(agent, steps=round(6 / step_s), step_s=step_s, traffic__vehicles=3, workload__types=types, **changes)
+    assert len(run.tasks) == run.steps["tasks_created"].sum()
+    return run.tasks.sort_values("task_id")
+
+
+@pytest.mark.parametrize("step_s", [0.3, 2])
+@pytest.mark.parametrize("wait_s", [None, 0.035, lambda tasks: 0.1 + tasks.task_id % 5 * 0.4])
+def test_a_wait_has_its_stated_length_whatever_the_step(lab, wait_s, step_s):
+    tasks = continuous(lab, ["nearest", waiting_once(wait_s)], step_s)
+    asked_s = np.ceil(tasks["created_s"] * 100) / 100
+    stated_s = 0.1 + tasks["app_id"] % 5 * 0.4 if callable(wait_s) else 0.04  # rounded up to a tick
+    due_s = np.floor(asked_s) + 1 if wait_s is None else (asked_s + stated_s).round(2)
+    held = (due_s < 6) & (due_s < tasks["deadline_s"])
+    assert held.sum() > 20
+    assert tasks["decided_s"].to_numpy() == pytest.approx(np.where(held, due_s, asked_s))
+
+
+def test_the_shortest_waits_still_let_time_pass(lab):
+    class Restless(LatestFirst):
+        def act(self, observation):
+            return Admission(True, wait_s=1e-15)
+
+    run = lab(Restless, steps=1, decision_interval_s=0, workload__types={"a": kind([1], deadline_s=0.0205)})
+    assert run.tasks["decision_s"].tolist() == pytest.approx([0.02])
+
+
+@pytest.mark.parametrize("wait_s", [0, -1, np.nan])
+def test_a_wait_that_has_no_length_is_refused(lab, wait_s):
+    with pytest.raises(CosimError, match="`wait_s`"):
+        lab(waiting_once(wait_s), workload__types={"a": kind([2])})
+
+
 class Careless(LatestFirst):
     def act(self, observation):
         return Admission(False, np.nan)

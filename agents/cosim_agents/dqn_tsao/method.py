@@ -27,12 +27,13 @@ from cosim_network.settings import Settings as BaseSettings
 
 EDGE_LATER, CLOUD_LATER = LATER, LATER + 1
 """With `TO_EDGE` and `TO_CLOUD`, these are Eq. 13's actions. `ON_DEVICE` is the fifth."""
+_SQUARED = 1e9  # no error is so large, so the loss is Eq. 16's
 
 
 class DqnTsao(Scheduler, ModelLearner):
     """The paper's DQN-TSAO: a convolutional DQN sends each task to the edge or the cloud, in this slot or the next."""
 
-    episodes = 60
+    episodes = 40
     fitted_settings = ("forecast", "displacement", "decline", "estimates", "replan", "charge_winners", "hidden")
     model: Model[DQN]
 
@@ -57,7 +58,7 @@ class DqnTsao(Scheduler, ModelLearner):
         """Adam's step size at the start. It falls linearly to a tenth."""
         discount: float = Field(0.8, ge=0, le=1)
         """Worth of the next decision's value, and of a saving one slot later."""
-        updates_per_slot: PositiveInt = 2
+        updates_per_slot: PositiveInt = 3
         """Gradient steps, of 128 decisions each."""
 
     settings: Settings
@@ -67,7 +68,8 @@ class DqnTsao(Scheduler, ModelLearner):
         shape, actions = (CostState if own.estimates else PaperState).shape, 1 + (LATER if own.replan else CLOUD_LATER)
         dqn = DQNSettings(
             hidden=own.hidden, discount=own.discount, batch_rows=128, buffer_rows=40_000, exploration_updates=1200,
-            epsilon_end=0.03, target_period=50, huber_delta=5, normalise="none" if own.estimates else "min-max",
+            epsilon_end=0.03, target_period=50, huber_delta=_SQUARED,
+            normalise="none" if own.estimates else "min-max",
         )  # fmt: skip
         learner = ConvolutionalDQN(shape, actions, dqn, seed) if self.training else None
         self.model = Model(partial(ConvolutionalPolicy, shape, actions, dqn), learner)
@@ -135,7 +137,9 @@ class DqnTsao(Scheduler, ModelLearner):
         site, allowed, choice = pool.site, self.with_channel(pool).copy(), np.zeros(len(pool.site), int)
         free, full = np.zeros(site.max() + 1), np.zeros(len(site), bool)
         free[site] = pool.free
-        turn = places_in_line(site, pool.free < np.inf, pool.priority)  # without a limit, all act at once
+        acts = allowed[:, TO_EDGE:].any(axis=1)
+        # Those that need no channel all act in the first turn.
+        turn = np.where(acts, places_in_line(site, acts & (pool.free < np.inf), pool.priority), -1)
         for number in range(turns := turn.max() + 1):
             rows = np.flatnonzero(turn == number)
             at = site[rows]

@@ -1,6 +1,6 @@
 """DQN-TSAO with our additions."""
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from cosim_agents.dqn_tsao.method import DqnTsao
 
@@ -17,3 +17,5 @@ class DqnTsaoPlus(DqnTsao):
         """Ours: a first application, too, pays for the task that it displaces."""
         discount: float = Field(0.95, ge=0, le=1)
         """Worth of a saving one slot later."""
+        updates_per_slot: PositiveInt = 6
+        """Gradient steps, of 128 decisions each."""
