@@ -4,7 +4,7 @@ steps: 120
 agents:
   tdlb-ddpg: {devices: [vehicle]}
   hkdmp: {devices: [pedestrian]}  # and it places the servers
-  dqn-tsao: {devices: [field]}
+  dqn-tsao: {use: dqn-tsao-plus, devices: [field]}
   mddpg: {}
   rb-dqn: {}
 # Two thirds of the RSUs have a server, each half as fast again, so the total is that of `city`.
