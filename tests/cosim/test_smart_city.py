@@ -5,6 +5,10 @@ from cosim.running import summary_of
 
 SHORT = {"steps": 6, "set": {"traffic.backend": "replay"}}
 METHODS = ["tdlb-ddpg", "hkdmp", "dqn-tsao", "mddpg", "rb-dqn"]
+LISTED = {
+    label: label if entry.use == label else f"{label}={entry.use}"
+    for label, entry in cosim.load_scenario("smart-city").agents.items()
+}
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +17,7 @@ def together(tmp_path_factory):
 
 
 def test_all_five_act_on_every_class_of_device(together):
-    assert together.summary["agents"] == METHODS
+    assert together.summary["agents"] == [LISTED[name] for name in METHODS]
     assert set(together.devices.kind) == {"vehicle", "pedestrian", "field"}
     assert {"safety", "augmented_reality", "analysis", "camera"} <= set(together.tasks.query("status == 'done'").type)
     assert together.summary["tasks_migrated"] and together.summary["ltt"] < 0.25
@@ -26,7 +30,7 @@ def test_all_five_act_on_every_class_of_device(together):
 )
 def test_swapping_one_method_changes_the_result_and_keeps_the_others(together, swap):
     summary = summary_of(cosim.load_scenario("smart-city", agent=swap, **SHORT))
-    assert summary["agents"] == [swap if swap.startswith(name) else name for name in METHODS]
+    assert summary["agents"] == [swap if swap.startswith(name) else LISTED[name] for name in METHODS]
     assert summary["total_reward"] != together.summary["total_reward"]
 
 
