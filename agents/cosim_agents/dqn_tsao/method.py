@@ -100,9 +100,8 @@ class DqnTsao(Scheduler, ModelLearner):
         return pool._replace(possible=possible)
 
     def with_channel(self, pool: Pool) -> Flags:
-        bound = self._target != ON_DEVICE
-        if not self.settings.decline:
-            bound |= pool.best_saving_j > 0
+        may_decline = self.settings.decline & (pool.free < np.inf)  # without a limit, it would help nobody
+        bound = (self._target != ON_DEVICE) | ((pool.best_saving_j > 0) & ~may_decline)
         if not bound.any():
             return pool.possible
         allowed, bound = pool.possible.copy(), bound & pool.possible[:, OFFLOAD].any(axis=1)

@@ -34,13 +34,14 @@ def displaced_j(visit: Arrays, slot_s: float) -> Floats:
     gap = np.append(place[refused], -1)[first] - place
     held_s = np.minimum(visit["upload_s"][np.arange(len(choice)), choice % LATER], slot_s * (1 - 1e-9))
     took = (choice == TO_EDGE) | (choice == TO_CLOUD)
-    return np.where(took & (gap.real == 0) & (gap.imag <= held_s), lost_j[first], 0)
+    return np.where(took & (gap.real == 0) & (gap.imag <= held_s), lost_j[first], 0.0)
 
 
 def saved_j(visit: Arrays, ended: Arrays) -> Floats:
     """At each application's last visit, what it saved against its device, by the energy that its tasks `ended` with."""
     row, last = last_rows(visit["app_id"], ended["app_id"]), successors(visit["app_id"])[1]
-    return last * visit["local_j"] - np.bincount(row[row >= 0], ended["energy_j"][row >= 0], len(last))
+    spent_j = np.bincount(row[row >= 0], ended["energy_j"][row >= 0], len(last))
+    return np.where(last, visit["local_j"], 0.0) - spent_j
 
 
 def is_repeat(visit: Arrays) -> Flags:
@@ -61,10 +62,10 @@ def along_the_line(visit: Arrays, reward: Floats, discount: float) -> Transition
     again, done = successors(visit["app_id"])
     following, last = successors(visit["place"].real[line].astype(int))
     earned = np.where(done, reward, discount * reward[again])
-    return Transitions(line, earned[line], line[following], ~last * discount)
+    return Transitions(line, earned[line], line[following], np.where(last, 0.0, discount))
 
 
 def along_each_application(visit: Arrays, reward: Floats, discount: float) -> Transitions:
     """Ours, for the switch `replan`: each application is an episode, in which waiting leads to its next visit."""
     again, done = successors(visit["app_id"])
-    return Transitions(np.arange(len(again)), reward, again, ~done * discount)
+    return Transitions(np.arange(len(again)), reward, again, np.where(done, 0.0, discount))
