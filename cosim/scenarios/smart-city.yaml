@@ -6,7 +6,7 @@ agents:
   hkdmp: {devices: [pedestrian]}  # and it places the servers
   dqn-tsao: {use: dqn-tsao-plus, devices: [field]}
   mddpg: {}
-  rb-dqn: {}
+  rb-dqn: {use: rb-dqn-plus}
 # Two thirds of the RSUs have a server, each half as fast again, so the total is that of `city`.
 placement: {server_share: 0.667, downtime_s: 1, cost_per_m: 2e-4}
 radio: {channels: 2, channel_devices: [field], cloud_link_power_w: 1}
