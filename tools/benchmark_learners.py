@@ -8,7 +8,6 @@ than its default, and no logging. Runs alternate, and the median of the paired r
 import argparse
 import statistics
 import time
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -34,7 +33,7 @@ def pendulum(name: str) -> gym.Env:
 
 
 def our_learner(name: str, width: int) -> DQN | DDPG | PPO:
-    common: dict[str, Any] = {"hidden": (width, width), "batch_rows": BATCH}
+    common: dict[str, object] = {"hidden": (width, width), "batch_rows": BATCH}
     if name == "PPO":
         return PPO(3, TORQUES, PPOSettings(rollout_rows=ROLLOUT, epochs=EPOCHS, **common), seed=0)
     common |= {"warmup_rows": WARMUP, "buffer_rows": BUFFER}
@@ -68,7 +67,7 @@ def sb3_seconds(name: str, width: int, steps: int) -> float:
     policy = {"net_arch": [width, width], "activation_fn": torch.nn.ReLU, "optimizer_kwargs": {"fused": True}}
     replay = {"learning_starts": WARMUP, "buffer_size": BUFFER, "train_freq": 1, "gradient_steps": 1}
     epsilon = {"exploration_initial_eps": EPSILON, "exploration_final_eps": EPSILON}
-    options: dict[str, dict[str, Any]] = {
+    options: dict[str, dict[str, object]] = {
         "DQN": {**replay, **epsilon, "target_update_interval": TARGET_PERIOD},
         "DDPG": {**replay, "action_noise": NormalActionNoise(np.zeros(1), np.full(1, NOISE))},
         "PPO": {"n_steps": ROLLOUT, "n_epochs": EPOCHS},

@@ -1,16 +1,13 @@
 """How long a GPS log takes to read, against pandas reading the same file, and how that grows with its size.
 
-python tools/benchmark_mobility.py [--rows 10000000] [--rounds 3]
+python tools/benchmark_mobility.py [--rows 10000000]
 """
 
 import argparse
-import os
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
-from timing import measured
+from timing import Usage, measured
 
 ROWS_PER_TAXI = 1000
 
@@ -33,43 +30,26 @@ def write_log(file: Path, rows: int) -> None:
 
 
 def read_log(file: Path) -> None:
-    """All that comes between the file and the first frame. The CPU time that it takes goes to a file beside it."""
-    import pyproj  # noqa: F401  (The imports are not timed.)
-
-    import cosim.traffic.mobility  # noqa: F401
+    """All that comes between the file and the first frame."""
     from cosim.traffic import open_traffic
     from cosim.traffic.settings import TrafficSettings
 
-    began_s = time.process_time()
     with open_traffic(TrafficSettings(fcd_file=file), None, seed=0, steps=1, step_s=1) as source:
         source.next_frame()
-    file.with_suffix(".cpu").write_text(str(time.process_time() - began_s))
 
 
-def compare(rows: int, rounds: int) -> None:
-    reading_s = []
+def usages(rows: int) -> tuple[Usage, Usage]:
+    """Ours with an empty cache, and that of pandas."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "log.csv")
-        for count in (rows // 10, rows):
-            measured(__file__, "--write", file, "--rows", str(count))
-            taken = []
-            for _ in range(rounds):
-                with tempfile.TemporaryDirectory() as os.environ["COSIM_CACHE"]:
-                    first = measured(__file__, "--read", file)
-                    cpu_s = float(file.with_suffix(".cpu").read_text())
-                    taken.append((cpu_s, first, measured(__file__, "--read", file)))
-            cpu_s, first, again = statistics.median_low(taken)
-            peer = measured("-c", f"import pandas; pandas.read_csv({str(file)!r}, parse_dates=['time'])")
-            print(f"{count:,} rows, {file.stat().st_size / 1e6:.0f} MB: {first}; from the cache: {again}")
-            print(f"  pandas.read_csv alone: {peer}; we take {first.cpu_s / peer.cpu_s:.2f}x its CPU time")
-            reading_s.append(cpu_s)
-    print(f"ten times the rows, without imports: {reading_s[1] / reading_s[0]:.1f}x")
+        measured(__file__, "--write", file, "--rows", str(rows))
+        ours = measured(__file__, "--read", file, COSIM_CACHE=folder)
+        return ours, measured("-c", f"import pandas; pandas.read_csv({str(file)!r}, parse_dates=['time'])")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--read", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -78,4 +58,5 @@ if __name__ == "__main__":
     elif arguments.read:
         read_log(arguments.read)
     else:
-        compare(arguments.rows, arguments.rounds)
+        for count in (arguments.rows // 10, arguments.rows):
+            print("{:,} rows: {}; pandas.read_csv alone: {}".format(count, *usages(count)))

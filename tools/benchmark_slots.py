@@ -11,7 +11,6 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import count, cycle, islice
 from statistics import fmean
-from typing import Any
 
 import simpy
 
@@ -20,7 +19,9 @@ from cosim.loop.simulation import Simulation
 from cosim.loop.team import Team
 from cosim.loop.world import World
 from cosim.scenario.schema import Scenario
+from cosim.traces.run_folder import Summary
 from cosim_network.tdma.settings import SlotSettings, Stream
+from timing import cpu_s
 
 ACCESS_POINTS, DEVICES = 8, 5
 
@@ -43,14 +44,14 @@ def simpy_figures(settings: SlotSettings, slots: int) -> tuple[float, float]:
     waiting: list[Packet] = []
     delays, bursts = [], []
 
-    def device(stream: Stream) -> Generator[Any, Any, None]:
+    def device(stream: Stream) -> Generator[simpy.Event, object, None]:
         for start in count(0, stream.period_slots):
             slot = start + rng.randint(0, stream.period_slots - stream.deadline_slots)
             yield env.timeout(slot - env.now)
             if rng.random() < stream.probability:
                 waiting.append(Packet(stream, slot, stream.burst_slots))
 
-    def access_point() -> Generator[Any, Any, None]:
+    def access_point() -> Generator[simpy.Event, object, None]:
         sending = None
         yield env.timeout(0.5)  # after the slot's arrivals
         for end in count(1):
@@ -76,7 +77,7 @@ def simpy_figures(settings: SlotSettings, slots: int) -> tuple[float, float]:
     return fmean(delays), fmean(bursts)
 
 
-def our_seconds(scenario: Scenario) -> tuple[float, dict[str, Any]]:
+def our_seconds(scenario: Scenario) -> tuple[float, Summary]:
     """CPU time per step of the whole simulation, after the first step, and the summary."""
     world = World(scenario)
     with Simulation(world, Team(scenario, world.system), 0) as simulation:
@@ -85,6 +86,19 @@ def our_seconds(scenario: Scenario) -> tuple[float, dict[str, Any]]:
         while not simulation.finished:
             simulation.run_step()
         return (time.process_time() - start) / (scenario.steps - 1), simulation.scorer.summary()
+
+
+def _scenario(agent: str, steps: int) -> Scenario:
+    changes = {"sites.grid.columns": ACCESS_POINTS, "field.per_rsu": DEVICES}
+    return cosim.load_scenario("rb-dqn-paper", agent=agent, steps=steps, set=changes)
+
+
+def speed_over_simpy(steps: int = 100) -> float:
+    """Under `earliest-deadline`."""
+    scenario = _scenario("earliest-deadline", steps)
+    assert scenario.slots is not None
+    simpy_s = cpu_s(simpy_figures, scenario.slots, round(steps / scenario.slots.slot_s)) / steps
+    return ACCESS_POINTS * simpy_s / our_seconds(scenario)[0]
 
 
 def main() -> None:
@@ -104,9 +118,8 @@ def main() -> None:
     print(f"{ACCESS_POINTS} access points of {DEVICES} devices; ms are CPU time per simulated second")
     print(f"{'':18}{'M slots/s':>10}{'x SimPy':>9}{'ms':>11}{'delay':>8}{'delivery':>10}")
     show("SimPy", peer_hz, delay, delivery)
-    changes = {"sites.grid.columns": ACCESS_POINTS, "field.per_rsu": DEVICES}
     for agent in ("earliest-deadline", "quiet-gap", "random-slots", "rb-dqn", "rb-dqn-plus"):
-        seconds, summary = our_seconds(cosim.load_scenario("rb-dqn-paper", agent=agent, steps=steps, set=changes))
+        seconds, summary = our_seconds(_scenario(agent, steps))
         show(agent, ACCESS_POINTS / settings.slot_s / seconds, summary["delay_slots"], summary["media_delivery_ratio"])
 
 

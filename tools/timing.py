@@ -7,8 +7,11 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+MAP, VEHICLES = "portland", 1000
+Row = tuple[str, ...]
+Changes = dict[str, object]
 CITY_SCENARIOS = {
     "offloading": "city",
     "placement": "hkdmp-city",
@@ -29,13 +32,13 @@ class Usage(NamedTuple):
         return f"{self.wall_s:.2f} s, {self.cpu_s:.1f} s of CPU, {self.peak_mb:,.0f} MB"
 
 
-def measured(*arguments: str | Path) -> Usage:
-    """What Python takes when run with these arguments."""
+def measured(*arguments: str | Path, **variables: str) -> Usage:
+    """What Python takes when run with these arguments, and these variables added to its environment."""
     began_s = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, env=os.environ | variables)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{process.args} failed.")
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
     peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     return Usage(time.perf_counter() - began_s, usage.ru_utime + usage.ru_stime, peak_mb)
 
@@ -53,7 +56,7 @@ def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:
     return [statistics.median(values) for values in zip(*taken, strict=True)]
 
 
-def roaming(vehicles: int, rows: int, columns: int = 10, vehicles_per_km2: float = 400) -> dict[str, Any]:
+def roaming(vehicles: int, rows: int, columns: int = 10, vehicles_per_km2: float = 400) -> Changes:
     """Settings for a grid of RSUs among vehicles that roam at random, so that SUMO plays no part."""
     side_m = 1000 * (vehicles / vehicles_per_km2 / (columns * rows)) ** 0.5
     area_m = [columns * side_m, rows * side_m]
