@@ -76,7 +76,7 @@ def network(rounds: int) -> Iterator[Row]:
 
     def timer(interval_s: float) -> Callable[[], float]:
         changes = roaming(VEHICLES, 4) | {"decision_interval_s": interval_s}
-        return partial(_steps_s, World(cosim.load_scenario("starter", agent=Unthinking, steps=51, set=changes)))
+        return partial(_steps_s, World(cosim.load_scenario("starter", agent=Unthinking, steps=52, set=changes)))
 
     many_s, few_s = medians(3 * rounds, timer(0.002), timer(0.1))
     yield "asking a Python agent once", f"{(many_s - few_s) / (50 / 0.002 - 50 / 0.1) * 1e6:.0f} µs"
@@ -111,7 +111,7 @@ def features(rounds: int) -> Iterator[Row]:
 
 def scaling(rounds: int) -> Iterator[Row]:
     def timer(vehicles: int, rows: int, steps: int, changes: Changes) -> Callable[[], float]:
-        scenario = cosim.load_scenario("benchmark", steps=steps + 1, set=roaming(vehicles, rows) | changes)
+        scenario = cosim.load_scenario("benchmark", steps=steps + 2, set=roaming(vehicles, rows) | changes)
         return partial(_steps_s, World(scenario))
 
     outages = {"outages": cosim.load_scenario("city").outages.model_dump(exclude_defaults=True)}
@@ -155,6 +155,6 @@ def _take(simulation: Simulation, steps: int) -> None:
 
 
 def _steps_s(world: World) -> float:
-    """The CPU time of all steps but the first."""
+    """The CPU time of all steps but the first, and the last, which waits for the work in flight."""
     with _begun(world) as simulation:
-        return cpu_s(_take, simulation, world.scenario.steps - 1)
+        return cpu_s(_take, simulation, world.scenario.steps - 2)
