@@ -23,11 +23,12 @@ from timing import Row
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
 
-def machine(_: int) -> Iterator[Row]:
+def machine(rounds: int) -> Iterator[Row]:
     described = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", described.read_text()) if described.exists() else None
-    yield "processor", "cores", "Python"
-    yield model[1] if model else platform.processor(), str(os.cpu_count()), platform.python_version()
+    yield "processor", "cores", "Python", "load average at the start", "rounds"
+    processor = model[1] if model else platform.processor()
+    yield processor, str(os.cpu_count()), platform.python_version(), f"{os.getloadavg()[0]:.1f}", str(rounds)
 
 
 TABLES: list[Callable[[int], Iterator[Row]]] = [

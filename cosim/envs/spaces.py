@@ -53,7 +53,11 @@ class Layout(NamedTuple):
 
     def checked(self, actions: object) -> NDArray[np.float64] | NDArray[np.int64]:
         """A valid action for each agent."""
-        space, array = self.action_space, self.numbers(actions, len(self.agents))
+        space = self.action_space
+        is_one_choice = isinstance(actions, int | np.integer) and isinstance(space, Discrete) and len(self.agents) == 1
+        if is_one_choice and 0 <= actions < space.n:  # type: ignore[operator,union-attr]
+            return np.array([actions], np.int64)
+        array = self.numbers(actions, len(self.agents))
         if not np.isfinite(array).all():
             raise self.refusal(actions, len(array))
         if isinstance(space, Box):

@@ -4,6 +4,7 @@ import atexit
 import sys
 from functools import cache
 from subprocess import DEVNULL, Popen
+from threading import Thread
 from typing import cast
 
 from cosim_network.compiling import Compiled
@@ -22,7 +23,7 @@ def compile_ahead() -> None:
 
     if cpu_count() > 1:
         process = Popen([sys.executable, "-P", "-m", __name__], stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
-        atexit.register(process.wait)
+        Thread(target=process.wait, daemon=True).start()
         atexit.register(process.kill)
 
 

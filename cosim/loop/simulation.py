@@ -28,7 +28,7 @@ from cosim_network.kernel.building import nanoseconds
 from cosim_network.kernel.state import Outcome
 from cosim_network.memory import Rows, joined
 from cosim_network.network import Network
-from cosim_network.observations import Point, StepResult
+from cosim_network.observations import StepResult
 from cosim_network.outages import Outages
 from cosim_network.outcomes import Events, Outcomes
 from cosim_network.randomness import key_of
@@ -38,12 +38,6 @@ from cosim_network.workload.arrivals import Span
 from cosim_network.workload.tasks import NO_TASKS, Tasks, concatenate
 
 MAX_TASKS_IN_FLIGHT = 30_000_000
-_NEEDS: dict[Point, tuple[str, str]] = {
-    "flight": ("uavs", "uav-city"),
-    "caching": ("services", "caching-city"),
-    "following": ("services", "caching-city"),
-    "slots": ("slots", "rb-dqn-city"),
-}
 
 
 class Simulation:
@@ -63,11 +57,6 @@ class Simulation:
         self.scorer = Scorer(scenario, world.functions)
         self.network = Network(world.system, scenario.observation, world.radio_plan, sites.links, sites.cpu_hz, seed)
         self._dispatcher = Dispatcher(team, self.network)
-        for point, (section, example) in _NEEDS.items():
-            if team.at(point) and not getattr(scenario, section):
-                raise CosimError(
-                    f"An agent decides on {point}, but the scenario has no `{section}` section. See {example}."
-                )
         self._popularity = Popularity(scenario.services, key_of(seed, "services")) if scenario.services else None
         self.run_until: Callable[[float], Generator[Request, object, None]] = self._dispatcher.run_until
         """Lets time pass within a step. An environment that takes the ticks in compiled code puts its own here."""

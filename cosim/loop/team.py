@@ -33,6 +33,12 @@ Request = Observation | tuple[float, Rule | None]
 """An observation or, for a caller that runs the kernel itself, how far it may, and the rule for the others' tasks."""
 
 _FALLBACK = "(nearest)"
+_NEEDS: dict[Point, tuple[str, str]] = {
+    "flight": ("uavs", "uav-city"),
+    "caching": ("services", "caching-city"),
+    "following": ("services", "caching-city"),
+    "slots": ("slots", "rb-dqn-city"),
+}
 
 
 class Outside(Agent):
@@ -51,6 +57,11 @@ class Team:
 
     def __init__(self, scenario: Scenario, system: System, ready: dict[str, Agent] | None = None) -> None:
         entries = {_FALLBACK: AgentEntry(use="nearest", points=["offloading"])} | scenario.agents
+        for point, (section, example) in _NEEDS.items():
+            if not getattr(scenario, section) and any(point in (entry.points or ()) for entry in entries.values()):
+                raise CosimError(
+                    f"An agent decides on {point}, but the scenario has no `{section}` section. See {example}."
+                )
         self._system = system
         self.agents = {
             label: (ready or {}).get(label) or trained_agent(label, entry, system, scenario.shipped_weights)
@@ -85,8 +96,11 @@ class Team:
 
     def rows_of(self, point: Point, label: str, tasks: Tasks, devices: Devices) -> Flags:
         """Which of these tasks an agent decides at a point. Of two that claim a task, the later one has it."""
-        posts, kind, free = self._posts[point], devices.kind[tasks.device_row], np.ones(tasks.rows, bool)
-        for other in reversed(self._claiming) if point == "offloading" else ():
+        posts, kind = self._posts[point], devices.kind[tasks.records["device_row"]]
+        if point != "offloading" or not self._claiming:
+            return posts[label][kind]
+        free = np.ones(tasks.rows, bool)
+        for other in reversed(self._claiming):
             with blaming(f"Claiming tasks, the agent {other}"):
                 claimed = free & posts[other][kind] & np.asarray(self.agents[other].claim(tasks, devices), bool)
             if other == label:

@@ -200,6 +200,7 @@ def test_no_index_is_out_of_bounds(tmp_path):
     )
     here = Path(__file__).parent
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    checked["LOKY_MAX_CPU_COUNT"] = "1"  # the other tests need the core on which a second process would compile
     subprocess.run([sys.executable, "-c", code, here, here.parent], env=checked, cwd=tmp_path, check=True)
 
 

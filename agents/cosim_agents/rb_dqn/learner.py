@@ -112,8 +112,6 @@ class SlotLearner(ModelLearner):
     @property
     def _devices(self) -> int:
         """The paper's N."""
-        if self.system.slots is None:
-            raise ValueError("the scenario has no `slots` section. See rb-dqn-city")
         return self.system.most_field_devices
 
     def _weighed(self, sensitive: Floats, media: Floats) -> Floats:
