@@ -28,15 +28,15 @@ class SlotChoice(NamedTuple):
     asking: NDArray[np.bool_]
     """False where no choice is left in this step. The answer there is ignored."""
     slot: NDArray[np.int64]
-    """Counted from the start of the run."""
+    """The number of the slot that is to be filled, counted from the start of the run."""
     candidates: NDArray[np.int64]
     """The devices of the three most urgent sensitive packets and two most urgent bursts, then `IDLE`."""
     features: NDArray[np.float32]
-    """What a `SlotNetwork` sees by default."""
+    """The numbers that a `SlotNetwork` sees by default."""
     counts: NDArray[np.void]
-    """The step's sums so far."""
+    """A record for each access point, with the step's sums so far, such as its delivered packets."""
     buffers: NDArray[np.void]
-    """A `Buffer` record per field device, by its number."""
+    """A record for each field device, by its number, with what it has to send."""
 
 
 @explained
@@ -49,12 +49,15 @@ class SlotRule(NamedTuple):
 
 @explained
 class SlotNetwork(NamedTuple):
-    """A network from features to a score for each column of the candidates, run inside the slot loop."""
+    """A neural network that runs inside the simulator, as an action at the `slots` point. It holds until the step ends.
+
+    It is given the `features` of a `SlotChoice`, and gives a score to each column of its `candidates`.
+    """
 
     layers: Sequence[tuple[ArrayLike, ArrayLike]]
-    """Pairs (weight[inputs, outputs], bias[outputs]), with a ReLU between layers."""
+    """A pair of weight[inputs, outputs] and bias[outputs] for each layer. There is a ReLU between layers."""
     epsilon: float = 0.0
-    """Chance of a random open action."""
+    """The chance of taking a random one of the open actions."""
     log: bool = False
     """Whether the step's result should hold its choices."""
     by_device: bool = False
@@ -69,9 +72,9 @@ class SlotResult(NamedTuple):
     """What a step's slots led to."""
 
     counts: NDArray[np.void]
-    """A `Counts` record per access point."""
+    """A record for each access point, with the step's sums, such as its delivered packets."""
     packets: NDArray[np.void]
-    """A `Packet` record for each that ended, if the scenario has the `packets` table."""
+    """A record for each packet or burst that ended, if the scenario has the `packets` table."""
     log: SlotLog
     """The choices that a `SlotNetwork` made, if it asked for them with `log`."""
 
