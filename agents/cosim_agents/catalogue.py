@@ -39,8 +39,8 @@ def shipped_agent(name: str) -> type[Agent]:
 
 def method_of(name: str) -> str | None:
     """The published method that a shipped agent comes with, if any."""
-    method = SHIPPED[name].split(".")[1].replace("_", "-")
-    return method if method in SHIPPED else None
+    package = SHIPPED[name].split(".")[1]
+    return package.replace("_", "-") if hasattr(import_module(f"cosim_agents.{package}"), "BASELINES") else None
 
 
 def origin_of(name: str) -> Origin:
