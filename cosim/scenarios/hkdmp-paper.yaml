@@ -1,4 +1,4 @@
-description: HKDMP's paper; 3 servers move over 16 stations to serve 10 roaming devices
+description: HKDMP's paper; 3 servers move over 16 stations to serve 14 roaming devices
 # The paper's tables of parameters are lost. docs/methods/hkdmp.md says which values are ours, and why.
 map: null
 steps: 100
@@ -11,12 +11,13 @@ metrics:
   slot_cost: cosim_agents.hkdmp.objective:SlotCost
   task_cost: cosim_agents.hkdmp.objective:TaskCost
   task_imbalance: cosim_agents.hkdmp.objective:task_imbalance
-traffic: {mobility: random_direction, vehicles: 10, speed_mps: 17, area_m: [1000, 1000]}
+# The paper gives its comparisons at 14 devices, and at no other number.
+traffic: {mobility: random_direction, vehicles: 14, speed_mps: 17, area_m: [1000, 1000]}
 sites:
   grid: {columns: 4, rows: 4, spacing_m: 200}
 placement:
   servers: 3
-  cost_per_m: 2e-4  # at this price, never moving and always following K-means cost the same
+  cost_per_m: 2e-4  # at this price, never moving and always following K-means cost about the same
 observation: {candidates: 5}
 radio:
   update_interval_s: null
