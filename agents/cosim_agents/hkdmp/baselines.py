@@ -4,10 +4,11 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from cosim_agents.agent import Agent
+from cosim_agents.hkdmp.plus.offers import Offers
 from cosim_agents.hkdmp.prices import FIRST_CANDIDATE, greedy_columns, prices_of
-from cosim_agents.hkdmp.proposals import Reviews, kmeans_proposal, moving_costs, outlook
+from cosim_agents.hkdmp.proposals import Reviews, estimate_placements, kmeans_proposal, moving_costs
 from cosim_agents.list_scheduling import EARLIEST_FINISH
-from cosim_network import settings
+from cosim_network import settings as base
 from cosim_network.actions import LOCAL, Offloading, Placement
 from cosim_network.estimating import Rule, estimate
 from cosim_network.memory import Ints
@@ -16,7 +17,7 @@ from cosim_network.siting import rivalry
 
 
 class StaticPlacement(Agent):
-    """Never move a server, and offload greedily.
+    """Our rule: never move a server, and offload greedily.
 
     Where servers are split equally, each task goes to where it adds least to the slot's delay and energy.
     Where they queue, it goes to where it finishes first, as under `greedy`.
@@ -55,7 +56,7 @@ class StaticPlacement(Agent):
 
 
 class RandomPlacement(StaticPlacement):
-    """Put the servers on random RSUs at every review, and run each task locally or on a random server."""
+    """A baseline of HKDMP's paper: servers go to random RSUs, and each task runs locally or on a random server."""
 
     def place(self, observation: Observation) -> Ints:
         return self.rng.permutation(np.flatnonzero(~self.system.is_base_station))[: self.system.ground_servers]
@@ -68,12 +69,14 @@ class RandomPlacement(StaticPlacement):
 
 
 class KMeansGreedy(StaticPlacement):
-    """Follow K-means once staying has cost enough to justify the move, and offload as static-placement does."""
+    """Our rule: follow K-means once staying has cost enough to justify the move, and offload greedily."""
 
-    class Settings(settings.Settings):
+    class Settings(base.Settings):
         patience: NonNegativeFloat | None = 0.25
         """Move once the estimated savings missed by staying add up to this share of what moving and downtime cost.
         null follows K-means at every review."""
+
+    settings: Settings
 
     def reset(self) -> None:
         super().reset()
@@ -84,7 +87,7 @@ class KMeansGreedy(StaticPlacement):
         moved = proposal != current
         if self.settings.patience is None or not moved.any():
             return proposal
-        ahead = outlook(observation, np.stack([current, proposal]))
+        ahead = estimate_placements(observation, np.stack([current, proposal]))
         self._missed = max(self._missed + ahead.shared[0] - ahead.shared[1], 0.0)
         lost = moved.mean() * system.placement.downtime_s / self._reviews.span_s * (ahead.local - ahead.shared[0])
         if self._missed <= self.settings.patience * (
@@ -93,3 +96,21 @@ class KMeansGreedy(StaticPlacement):
             return current
         self._missed = 0.0
         return proposal
+
+
+class KMeansForecast(KMeansGreedy):
+    """Our rule: place as kmeans-greedy does, and give each task what hkdmp-plus's forecast shows as its cheapest."""
+
+    class Settings(KMeansGreedy.Settings):
+        externality: bool = True
+        """Also charge a task for the cost that it adds to others, as hkdmp-plus does."""
+
+    settings: Settings
+
+    def reset(self) -> None:
+        super().reset()
+        self._offers = Offers(self.system, crowding=True, externality=self.settings.externality)
+
+    def offload(self, observation: Observation) -> Offloading:
+        offer = self._offers.make(observation)
+        return Offloading(self._offers.take(offer, offer.cheapest()))

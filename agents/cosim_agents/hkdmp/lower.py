@@ -1,117 +1,118 @@
-"""The lower level: each device runs its task itself, or picks a server. All devices share one actor."""
+"""The paper's lower level: each device sees its task, its position and the servers', and picks where the task runs."""
 
 import numpy as np
 
-from cosim_agents.hkdmp.objective import DELAY_WEIGHT, task_costs
-from cosim_agents.hkdmp.offers import ACTIONS, CHOICES, INPUTS, Offer, Offers, others
-from cosim_agents.learning.ddpg import DDPG
-from cosim_agents.learning.journal import Journal, last_rows, successors
-from cosim_agents.learning.models import Model, ModelLearner
-from cosim_agents.learning.ppo import PPO
-from cosim_agents.learning.settings import DDPGSettings, PPOSettings
+from cosim_agents.agent import Arrays
+from cosim_agents.hkdmp.episode import Episode
+from cosim_agents.hkdmp.level import Level
+from cosim_agents.hkdmp.maddpg import Maddpg
+from cosim_agents.hkdmp.mappo import Mappo
+from cosim_agents.hkdmp.networks import Networks, best_actions, compiled
+from cosim_agents.hkdmp.objective import task_costs
+from cosim_agents.hkdmp.scaling import TASK_INPUTS, Scaling
+from cosim_agents.learning.journal import Journal, last_rows
+from cosim_agents.learning.state import Progress, Singles, Stateful, gather, scatter, section
+from cosim_network.actions import LOCAL
 from cosim_network.kernel.state import Outcome
-from cosim_network.memory import Longs, Rows
-from cosim_network.observations import Observation, System
-from cosim_network.workload.tasks import Tasks
-
-_CONTEXT = {"ppo": 0, "mappo": INPUTS + CHOICES, "maddpg": INPUTS + 2 * CHOICES}
-_WORST_REWARD = -30.0
-_ROWS_PER_EPISODE = 4000
+from cosim_network.memory import Flags, IntGrid, Ints, Rows, joined
+from cosim_network.observations import Observation, StepResult
 
 
-class Lower:
-    """Acts on its policy, or explores while training, and learns when an episode is over."""
+class _Practised:
+    """Which actors have had a task in training."""
 
-    model: Model[DDPG | PPO]
+    def __init__(self, actors: int) -> None:
+        self.flags = np.zeros(actors, bool)
 
-    def __init__(self, agent: ModelLearner, seed: int, device: str) -> None:
-        self._settings, self._training = agent.settings, agent.training
-        s, context = agent.settings, _CONTEXT[agent.settings.algorithm]
-        common = {
-            "hidden": s.hidden,
-            "learning_rate": s.learning_rate,
-            "discount": s.lower_discount,
-            "normalise": "min-max" if s.normalise else "none",
-            "batch_rows": s.batch_rows,
-        }
-        if s.algorithm == "maddpg":
-            ddpg = DDPGSettings(**common, buffer_rows=20_000, noise_start=2, noise_end=0.5, saturation_penalty=0.01)
-            self.model = agent.new_model(
-                DDPG, INPUTS, ACTIONS, ddpg, shares=True, seed=seed, device=device, n_context=context
+    def stand_ins(self) -> Ints:
+        """For each actor, itself or, if others have had tasks and it has not, one of those."""
+        own = np.arange(len(self.flags))
+        return np.where(self.flags, own, np.resize(own[self.flags], len(own))) if self.flags.any() else own
+
+    def state(self) -> Arrays:
+        return {"flags": self.flags}
+
+    def load(self, state: Arrays) -> None:
+        self.flags[:] = state["flags"]
+
+
+class Lower(Level):
+    """Action 0 runs a task on its device, and action j on server j. Device i has actor i, modulo their number.
+
+    An actor has room for as many servers as a device could choose from in training. Where there are more, it sees
+    the nearest, and where there are fewer, it sees some twice.
+    """
+
+    def _build(self, servers: int | None = None) -> None:
+        s, system, progress = self._settings, self._agent.system, Progress(self._seed)
+        self._servers, self._practised = servers or min(system.servers, system.candidates), _Practised(s.actors)
+        sizes = TASK_INPUTS + 2 * self._servers, *s.hidden, 1 + self._servers
+        self.actors = Networks.new(s.actors, sizes, progress.rng, last_gain=0.01)
+        self._acting: dict[str, Stateful] = {"actors": self.actors, "practised": self._practised}
+        if self._agent.training:
+            self.algorithm = (Maddpg if s.algorithm == "maddpg" else Mappo)(self.actors, s, progress.rng)
+            self._resuming = self.algorithm.parts | self._acting | {"progress": progress}
+
+    def reset(self) -> None:
+        self._scaling, self._decisions = Scaling(self._agent.system, self._settings.normalise), Journal()
+        self._actor_of = np.arange(self._settings.actors) if self._agent.training else self._practised.stand_ins()
+        self._outcomes: list[Rows[Outcome]] = []
+
+    def act(self, observation: Observation) -> Ints:
+        agent, tasks, access, scaling = self._agent, observation.tasks, observation.access, self._scaling
+        around = tasks.device_row, access.candidates, access.mask, observation.servers.site, scaling.sites
+        state, allowed, targets = _observed(scaling.tasks(observation), *around, self._servers)
+        actor = self._actor_of[tasks.device % len(self._actor_of)]
+        # The greatest of the logits plus Gumbel noise is a draw from their softmax.
+        noise = agent.rng.gumbel(size=allowed.shape) if agent.training else np.zeros(allowed.shape)
+        action = best_actions(self.actors, actor, state, allowed, noise)
+        if agent.training:
+            step = np.full(tasks.rows, observation.step)
+            self._decisions.note(
+                task_id=tasks.task_id, step=step, actor=actor, state=state, allowed=allowed, action=action
             )
-        else:
-            own = {name: getattr(s, name) for name in ("epochs", "gae_lambda", "clip", "entropy_weight")}
-            ppo = PPOSettings(**common, **own, rollout_rows=1)
-            self.model = agent.new_model(PPO, INPUTS, ACTIONS, ppo, seed=seed, device=device, n_context=context)
+        return targets[np.arange(tasks.rows), action]
 
-    def reset(self, system: System) -> None:
-        """Begin an episode."""
-        self._offers = Offers(system, self._settings.crowding, self._settings.externality)
-        self._decisions, self._costs = Journal(), Journal()
+    def note(self, result: StepResult) -> None:
+        self._outcomes.append(result.outcomes)
 
-    def act(self, observation: Observation) -> Longs:
-        """A target for each task."""
-        offer = self._offers.make(observation)
-        if self._training:
-            return self._offers.take(offer, self._explore(offer, observation.tasks))
-        return self._offers.take(offer, self.model.policy.choose(offer.inputs, offer.mask))
-
-    def note(self, outcomes: Rows[Outcome]) -> None:
-        """Hear what some tasks cost. Their wait for parents is left out, since it follows from other choices."""
-        self._costs.note(task_id=outcomes["task_id"], cost=task_costs(outcomes) - DELAY_WEIGHT * outcomes["parents_s"])
-
-    def learn(self, rng: np.random.Generator) -> dict[str, float]:
-        """Learn from the episode that has just ended, in which each device's tasks form a trajectory."""
+    def finish_episode(self) -> dict[str, float]:
+        """Advantages need the slots that follow, so all of an episode's gradient steps are taken at its end."""
         if not self._decisions:
             return {}
-        rows, ended, algorithm = self._decisions.take(), self._costs.take(), self.model.algorithm
-        # Hundreds of devices bring more rows than an update needs, so keep some devices' whole trajectories.
-        shuffled = rng.permutation(rows["device"].max() + 1)[rows["device"]]
-        kept = np.argsort(shuffled, kind="stable")[:_ROWS_PER_EPISODE]
-        rows = {name: column[kept] for name, column in rows.items()}
-        cost = ended["cost"][last_rows(ended["task_id"], rows["task_id"])]
-        # In units of the local cost, large and small tasks teach alike, and each task's best choice is the same.
-        reward = np.maximum(1 - (cost + rows["harm"]) / rows["local"], _WORST_REWARD)
+        rows, outcomes = self._decisions.take(), joined(self._outcomes)
+        cost = task_costs(outcomes)[last_rows(outcomes["task_id"], rows["task_id"])]
+        transitions = rows["state"], rows["allowed"], rows["action"], -cost.astype(np.float32)
+        self._practised.flags[rows["actor"]] = True
+        return self.algorithm.learn(Episode.of(self._settings.actors, rows["step"], rows["actor"], *transitions))
 
-        # A device's last task has no successor in sight, so its own state stands in for one.
-        following, last = successors(rows["device"])
-        transition = rows["inputs"], rows["action"], reward, rows["inputs"][following]
-        extras = {"mask": rows["mask"]}
-        if "context" in rows:
-            extras |= {"context": rows["context"], "next_context": rows["context"][following]}
-        if isinstance(algorithm, PPO):
-            algorithm.add(*transition, log_prob=rows["log_prob"], agent=rows["device"], last=last, **extras)
-            return algorithm.update()
-        algorithm.add(*transition, next_mask=rows["mask"][following], **extras)
-        return algorithm.updated(self._settings.epochs * max(len(last) // self._settings.batch_rows, 1))  # as PPO
+    def save(self, resumable: bool) -> Arrays:
+        arrays = gather(self._resuming if resumable else self._acting)
+        return {f"lower.{key}": array for key, array in arrays.items()} | {"lower_servers": np.array(self._servers)}
 
-    def _explore(self, offer: Offer, tasks: Tasks) -> Longs:
-        (prices, server, mask, later_harm, inputs), algorithm = offer, self.model.algorithm
-        record = {
-            "inputs": inputs,
-            "mask": mask,
-            "local": prices.local,
-            "task_id": tasks.task_id,
-            "device": tasks.device,
-        }
-        if isinstance(algorithm, PPO):
-            choice, record["log_prob"] = algorithm.act(inputs, mask)
-            record["action"] = choice
-        else:
-            # Its action is a share for each choice, and the largest share is carried out.
-            record["action"] = shares = algorithm.act(inputs, mask)
-            choice = np.where(mask, shares, -1).argmax(1)
+    def load(self, arrays: Arrays, resumable: bool) -> None:
+        self._build(int(arrays["lower_servers"]))
+        scatter(self._resuming if resumable else self._acting, section(arrays, "lower"))
+        if self._agent.training and not resumable and isinstance(self.algorithm, Maddpg):
+            self.algorithm.targets[0].load(self.actors.state())
 
-        taken, record["harm"] = (np.arange(tasks.rows), choice - 1), np.zeros(tasks.rows)
-        chosen = np.where(choice > 0, server[taken], -1)
-        if self._settings.externality:
-            record["harm"] = (others(chosen, server, prices.per_sharer[taken]) + later_harm)[taken] * (choice > 0)
-        if self._settings.algorithm != "ppo":
-            # The global state, in a form that suits any number of devices: its mean, and how much the
-            # rivals for each server stand to gain there. MADDPG's critic also sees what they chose.
-            rivals = [others(server[:, 0].copy(), server, np.maximum(1 - prices.alone[:, 0] / prices.local, 0))]
-            if isinstance(algorithm, DDPG):
-                rivals.append(others(chosen, server, np.ones(tasks.rows)))
-            record["context"] = np.hstack([inputs.mean(0, keepdims=True).repeat(tasks.rows, 0), *np.log1p(rivals)])
-        self._decisions.note(**record)
-        return choice
+
+@compiled
+def _observed(
+    tasks: Singles, device_row: Ints, candidates: IntGrid, in_reach: Flags, site: Ints, site_xy: Singles, room: int
+) -> tuple[Singles, Flags, IntGrid]:
+    """For each task, its state, the actions that its radio allows, and the target that each action stands for."""
+    state = np.zeros((len(tasks), TASK_INPUTS + 2 * room), np.float32)
+    allowed, targets = np.zeros((len(tasks), 1 + room), np.bool_), np.empty((len(tasks), 1 + room), np.int64)
+    for row in range(len(tasks)):
+        near, allowed[row, 0], targets[row, 0] = candidates[device_row[row]], True, LOCAL
+        for column in range(TASK_INPUTS):
+            state[row, column] = tasks[row, column]
+        for place in range(room):
+            server = targets[row, 1 + place] = place % len(site) if len(site) <= room else near[place % len(near)]
+            if server >= 0:
+                for axis in range(2):
+                    state[row, TASK_INPUTS + 2 * place + axis] = site_xy[site[server], axis]
+                for rank in range(len(near)):
+                    allowed[row, 1 + place] |= near[rank] == server and in_reach[device_row[row], rank]
+    return state, allowed, targets

@@ -1,74 +1,97 @@
-"""HKDMP, and the three variants that the paper compares it with."""
-
-import numpy as np
+"""HKDMP, the three variants that the paper compares it with, and our own."""
 
 from cosim_agents.agent import Arrays
+from cosim_agents.hkdmp.level import Level
 from cosim_agents.hkdmp.lower import Lower
-from cosim_agents.hkdmp.settings import HkdmpSettings, LowerAlgorithm
+from cosim_agents.hkdmp.plus.lower import EstimatingLower
+from cosim_agents.hkdmp.plus.upper import EstimatingUpper
+from cosim_agents.hkdmp.settings import HkdmpPlusSettings, HkdmpSettings, LowerAlgorithm
 from cosim_agents.hkdmp.upper import Upper
-from cosim_agents.learning.algorithm import Algorithm
-from cosim_agents.learning.models import Model, ModelLearner
+from cosim_agents.learning.models import ModelLearner
 from cosim_network.actions import Placement
-from cosim_network.memory import Longs
+from cosim_network.memory import Ints
 from cosim_network.observations import Observation, StepResult
 
 
 class Hkdmp(ModelLearner):
-    """HKDMP: K-means proposes where servers stand, a DQN decides whether they move, and MAPPO offloads."""
+    """The paper's method HKDMP: K-means proposes where servers stand, a DQN decides on the move, and MAPPO offloads."""
 
     points = ("placement", "offloading")
     Settings = HkdmpSettings
-    fitted_settings = ("kmeans", "algorithm", "normalise", "crowding", "externality")
-    episodes = 60
+    settings: HkdmpSettings
+    fitted_settings = (
+        "kmeans", "algorithm", "normalise", "estimated_savings", "estimated_costs", "crowding", "externality",
+    )  # fmt: skip
+    episodes = 1000
 
     def build(self, seed: int, device: str) -> None:
-        self._upper, self._lower = Upper(self, 2 * seed, device), Lower(self, 2 * seed + 1, device)
+        s = self.settings
+        self.upper: Level = (EstimatingUpper if s.estimated_savings else Upper)(self, 2 * seed, device)
+        self.lower: Level = (EstimatingLower if s.estimated_costs else Lower)(self, 2 * seed + 1, device)
 
-    def models(self) -> dict[str, Model[Algorithm]]:
-        return {"upper": self._upper.model, "lower": self._lower.model}
+    def fit(self) -> dict[str, object]:
+        s, fit = self.settings, super().fit()
+        if not (s.estimated_savings and s.estimated_costs):
+            fit |= {"actors": s.actors, "hidden": s.hidden}
+        if not (s.estimated_savings or s.kmeans):
+            fit["the number of RSUs"] = int((~self.system.is_base_station).sum())
+        return fit
 
     def reset(self) -> None:
-        self._upper.reset(self.system)
-        self._lower.reset(self.system)
+        self.upper.reset()
+        self.lower.reset()
 
-    def act(self, observation: Observation) -> Placement | Longs:
+    def act(self, observation: Observation) -> Placement | Ints:
         if observation.point == "placement":
-            return Placement(self._upper.act(observation))
-        return self._lower.act(observation)
+            return Placement(self.upper.act(observation))
+        return self.lower.act(observation)
 
     def learn(self, result: StepResult) -> dict[str, float] | None:
-        """The two levels learn in turn after each episode, each from what it met under the other's policy."""
-        self._upper.note(result)
-        self._lower.note(result.outcomes)
+        self.upper.note(result)
+        self.lower.note(result)
         if not result.last:
             return None
-        figures = {"upper": self._upper.learn(), "lower": self._lower.learn(self.rng)}
+        figures = {"upper": self.upper.finish_episode(), "lower": self.lower.finish_episode()}
         return {f"{level}_{name}": value for level, own in figures.items() for name, value in own.items()}
 
+    def save(self) -> Arrays:
+        return self.upper.save(resumable=False) | self.lower.save(resumable=False)
+
+    def load(self, arrays: Arrays) -> None:
+        self.upper.load(arrays, resumable=False)
+        self.lower.load(arrays, resumable=False)
+
     def save_training(self) -> Arrays:
-        return super().save_training() | {"usual_saving": self._upper.usual_saving}
+        return self.upper.save(resumable=True) | self.lower.save(resumable=True)
 
     def load_training(self, arrays: Arrays) -> None:
-        super().load_training(arrays)
-        self._upper.usual_saving = np.array(arrays["usual_saving"])
+        self.upper.load(arrays, resumable=True)
+        self.lower.load(arrays, resumable=True)
 
 
 class Hdmp(Hkdmp):
-    """HKDMP without K-means: the DQN picks the servers' RSUs itself."""
+    """A baseline of HKDMP's paper: without K-means, the DQN picks the servers' RSUs itself."""
 
     class Settings(HkdmpSettings):
         kmeans: bool = False
 
 
 class Hkdmd(Hkdmp):
-    """HKDMP with MADDPG as its lower level."""
+    """A baseline of HKDMP's paper: MADDPG is the lower level."""
 
     class Settings(HkdmpSettings):
         algorithm: LowerAlgorithm = "maddpg"
 
 
 class Hkdp(Hkdmp):
-    """HKDMP with PPO as its lower level, whose critic sees one device alone."""
+    """A baseline of HKDMP's paper: the lower level is PPO, whose critics see one device alone."""
 
     class Settings(HkdmpSettings):
         algorithm: LowerAlgorithm = "ppo"
+
+
+class HkdmpPlus(Hkdmp):
+    """Our form of HKDMP: both levels see estimated costs, and devices see a forecast of the crowd."""
+
+    Settings = HkdmpPlusSettings
+    episodes = 60

@@ -26,7 +26,8 @@ class TaskCost:
 
     def __call__(self, result: StepResult) -> float:
         self._created += result.created.rows
-        return float(task_costs(result.outcomes).sum()) / max(self._created / (result.step + 1), _slots(result))
+        cost = DELAY_WEIGHT * result.totals["cost_s"] + (1 - DELAY_WEIGHT) * result.totals["energy_j"]
+        return cost / max(self._created / (result.step + 1), _slots(result))
 
 
 class SlotCost(TaskCost):
@@ -49,6 +50,6 @@ def _slots(result: StepResult) -> float:
 
 def task_imbalance(result: StepResult) -> float:
     """The standard deviation, over the servers, of the number of tasks that ended on each in a step."""
-    server = result.outcomes["server"]
-    counts = np.bincount(server[server >= 0], minlength=result.system.servers)
-    return math.sqrt(max(counts @ counts / len(counts) - (counts.sum() / len(counts)) ** 2, 0))
+    server, servers = result.outcomes["server"], result.system.servers
+    counts = np.bincount(server[server >= 0]).tolist()
+    return math.sqrt(max(sum(count * count for count in counts) / servers - (sum(counts) / servers) ** 2, 0))

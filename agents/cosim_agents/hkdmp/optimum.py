@@ -63,7 +63,7 @@ class Search:
 
 
 class ExhaustivePlacement(Agent):
-    """The placement and offloading that cost least in each slot by itself; for up to 14 tasks and 4 servers."""
+    """Our rule: the placement and offloading that cost least in each slot by itself; up to 14 tasks and 4 servers."""
 
     points = ("placement", "offloading")
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -10,7 +11,7 @@ from scipy.spatial.distance import cdist
 from cosim_agents.hkdmp.prices import greedy_columns, site_prices
 from cosim_agents.learning.journal import last_rows
 from cosim_agents.periods import period_s
-from cosim_network.memory import Flags, Floats, IntGrid, Ints
+from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
 from cosim_network.observations import Observation, System
 from cosim_network.workload.tasks import Tasks, concatenate
 
@@ -34,6 +35,8 @@ class Reviews:
 
     def due(self, observation: Observation) -> Observation | None:
         """Take each step's observation. At a review, return it with the tasks that are new since the last."""
+        if self.steps == 1:
+            return observation
         self._seen.append(observation.tasks)
         if observation.step % self.steps:
             return None
@@ -53,25 +56,39 @@ def kmeans_proposal(observation: Observation) -> Ints:
     Clustering starts from where the servers stand, so that it does not jump between equally good answers.
     """
     system, devices, current = observation.system, observation.devices, observation.servers.site
-    rsu_xy_m = system.site_xy_m[~system.is_base_station]
+    rsu_xy_m = system.site_xy_m.compress(~system.is_base_station, 0)
     if not len(devices.x_m) or len(current) == len(rsu_xy_m):
         return current
-    centres_m = _cluster_centres(np.column_stack([devices.x_m, devices.y_m]), rsu_xy_m[current])
+    here_m = rsu_xy_m.take(current, 0)
+    centres_m = _cluster_centres(devices.x_m, devices.y_m, here_m)
     sites = distinct_sites(centres_m, rsu_xy_m, observation.cells.up[: len(rsu_xy_m)])
     # The root makes one long move cheaper than a chain of short ones along the same line.
-    distance_m = cdist(rsu_xy_m[current], rsu_xy_m[sites])
+    distance_m = cdist(here_m, rsu_xy_m.take(sites, 0))
     return sites[linear_sum_assignment(distance_m + 1e-3 * np.sqrt(distance_m))[1]]
 
 
-def _cluster_centres(points_m: Floats, centres_m: Floats) -> Floats:
-    """Lloyd's algorithm on a tree, since SciPy's compares each point with each centre. An empty cluster stays."""
+@njit(cache=True)
+def _cluster_centres(x_m: Floats, y_m: Floats, first_centres_m: FloatGrid) -> FloatGrid:
+    """Lloyd's algorithm. An empty cluster stays where it is."""
+    centres_m = first_centres_m.copy()
     for _ in range(_LLOYD_ITERATIONS):
-        cluster = KDTree(centres_m).query(points_m)[1]
-        sums_m = np.column_stack([np.bincount(cluster, axis_m, len(centres_m)) for axis_m in points_m.T])
-        sizes = np.bincount(cluster, minlength=len(centres_m))[:, None]
-        before_m, centres_m = centres_m, np.where(sizes > 0, sums_m / np.maximum(sizes, 1), centres_m)
-        if np.array_equal(centres_m, before_m):
-            break
+        eastward, sums = np.argsort(centres_m[:, 0]), np.zeros((len(centres_m), 3))
+        ranks = np.searchsorted(centres_m[:, 0][eastward], x_m)
+        for point in range(len(x_m)):
+            # Look east and then west, each time until the gap in x alone rules the rest out.
+            nearest, least_m2 = 0, np.inf
+            for rank, way in ((ranks[point], 1), (ranks[point] - 1, -1)):
+                while 0 <= rank < len(eastward) and (centres_m[eastward[rank], 0] - x_m[point]) ** 2 < least_m2:
+                    centre, rank = eastward[rank], rank + way
+                    square_m2 = (centres_m[centre, 0] - x_m[point]) ** 2 + (centres_m[centre, 1] - y_m[point]) ** 2
+                    if square_m2 < least_m2:
+                        nearest, least_m2 = centre, square_m2
+            sums[nearest, 0] += x_m[point]
+            sums[nearest, 1] += y_m[point]
+            sums[nearest, 2] += 1
+        for centre in range(len(sums)):
+            for axis in range(2 if sums[centre, 2] else 0):
+                centres_m[centre, axis] = sums[centre, axis] / sums[centre, 2]
     return centres_m
 
 
@@ -98,7 +115,7 @@ def moving_costs(system: System, current: Ints, placements: IntGrid) -> Floats:
     return system.placement.cost_per_m * np.hypot(steps_m[..., 0], steps_m[..., 1]).sum(-1)
 
 
-class Outlook(NamedTuple):
+class PlacementEstimate(NamedTuple):
     """Estimates for some placements. Costs are those of a mean task."""
 
     local: float
@@ -109,7 +126,7 @@ class Outlook(NamedTuple):
     """The mean from a device to its nearest server, and at least 1 m."""
 
 
-def outlook(observation: Observation, placements: IntGrid) -> Outlook:
+def estimate_placements(observation: Observation, placements: IntGrid) -> PlacementEstimate:
     """How a review's tasks would fare under each row of placements. Of their RSUs, a device sees only the nearest."""
     tasks, devices, system = observation.tasks, observation.devices, observation.system
     sites, points_m = np.unique(placements), np.column_stack([devices.x_m, devices.y_m])
@@ -129,4 +146,4 @@ def outlook(observation: Observation, placements: IntGrid) -> Outlook:
         costs.append(greedy_columns(prices, usable, len(placement), selfish=False)[1])
         distances_m.append(np.where(server >= 0, sight_m, sight_m[:, -1:]).min(1).sum())
     count, mean_m = max(tasks.rows, 1), np.array(distances_m) / max(len(points_m), 1)
-    return Outlook(float(prices.local.sum()) / count, np.array(costs) / count, np.maximum(mean_m, 1))
+    return PlacementEstimate(float(prices.local.sum()) / count, np.array(costs) / count, np.maximum(mean_m, 1))

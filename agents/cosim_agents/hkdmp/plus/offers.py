@@ -1,4 +1,4 @@
-"""What a device knows at the lower level: the servers on offer, and the crowd to expect on each."""
+"""What a device knows at our lower level: the servers on offer, and the crowd to expect on each."""
 
 import math
 from typing import NamedTuple
@@ -33,6 +33,10 @@ class Offer(NamedTuple):
     later_harm: FloatGrid
     """What it would cost the tasks that arrive while it is there."""
     inputs: FloatGrid
+
+    def cheapest(self) -> Longs:
+        """The action for which each task would be charged least, as its inputs tell."""
+        return self.inputs[:, [2, *range(3 + CHOICES, 3 + 2 * CHOICES)]].argmax(1)
 
 
 class Offers:
