@@ -39,7 +39,7 @@ class Upper(ModelLevel[DQN]):
             discount=s.upper_discount,
             batch_rows=32,
             warmup_rows=33,
-            buffer_rows=20_000,
+            buffer_rows=10_000,
             huber_delta=1e30,  # the mean squared error of Eq. 21
         )
         inputs = TASK_INPUTS * s.actors + (4 if s.kmeans else 2) * self._servers
