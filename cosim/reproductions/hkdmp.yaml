@@ -45,6 +45,15 @@ studies:
     agents: *compared
     grid:
       placement.servers: {values: [2, 3, 4, 5], label: Servers}
+  city:  # which the paper does not have, so the length of training is ours
+    scenario: hkdmp-city
+    seeds: [2, 3, 4, 5, 6]  # settings were chosen on seeds 0 and 1
+    agents: [HKDMP, HKDMP-plus, Random, Static, K-means greedy, K-means forecast]
+    # An actor that never meets a crowd does not learn when to keep a task on its device.
+    training:
+      episodes: 60
+      traffic_seeds: 4
+      set: {steps: 60, traffic.vehicles: 400, decision_interval_s: 0.1, agents.HKDMP.epochs: 2}
 
 metrics:
   metrics.slot_cost: Slot cost
@@ -63,6 +72,7 @@ figures:
   fig8: {study: size, metric: *shares, title: Fig. 8}
   fig9: {study: servers, metric: *costs, title: Fig. 9}
   fig10: {study: servers, metric: *shares, title: Fig. 10}
+  city: {study: city, metric: [metrics.slot_cost, success_rate], title: Helsinki}
 
 quick:
   seeds: 2
@@ -72,3 +82,4 @@ quick:
     devices: {grid: {traffic.vehicles: {values: [6, 14]}}}
     size: null
     servers: null
+    city: null

@@ -1,7 +1,8 @@
 description: HKDMP in Helsinki; servers on a third of the RSUs move to serve SUMO's vehicles and pedestrians
 extends: city
 agents:
-  hkdmp:
+  hkdmp-plus: {upper_discount: 0.96}  # crowds shift slowly here, so a move pays for itself over many reviews
+  hkdmp:  # the last one acts
 reward: cosim_agents.hkdmp.objective:Reward
 metrics:
   slot_cost: cosim_agents.hkdmp.objective:SlotCost
