@@ -74,6 +74,167 @@ figures:
   fig10: {study: servers, metric: *shares, title: Fig. 10}
   city: {study: city, metric: [metrics.slot_cost, success_rate], title: Helsinki}
 
+claims:
+  # Figures 3 and 4
+  - {text: 0.0005 is the best learning rate, study: main, not_testable: The rates that it was compared with are lost}
+  - {text: Converges sooner than HDMP, study: main, metric: convergence_episode.total_reward, agent: HKDMP,
+     is: lower, than: HDMP}
+  - {text: HKDMD converges soonest, study: main, metric: convergence_episode.total_reward, agent: HKDMD,
+     is: lowest, than: [HKDMP, HDMP, HKDP]}
+  - {text: Ends with more reward than HKDMD and HKDP, study: main, metric: total_reward, agent: HKDMP,
+     is: highest, than: [HKDMD, HKDP]}
+  - {text: HDMP ends with about the same reward, study: main, metric: total_reward, agent: HDMP,
+     is: within, than: HKDMP}
+  # Figures 5 and 6. A task's reward is minus its cost.
+  - {text: Less delay at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HDMP, paper: 1.1}
+  - {text: Less delay at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDMD, paper: 7.3}
+  - {text: Less delay at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDP, paper: 3.8}
+  - {text: Less delay at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: Random, paper: 22.1}
+  - {text: Less energy at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HDMP, paper: 1.1}
+  - {text: Less energy at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDMD, paper: 13.2}
+  - {text: Less energy at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDP, paper: 5.3}
+  - {text: Less energy at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: Random, paper: 39.8}
+  - {text: Less imbalance at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 18.7}
+  - {text: Less imbalance at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.7}
+  - {text: Less imbalance at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 64.0}
+  - {text: Less imbalance at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 80.8}
+  - {text: Less task cost at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 1.2}
+  - {text: Less task cost at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 6.2}
+  - {text: Less task cost at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 12.5}
+  - {text: Less task cost at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 25.6}
+  - {text: Random moves most, study: devices, metric: moving_cost, agent: Random, is: highest,
+     than: [HKDMP, HDMP, HKDMD, HKDP]}
+  - {text: Delay rises with more devices, study: devices, metric: mean_response_s, agent: HKDMP, is: rising}
+  - {text: Energy rises with more devices, study: devices, metric: mean_energy_j, agent: HKDMP, is: rising}
+  - {text: Imbalance rises with more devices, study: devices, metric: metrics.task_imbalance,
+     agent: HKDMP, is: rising}
+  - {text: Task cost rises with more devices, study: devices, metric: metrics.task_cost, agent: HKDMP, is: rising}
+  # Figures 7 and 8
+  - {text: Less delay at 4-5 MB than HDMP, study: size, at: {size: 4.5},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HDMP, paper: 0.1}
+  - {text: Less delay at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDMD, paper: 2.9}
+  - {text: Less delay at 4-5 MB than HKDP, study: size, at: {size: 4.5},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDP, paper: 5.2}
+  - {text: Less delay at 4-5 MB than Random, study: size, at: {size: 4.5},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: Random, paper: 11.5}
+  - {text: Less energy at 4-5 MB than HDMP, study: size, at: {size: 4.5},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HDMP, paper: 0.1}
+  - {text: Less energy at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDMD, paper: 9.3}
+  - {text: Less energy at 4-5 MB than HKDP, study: size, at: {size: 4.5},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDP, paper: 15.3}
+  - {text: Less energy at 4-5 MB than Random, study: size, at: {size: 4.5},
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: Random, paper: 20.8}
+  - {text: Less imbalance at 4-5 MB than HDMP, study: size, at: {size: 4.5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 12.1}
+  - {text: Less imbalance at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.6}
+  - {text: Less imbalance at 4-5 MB than HKDP, study: size, at: {size: 4.5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 66.1}
+  - {text: Less imbalance at 4-5 MB than Random, study: size, at: {size: 4.5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 88.8}
+  - {text: Less task cost at 4-5 MB than HDMP, study: size, at: {size: 4.5},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 1.8}
+  - {text: Less task cost at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 7.0}
+  - {text: Less task cost at 4-5 MB than HKDP, study: size, at: {size: 4.5},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 8.8}
+  - {text: Less task cost at 4-5 MB than Random, study: size, at: {size: 4.5},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 14.4}
+  - {text: Delay rises with larger tasks, study: size, metric: mean_response_s, agent: HKDMP, is: rising}
+  - {text: Energy rises with larger tasks, study: size, metric: mean_energy_j, agent: HKDMP, is: rising}
+  - {text: Task cost rises with larger tasks, study: size, metric: metrics.task_cost, agent: HKDMP, is: rising}
+  - {text: Random's imbalance does not depend on the size, study: size, metric: metrics.task_imbalance,
+     agent: Random, is: flat}
+  - {text: Balance improves with larger tasks, study: size, metric: metrics.task_imbalance, agent: HKDMP, is: falling}
+  - {text: All cost about the same at 0-1 MB, study: size,
+     not_testable: The paper gives no measure of "about the same" for a figure that is lost}
+  - {text: Moving rises with larger tasks, study: size, metric: moving_cost,
+     agent: HKDMP, is: rising, not_testable: &price
+       How often a move pays rests on the lost price of moving and its lost weight}
+  - {text: Less moving at 4-5 MB than HDMP, study: size, at: {size: 4.5},
+     metric: moving_cost, agent: HKDMP, is: lower, than: HDMP, paper: 14.1, not_testable: *price}
+  - {text: Less moving at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
+     metric: moving_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 44.7, not_testable: *price}
+  - {text: Less moving at 4-5 MB than HKDP, study: size, at: {size: 4.5},
+     metric: moving_cost, agent: HKDMP, is: lower, than: HKDP, paper: 59.1, not_testable: *price}
+  - {text: Less moving at 4-5 MB than Random, study: size, at: {size: 4.5},
+     metric: moving_cost, agent: HKDMP, is: lower, than: Random, paper: 82.5, not_testable: *price}
+  # Figures 9 and 10
+  - {text: Delay falls with more servers, study: servers, metric: mean_response_s,
+     agent: HKDMP, is: falling, not_testable: &servers
+       The paper's networks are built for one number of servers and ours were trained for 3}
+  - {text: Energy falls with more servers, study: servers, metric: mean_energy_j,
+     agent: HKDMP, is: falling, not_testable: *servers}
+  - {text: Task cost falls with more servers, study: servers, metric: metrics.task_cost,
+     agent: HKDMP, is: falling, not_testable: *servers}
+  - {text: Moving rises with more servers, study: servers, metric: moving_cost,
+     agent: HKDMP, is: rising, not_testable: *servers}
+  - {text: Imbalance rises with more servers, study: servers, metric: metrics.task_imbalance,
+     agent: HKDMP, is: rising, not_testable: *servers}
+  - {text: Less delay with 2 servers than HDMP, study: servers, at: {placement.servers: 2},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HDMP, paper: 0.9, not_testable: *servers}
+  - {text: Less delay with 2 servers than HKDMD, study: servers, at: {placement.servers: 2},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDMD, paper: 6.3, not_testable: *servers}
+  - {text: Less delay with 2 servers than HKDP, study: servers, at: {placement.servers: 2},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDP, paper: 8.9, not_testable: *servers}
+  - {text: Less delay with 2 servers than Random, study: servers, at: {placement.servers: 2},
+     metric: mean_response_s, agent: HKDMP, is: lower, than: Random, paper: 19.4, not_testable: *servers}
+  - {text: Less task cost with 2 servers than HDMP, study: servers, at: {placement.servers: 2},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 0.8, not_testable: *servers}
+  - {text: Less task cost with 2 servers than HKDMD, study: servers, at: {placement.servers: 2},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 2.6, not_testable: *servers}
+  - {text: Less task cost with 2 servers than HKDP, study: servers, at: {placement.servers: 2},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 6.1, not_testable: *servers}
+  - {text: Less task cost with 2 servers than Random, study: servers, at: {placement.servers: 2},
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 16.7, not_testable: *servers}
+  - {text: Less imbalance with 5 servers than HDMP, study: servers, at: {placement.servers: 5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 5.2, not_testable: *servers}
+  - {text: Less imbalance with 5 servers than HKDMD, study: servers, at: {placement.servers: 5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 15.7, not_testable: *servers}
+  - {text: Less imbalance with 5 servers than HKDP, study: servers, at: {placement.servers: 5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 21.3, not_testable: *servers}
+  - {text: Less imbalance with 5 servers than Random, study: servers, at: {placement.servers: 5},
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 44.1, not_testable: *servers}
+  # Our own checks
+  - {text: HKDMP is cheaper than untrained, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP, is: lower, than: Untrained}
+  - {text: HKDMP is cheaper than following the forecast, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP, is: lower, than: K-means forecast}
+  - {text: Plus is cheaper than HKDMP, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: HKDMP}
+  - {text: Estimated savings help, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: Plus without savings}
+  - {text: The externality helps, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: Plus without externality}
+  - {text: The forecast of the crowd helps, by: us, study: main, metric: metrics.slot_cost,
+     agent: Plus without externality, is: lower, than: Plus without externality or crowding}
+  - {text: Estimates help without a forecast, by: us, study: main, metric: metrics.slot_cost,
+     agent: Plus without externality or crowding, is: lower, than: HKDMP}
+  - {text: Plus is cheaper than following its forecast, by: us, study: main, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: K-means forecast}
+  - {text: Plus is cheaper than HKDMP in the city, by: us, study: city, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: HKDMP}
+  - {text: Plus is cheaper than following its forecast in the city, by: us, study: city, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: K-means forecast}
+
 quick:
   seeds: 2
   training: {seeds: 1, episodes: 10}

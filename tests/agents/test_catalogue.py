@@ -37,7 +37,6 @@ def test_no_two_agents_share_a_name():
     [
         ("hkdmp", "kmeans"),
         ("hkdmp", "normalise"),
-        ("hkdmp", "crowding"),
         ("mddpg", "swa"),
         ("dqn-tsao", "displacement"),
         ("rb-dqn", "backtracking"),

@@ -16,7 +16,13 @@ from cosim.running import summary_of
 from cosim_agents.hkdmp.objective import task_costs
 from cosim_agents.hkdmp.optimum import Search, optimal_targets
 from cosim_agents.hkdmp.prices import Prices, greedy_columns, prices_of, site_prices
-from cosim_agents.hkdmp.proposals import _cluster_centres, distinct_sites, kmeans_proposal, outlook, single_moves
+from cosim_agents.hkdmp.proposals import (
+    _cluster_centres,
+    distinct_sites,
+    estimate_placements,
+    kmeans_proposal,
+    single_moves,
+)
 from cosim_network.actions import LOCAL
 from cosim_network.siting import estimate_at_sites, rivalry
 
@@ -187,7 +193,7 @@ def test_the_bound_is_the_best_of_all_plans_and_that_plan_attains_it_in_the_simu
         assert sum(step["slot_cost"] for step in play(episodes, best)[2]) == pytest.approx(cost(best), rel=1e-5)
 
 
-@pytest.mark.parametrize("agent", ["hkdmp", "hdmp", "kmeans-greedy", "static-placement", "exhaustive-placement"])
+@pytest.mark.parametrize("agent", ["hkdmp", "hkdmp-plus", "kmeans-greedy", "static-placement", "exhaustive-placement"])
 def test_no_agent_beats_the_bound_and_none_leaves_work_for_the_next_slot(agent):
     summary = summary_of(paper(agent, steps=30, traffic__vehicles=6, **BOUND))
     assert summary["success_rate"] == 1
@@ -233,15 +239,16 @@ def test_kmeans_sends_each_server_to_the_nearer_crowd_and_shuns_a_failed_rsu():
 def test_the_clusters_are_those_of_scipy(seed, devices, servers):
     rng = np.random.default_rng(seed)
     points_m, centres_m = 1000 * rng.random((devices, 2)), 1000 * rng.random((servers, 2))
-    assert _cluster_centres(points_m, centres_m) == pytest.approx(kmeans2(points_m, centres_m, 5, minit="matrix")[0])
+    expected = kmeans2(points_m, centres_m, 5, minit="matrix")[0]
+    assert _cluster_centres(*points_m.T.copy(), centres_m) == pytest.approx(expected)
 
 
-def test_in_a_large_city_the_nearest_sites_give_the_outlook_of_all():
+def test_in_a_large_city_the_nearest_sites_give_the_estimate_of_all():
     grid = {"sites__grid": {"columns": 12, "rows": 12, "spacing_m": 200}, "traffic__area_m": [2400, 2400]}
     observation = first_placement_request(traffic__vehicles=150, placement__servers=48, **grid)
     tasks, devices = observation.tasks, observation.devices
     placements = np.stack([observation.servers.site, kmeans_proposal(observation)])
-    ahead = outlook(observation, placements)
+    ahead = estimate_placements(observation, placements)
     every_server = np.tile(np.arange(48, dtype=np.int32), (tasks.rows, 1))
     for sites, cost, distance_m in zip(placements, ahead.shared, ahead.distance_m, strict=True):
         total = greedy_columns(on_sites(observation, sites), every_server, 48, selfish=False)[1]
