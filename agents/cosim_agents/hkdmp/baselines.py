@@ -8,11 +8,11 @@ from cosim_agents.hkdmp.plus.offers import Offers
 from cosim_agents.hkdmp.prices import FIRST_CANDIDATE, greedy_columns, prices_of
 from cosim_agents.hkdmp.proposals import Reviews, estimate_placements, kmeans_proposal, moving_costs
 from cosim_agents.list_scheduling import EARLIEST_FINISH
-from cosim_network import settings as base
 from cosim_network.actions import LOCAL, Offloading, Placement
 from cosim_network.estimating import Rule, estimate
 from cosim_network.memory import Ints
 from cosim_network.observations import Observation
+from cosim_network.settings import Settings as BaseSettings
 from cosim_network.siting import rivalry
 
 
@@ -71,7 +71,7 @@ class RandomPlacement(StaticPlacement):
 class KMeansGreedy(StaticPlacement):
     """Our rule: follow K-means once staying has cost enough to justify the move, and offload greedily."""
 
-    class Settings(base.Settings):
+    class Settings(BaseSettings):
         patience: NonNegativeFloat | None = 0.25
         """Move once the estimated savings missed by staying add up to this share of what moving and downtime cost.
         null follows K-means at every review."""

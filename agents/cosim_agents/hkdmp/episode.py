@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cosim_agents.hkdmp.scaling import TASK_INPUTS
 from cosim_agents.learning.state import Singles
@@ -21,7 +22,7 @@ class Episode(NamedTuple):
     """Whether the actor had a task."""
 
     @classmethod
-    def of(cls, actors: int, step: Ints, actor: Ints, *columns: np.ndarray) -> "Episode":
+    def of(cls, actors: int, step: Ints, actor: Ints, *columns: NDArray[np.generic]) -> "Episode":
         """From a row per decision, with the first four fields as `columns`.
 
         If actors decide several times in a step, their first decisions form a slot, their second the next, and so on.

@@ -1,17 +1,16 @@
 """What the two levels have in common, in the paper's form and in ours."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import ClassVar, Generic
 
 from cosim_agents.agent import Arrays
 from cosim_agents.hkdmp.settings import HkdmpSettings
-from cosim_agents.learning.models import Model, ModelLearner, Trained
-from cosim_agents.learning.state import section
+from cosim_agents.learning.models import Model, ModelLearner, Named, Part, Trained
 from cosim_network.memory import Ints
 from cosim_network.observations import Observation, StepResult
 
 
-class Level(ABC):
+class Level(Part):
     """Takes one of the agent's two decisions, and learns it."""
 
     def __init__(self, agent: ModelLearner, seed: int, device: str) -> None:
@@ -39,14 +38,6 @@ class Level(ABC):
     def finish_episode(self) -> dict[str, float]:
         """Learn what is left to learn from an episode, and return figures for the curves."""
 
-    @abstractmethod
-    def save(self, resumable: bool) -> Arrays:
-        """What acting needs or, if `resumable`, what training needs."""
-
-    @abstractmethod
-    def load(self, arrays: Arrays, resumable: bool) -> None:
-        """Take back what `save` gave, from among the other level's arrays."""
-
 
 class ModelLevel(Level, Generic[Trained]):
     """A level that is one `model`, whose arrays are saved under its `name`."""
@@ -55,8 +46,7 @@ class ModelLevel(Level, Generic[Trained]):
     model: Model[Trained]
 
     def save(self, resumable: bool) -> Arrays:
-        arrays = self.model.algorithm.training_state() if resumable else self.model.algorithm.weights()
-        return {f"{self.name}.{key}": array for key, array in arrays.items()}
+        return Named(self.name, self.model).save(resumable)
 
     def load(self, arrays: Arrays, resumable: bool) -> None:
-        (self.model.algorithm.load_training_state if resumable else self.model.load)(section(arrays, self.name))
+        Named(self.name, self.model).load(arrays, resumable)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cosim_agents.hkdmp.episode import Episode
-from cosim_agents.hkdmp.networks import Adams, Networks, beside, compiled, descend, forward, input_slope, softmax
+from cosim_agents.hkdmp.networks import Adams, Networks, beside, compiled, descend, forward, input_slope
 from cosim_agents.hkdmp.scaling import TASK_INPUTS
 from cosim_agents.hkdmp.settings import HkdmpSettings
-from cosim_agents.learning.arithmetic import blend
+from cosim_agents.learning.arithmetic import blend, softmax
 from cosim_agents.learning.buffers import UniformReplay
 from cosim_agents.learning.state import Singles, Stateful, column
 from cosim_network.memory import Flags

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from cosim_agents.hkdmp.episode import Episode
-from cosim_agents.hkdmp.networks import Adams, Networks, beside, compiled, descend, forward, softmax
+from cosim_agents.hkdmp.networks import Adams, Networks, beside, compiled, descend, forward
 from cosim_agents.hkdmp.scaling import TASK_INPUTS
 from cosim_agents.hkdmp.settings import HkdmpSettings
+from cosim_agents.learning.arithmetic import softmax
 from cosim_agents.learning.ppo import advantages
 from cosim_agents.learning.state import Singles, Stateful
 
@@ -86,7 +87,7 @@ def _pass(
                 taken, weight = episode.action[i, slot], episode.present[i, slot] / (end - first)
                 old_chance, advantage, expected_return = aims[i, slot, 0], aims[i, slot, 1], aims[i, slot, 2]
 
-                # The actor's loss is -mean(min(ratio * advantage, clipped ratio * advantage) + weight * entropy).
+                # The actor's loss is -mean(min(ratio * advantage, clipped ratio * advantage) + entropy_weight * entropy).
                 ratio = chances[row, taken] / max(old_chance, _LEAST_CHANCE)
                 push = ratio * advantage * (ratio <= 1 + clip if advantage > 0 else ratio >= 1 - clip)
                 entropy = 0.0

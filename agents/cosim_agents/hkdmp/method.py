@@ -1,13 +1,14 @@
 """HKDMP, the three variants that the paper compares it with, and our own."""
 
-from cosim_agents.agent import Arrays
+from collections.abc import Sequence
+
 from cosim_agents.hkdmp.level import Level
 from cosim_agents.hkdmp.lower import Lower
 from cosim_agents.hkdmp.plus.lower import EstimatingLower
 from cosim_agents.hkdmp.plus.upper import EstimatingUpper
 from cosim_agents.hkdmp.settings import HkdmpPlusSettings, HkdmpSettings, LowerAlgorithm
 from cosim_agents.hkdmp.upper import Upper
-from cosim_agents.learning.models import ModelLearner
+from cosim_agents.learning.models import ModelLearner, Part
 from cosim_network.actions import Placement
 from cosim_network.memory import Ints
 from cosim_network.observations import Observation, StepResult
@@ -28,6 +29,9 @@ class Hkdmp(ModelLearner):
         s = self.settings
         self.upper: Level = (EstimatingUpper if s.estimated_savings else Upper)(self, 2 * seed, device)
         self.lower: Level = (EstimatingLower if s.estimated_costs else Lower)(self, 2 * seed + 1, device)
+
+    def parts(self) -> Sequence[Part]:
+        return self.upper, self.lower
 
     def fit(self) -> dict[str, object]:
         s, fit = self.settings, super().fit()
@@ -53,20 +57,6 @@ class Hkdmp(ModelLearner):
             return None
         figures = {"upper": self.upper.finish_episode(), "lower": self.lower.finish_episode()}
         return {f"{level}_{name}": value for level, own in figures.items() for name, value in own.items()}
-
-    def save(self) -> Arrays:
-        return self.upper.save(resumable=False) | self.lower.save(resumable=False)
-
-    def load(self, arrays: Arrays) -> None:
-        self.upper.load(arrays, resumable=False)
-        self.lower.load(arrays, resumable=False)
-
-    def save_training(self) -> Arrays:
-        return self.upper.save(resumable=True) | self.lower.save(resumable=True)
-
-    def load_training(self, arrays: Arrays) -> None:
-        self.upper.load(arrays, resumable=True)
-        self.lower.load(arrays, resumable=True)
 
 
 class Hdmp(Hkdmp):

@@ -106,22 +106,6 @@ def input_slope(networks: Networks, member: int, values: list[Singles], slope: S
 
 
 @compiled
-def softmax(logits: Singles, allowed: Flags) -> Singles:
-    """Each row's probabilities of its allowed actions, among which is always the first."""
-    chances = np.empty(logits.shape, np.float32)
-    for row in range(logits.shape[0]):
-        top, total = logits[row, 0], np.float32(0)
-        for action in range(logits.shape[1]):
-            top = max(top, logits[row, action]) if allowed[row, action] else top
-        for action in range(logits.shape[1]):
-            chances[row, action] = np.exp(logits[row, action] - top) if allowed[row, action] else 0
-            total += chances[row, action]
-        for action in range(logits.shape[1]):
-            chances[row, action] /= total
-    return chances
-
-
-@compiled
 def beside(left: Singles, right: Singles) -> Singles:
     """`np.hstack`, which is slow in compiled code."""
     both = np.empty((len(left), left.shape[1] + right.shape[1]), np.float32)

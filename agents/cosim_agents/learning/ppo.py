@@ -5,11 +5,12 @@ from numpy.typing import ArrayLike
 
 from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import Rollout
-from cosim_agents.learning.distributions import Categorical, Gaussian
+from cosim_agents.learning.distributions import Action, Categorical, Gaussian
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import require_choice
 from cosim_agents.learning.settings import PPOSettings
-from cosim_agents.learning.state import Arrays, as_rows, column
+from cosim_agents.learning.state import Arrays, Reals, as_rows, column
+from cosim_network.memory import Flags, Ints
 
 
 class PPO(Algorithm):
@@ -55,9 +56,7 @@ class PPO(Algorithm):
             "context": self._context_normaliser,
         }
 
-    def act(
-        self, obs: np.ndarray, mask: np.ndarray | None = None, *, explore: bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def act(self, obs: Reals, mask: Flags | None = None, *, explore: bool = True) -> tuple[Action, Reals]:
         """Actions, and their log-probabilities for `add`: the policy may change before the rewards arrive."""
         if require_choice(mask) is not None and self._continuous:
             raise ValueError("a mask applies to discrete actions only")
@@ -67,24 +66,24 @@ class PPO(Algorithm):
         action = policy.sample(self._rng) if explore else policy.mode()
         return action, policy.log_prob(action)
 
-    def values(self, obs: np.ndarray, context: np.ndarray | None = None) -> np.ndarray:
+    def values(self, obs: Reals, context: Reals | None = None) -> Reals:
         """The critic's expected return of each row."""
         return self.critic(self._critic_view(obs, context))[:, 0]
 
     def add(
         self,
-        obs: np.ndarray,
+        obs: Reals,
         action: ArrayLike,
         reward: ArrayLike,
-        next_obs: np.ndarray | None = None,
+        next_obs: Reals | None = None,
         discount: ArrayLike | None = None,
         *,
-        log_prob: np.ndarray,
+        log_prob: Reals,
         agent: ArrayLike,
         last: ArrayLike = False,
-        mask: np.ndarray | None = None,
-        context: np.ndarray | None = None,
-        next_context: np.ndarray | None = None,
+        mask: Flags | None = None,
+        context: Reals | None = None,
+        next_context: Reals | None = None,
     ) -> None:
         """Store transitions. See `DQN.add` on `discount`.
 
@@ -156,17 +155,17 @@ class PPO(Algorithm):
         self.critic_optimiser.step((self.critic(batch["view"]) - batch["return"][:, None]) / size)
         return policy
 
-    def _policy(self, scaled_obs: np.ndarray, mask: np.ndarray | None) -> Categorical | Gaussian:
+    def _policy(self, scaled_obs: Reals, mask: Flags | None) -> Categorical | Gaussian:
         outputs = self.network(scaled_obs)
         return Gaussian(outputs) if self._continuous else Categorical(outputs, mask)
 
-    def _critic_view(self, obs: np.ndarray, context: np.ndarray | None) -> np.ndarray:
+    def _critic_view(self, obs: Reals, context: Reals | None) -> Reals:
         if context is None:
             return self.normaliser(obs)
         return np.concatenate([self.normaliser(obs), self._context_normaliser(context)], 1)
 
 
-def advantages(td_error: np.ndarray, carry: np.ndarray, agent: np.ndarray) -> np.ndarray:
+def advantages(td_error: Reals, carry: Reals, agent: Ints) -> Reals:
     """Generalised advantage estimates: a row's TD error, plus `carry` times its agent's next advantage."""
     backwards = np.argsort(agent, kind="stable")[::-1]
     sums, running, previous = [], 0.0, None
