@@ -46,10 +46,13 @@ class Mappo:
         old_chance = np.take_along_axis(chances, episode.action[..., None], 2)[..., 0]
         aims = np.stack([old_chance, standardised, value + advantage], 2)
 
+        actor_adams, critic_adams = self._adams
         for _ in range(s.epochs):
             order = self._rng.permutation(slots)
-            shuffled = Episode(*(field.take(order, 1) for field in episode)), shared[order], aims.take(order, 1)
-            _pass(self.actors, self.critics, *self._adams, *shuffled, s.batch_rows, s.clip, s.entropy_weight)
+            shuffled = Episode._make(field.take(order, 1) for field in episode), shared[order], aims.take(order, 1)
+            _pass(
+                self.actors, self.critics, actor_adams, critic_adams, *shuffled, s.batch_rows, s.clip, s.entropy_weight
+            )
         entropy = -np.vecdot(chances, np.log(chances + _LEAST_CHANCE))
         return {"value_loss": float(np.mean(advantage[present] ** 2)), "entropy": float(entropy[present].mean())}
 
@@ -87,7 +90,7 @@ def _pass(
                 taken, weight = episode.action[i, slot], episode.present[i, slot] / (end - first)
                 old_chance, advantage, expected_return = aims[i, slot, 0], aims[i, slot, 1], aims[i, slot, 2]
 
-                # The actor's loss is -mean(min(ratio * advantage, clipped ratio * advantage) + entropy_weight * entropy).
+                # The actor's loss is -mean(min(ratio * A, clipped ratio * A) + entropy_weight * entropy).
                 ratio = chances[row, taken] / max(old_chance, _LEAST_CHANCE)
                 push = ratio * advantage * (ratio <= 1 + clip if advantage > 0 else ratio >= 1 - clip)
                 entropy = 0.0

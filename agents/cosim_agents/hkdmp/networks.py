@@ -9,7 +9,7 @@ from numba import njit
 from cosim_agents.learning.arithmetic import adam_step, add_bias, pass_relu, sum_rows
 from cosim_agents.learning.networks import MLP
 from cosim_agents.learning.state import Arrays, Singles
-from cosim_network.memory import Flags, FloatGrid, Ints, Longs
+from cosim_network.memory import Flags, FloatGrid, Longs
 
 compiled = njit(cache=True, error_model="numpy")
 
@@ -119,11 +119,11 @@ def beside(left: Singles, right: Singles) -> Singles:
 
 
 @compiled
-def best_actions(actors: Networks, member: Ints, states: Singles, allowed: Flags, noise: FloatGrid) -> Longs:
+def best_actions(actors: Networks, member: Longs, states: Singles, allowed: Flags, noise: FloatGrid) -> Longs:
     """For each row, the allowed action whose logit under its `member`, plus its `noise`, is greatest."""
     best = np.zeros(len(states), np.int64)
     for row in range(len(states)):
-        logits = forward(actors, np.int64(member[row]), states[row : row + 1])[-1][0]
+        logits = forward(actors, member[row], states[row : row + 1])[-1][0]
         for action in range(len(logits)):
             if allowed[row, action] and logits[action] + noise[row, action] > logits[best[row]] + noise[row, best[row]]:
                 best[row] = action

@@ -4,10 +4,7 @@ import numpy as np
 
 from cosim_agents.learning.policy import log_softmax
 from cosim_agents.learning.state import Reals
-from cosim_network.memory import Flags
-
-Action = np.ndarray
-"""A choice for each row, or a row of numbers for each."""
+from cosim_network.memory import Flags, Longs
 
 _LOG_ROOT_2PI = float(np.log(2 * np.pi) / 2)
 
@@ -19,19 +16,19 @@ class Categorical:
         self._log_p = log_softmax(outputs, mask)
         self._rows = np.arange(len(outputs))
 
-    def mode(self) -> Action:
+    def mode(self) -> Longs:
         return self._log_p.argmax(1)
 
-    def sample(self, rng: np.random.Generator) -> Action:
+    def sample(self, rng: np.random.Generator) -> Longs:
         return (self._log_p + rng.gumbel(size=self._log_p.shape)).argmax(1)
 
-    def log_prob(self, action: Action) -> Reals:
+    def log_prob(self, action: Longs) -> Reals:
         return self._log_p[self._rows, action]
 
     def entropy(self) -> Reals:
         return -np.vecdot(np.exp(self._log_p), self._log_p)
 
-    def gradient(self, action: Action, weight: Reals, entropy_weight: float) -> Reals:
+    def gradient(self, action: Longs, weight: Reals, entropy_weight: float) -> Reals:
         """Of each row's `weight * log_prob + entropy_weight * entropy`, with respect to the outputs."""
         surprise = self._log_p + self.entropy()[:, None]
         gradient = -np.exp(self._log_p) * (weight[:, None] + entropy_weight * surprise)
@@ -50,20 +47,20 @@ class Gaussian:
         self._log_std = 3 * self._squashed - 1
         self._std = np.exp(self._log_std)
 
-    def mode(self) -> Action:
+    def mode(self) -> Reals:
         return self._mean
 
-    def sample(self, rng: np.random.Generator) -> Action:
+    def sample(self, rng: np.random.Generator) -> Reals:
         return self._mean + self._std * rng.standard_normal(self._mean.shape, np.float32)
 
-    def log_prob(self, action: Action) -> Reals:
+    def log_prob(self, action: Reals) -> Reals:
         z = (action - self._mean) / self._std
         return -(z**2 / 2 + self._log_std + _LOG_ROOT_2PI).sum(1)
 
     def entropy(self) -> Reals:
         return (self._log_std + 0.5 + _LOG_ROOT_2PI).sum(1)
 
-    def gradient(self, action: Action, weight: Reals, entropy_weight: float) -> Reals:
+    def gradient(self, action: Reals, weight: Reals, entropy_weight: float) -> Reals:
         """Of each row's `weight * log_prob + entropy_weight * entropy`, with respect to the outputs."""
         z = (action - self._mean) / self._std
         by_mean = weight[:, None] * z / self._std

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from cosim_agents.learning.algorithm import Algorithm
 from cosim_agents.learning.buffers import Rollout
-from cosim_agents.learning.distributions import Action, Categorical, Gaussian
+from cosim_agents.learning.distributions import Categorical, Gaussian
 from cosim_agents.learning.normaliser import Normaliser
 from cosim_agents.learning.policy import require_choice
 from cosim_agents.learning.settings import PPOSettings
@@ -56,14 +56,14 @@ class PPO(Algorithm):
             "context": self._context_normaliser,
         }
 
-    def act(self, obs: Reals, mask: Flags | None = None, *, explore: bool = True) -> tuple[Action, Reals]:
+    def act(self, obs: Reals, mask: Flags | None = None, *, explore: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Actions, and their log-probabilities for `add`: the policy may change before the rewards arrive."""
         if require_choice(mask) is not None and self._continuous:
             raise ValueError("a mask applies to discrete actions only")
         if explore:
             self.normaliser.observe(obs)
         policy = self._policy(self.normaliser(obs), mask)
-        action = policy.sample(self._rng) if explore else policy.mode()
+        action: np.ndarray = policy.sample(self._rng) if explore else policy.mode()
         return action, policy.log_prob(action)
 
     def values(self, obs: Reals, context: Reals | None = None) -> Reals:
