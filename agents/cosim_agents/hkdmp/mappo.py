@@ -46,13 +46,11 @@ class Mappo:
         old_chance = np.take_along_axis(chances, episode.action[..., None], 2)[..., 0]
         aims = np.stack([old_chance, standardised, value + advantage], 2)
 
-        actor_adams, critic_adams = self._adams
+        learners = self.actors, self.critics, *self._adams
         for _ in range(s.epochs):
             order = self._rng.permutation(slots)
             shuffled = Episode._make(field.take(order, 1) for field in episode), shared[order], aims.take(order, 1)
-            _pass(
-                self.actors, self.critics, actor_adams, critic_adams, *shuffled, s.batch_rows, s.clip, s.entropy_weight
-            )
+            _pass(*learners, *shuffled, s.batch_rows, s.clip, s.entropy_weight)
         entropy = -np.vecdot(chances, np.log(chances + _LEAST_CHANCE))
         return {"value_loss": float(np.mean(advantage[present] ** 2)), "entropy": float(entropy[present].mean())}
 
