@@ -3,7 +3,7 @@ extends: rb-dqn-city
 steps: 120
 agents:
   tdlb-ddpg: {devices: [vehicle]}
-  hkdmp: {devices: [pedestrian]}  # and it places the servers
+  hkdmp: {use: hkdmp-plus, devices: [pedestrian]}  # and it places the servers
   dqn-tsao: {use: dqn-tsao-plus, devices: [field]}
   mddpg: {}
   rb-dqn: {use: rb-dqn-plus}
