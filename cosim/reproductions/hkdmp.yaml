@@ -16,6 +16,8 @@ agents:
   Plus without savings: {use: hkdmp-plus, estimated_savings: false}
   Plus without externality: {use: hkdmp-plus, externality: false}
   Plus without externality or crowding: {use: hkdmp-plus, externality: false, crowding: false}
+  # An actor that sees the crowd must meet one, or it does not learn when to keep a task on its device.
+  Plus trained in crowds: {use: hkdmp-plus, training: {set: {traffic.vehicles: 400}}}
   Static: static-placement
   K-means greedy: kmeans-greedy
   K-means forecast: kmeans-forecast
@@ -27,7 +29,10 @@ agents:
     set: {metrics.slot_cost: "cosim_agents.hkdmp.optimum:OfflineOptimum"}
 
 studies:
-  main: {}
+  main:
+    agents: [HKDMP, HDMP, HKDMD, HKDP, Random, Untrained, HKDMP-plus, Plus without savings, Plus without externality,
+             Plus without externality or crowding, Static, K-means greedy, K-means forecast, Selfish forecast,
+             Exhaustive per slot, Bound (slot cost only)]
   devices:
     agents: &compared [HKDMP, HDMP, HKDMD, HKDP, Random, K-means forecast]
     grid:
@@ -45,15 +50,18 @@ studies:
     agents: *compared
     grid:
       placement.servers: {values: [2, 3, 4, 5], label: Servers}
+  price:
+    agents: [HKDMP-plus, Plus without savings, K-means forecast]
+    grid:
+      placement.cost_per_m: {values: [2e-5, 2e-3], label: Price of moving a metre, log: true}
   city:  # which the paper does not have, so the length of training is ours
     scenario: hkdmp-city
     seeds: [2, 3, 4, 5, 6]  # settings were chosen on seeds 0 and 1
-    agents: [HKDMP, HKDMP-plus, Random, Static, K-means greedy, K-means forecast]
-    # An actor that never meets a crowd does not learn when to keep a task on its device.
+    agents: [HKDMP, Plus trained in crowds, Random, Static, K-means greedy, K-means forecast]
     training:
       episodes: 60
       traffic_seeds: 4
-      set: {steps: 60, traffic.vehicles: 400, decision_interval_s: 0.1, agents.HKDMP.epochs: 2}
+      set: {steps: 60, decision_interval_s: 0.1, agents.HKDMP.epochs: 2}
 
 metrics:
   metrics.slot_cost: Slot cost
@@ -222,6 +230,8 @@ claims:
      agent: HKDMP-plus, is: lower, than: HKDMP}
   - {text: Estimated savings help, by: us, study: main, metric: metrics.slot_cost,
      agent: HKDMP-plus, is: lower, than: Plus without savings}
+  - {text: Estimated savings help at other prices of moving, by: us, study: price, metric: metrics.slot_cost,
+     agent: HKDMP-plus, is: lower, than: Plus without savings}
   - {text: The externality helps, by: us, study: main, metric: metrics.slot_cost,
      agent: HKDMP-plus, is: lower, than: Plus without externality}
   - {text: The forecast of the crowd helps, by: us, study: main, metric: metrics.slot_cost,
@@ -231,9 +241,9 @@ claims:
   - {text: Plus is cheaper than following its forecast, by: us, study: main, metric: metrics.slot_cost,
      agent: HKDMP-plus, is: lower, than: K-means forecast}
   - {text: Plus is cheaper than HKDMP in the city, by: us, study: city, metric: metrics.slot_cost,
-     agent: HKDMP-plus, is: lower, than: HKDMP}
+     agent: Plus trained in crowds, is: lower, than: HKDMP}
   - {text: Plus is cheaper than following its forecast in the city, by: us, study: city, metric: metrics.slot_cost,
-     agent: HKDMP-plus, is: lower, than: K-means forecast}
+     agent: Plus trained in crowds, is: lower, than: K-means forecast}
 
 quick:
   seeds: 2
@@ -243,4 +253,5 @@ quick:
     devices: {grid: {traffic.vehicles: {values: [6, 14]}}}
     size: null
     servers: null
+    price: null
     city: null
