@@ -56,6 +56,7 @@ def test_city_weights_beat_random_and_the_untrained_network_among_sumos_traffic(
 def test_in_continuous_time_the_length_of_a_step_changes_no_decision(agent):
     world = {"workload__timing": "continuous", "radio__update_interval_s": 0.1, "radio__sharing": "shared"}
     world |= {"compute__edge__discipline": "fifo", "placement__cost_per_m": 1e-6, "workload__rate_scale": 4}
+    world |= {"shipped_weights": "city"}  # those that were trained in continuous time
     short, long = (summary(agent, steps=round(12 / step_s), step_s=step_s, **world) for step_s in (0.25, 2))
     assert short["server_moves"] == long["server_moves"] > 0
     assert short["mean_cost_s"] == pytest.approx(long["mean_cost_s"], rel=1e-6)
