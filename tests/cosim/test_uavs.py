@@ -240,9 +240,9 @@ def test_a_patrol_circles_its_home(lab):
 
 
 @pytest.mark.filterwarnings("ignore::cosim.errors.CosimWarning")
-@pytest.mark.parametrize("method", ["hkdmp", "mddpg", "tdlb-ddpg", "dqn-tsao", "rb-dqn"])
+@pytest.mark.parametrize("method", ["hkdmp-plus", "mddpg", "tdlb-ddpg", "dqn-tsao", "rb-dqn"])
 def test_the_methods_run_beside_uavs_and_services(method):
     changes = REPLAYED | {"uavs": {"charge": [1, 0.053]}, "services": {"stateful_share": 0.3}}
-    scenario = cosim.load_scenario(f"{method}-city", agent=["patrol", "prefetch"], steps=8, set=changes)
-    summary = summary_of(scenario)
+    city, agents = f"{method.removesuffix('-plus')}-city", [method, "patrol", "prefetch"]
+    summary = summary_of(cosim.load_scenario(city, agent=agents, steps=8, set=changes))
     assert summary["uav_landings"] == 2 and summary["success_rate"] > 0.5
