@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from cosim_agents.tdlb_ddpg.balancing import blacklisted, drawn, rsu_odds, rsu_weight
 from cosim_agents.tdlb_ddpg.classification import TABLE_1, classify, grade_table
-from cosim_agents.tdlb_ddpg.credit import left_behind
-from cosim_agents.tdlb_ddpg.demand import stakes
 from cosim_agents.tdlb_ddpg.grouping import condensed, count_repeats, first_of_group, unite
 from cosim_agents.tdlb_ddpg.marks import IN_CLOUD, ON_DEVICE, UNDECIDED, new_marks
 from cosim_agents.tdlb_ddpg.method import queue_rank
+from cosim_agents.tdlb_ddpg.plus.credit import left_behind
+from cosim_agents.tdlb_ddpg.plus.demand import stakes
 from cosim_agents.tdlb_ddpg.reward import paper_reward
 from cosim_network.workload.dags import Dag, build_graph
 from cosim_network.workload.tasks import Tasks

@@ -9,8 +9,8 @@ import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
 from cosim_agents.learning.policy import Policy
-from cosim_agents.tdlb_ddpg.features import FEATURES, best_allowed
 from cosim_agents.tdlb_ddpg.marks import CHOICES
+from cosim_agents.tdlb_ddpg.plus.features import FEATURES, best_allowed
 from cosim_network.dense import dense_of
 
 # The paper's workload without a map, at the same number of vehicles for each RSU.

@@ -1,4 +1,4 @@
-"""Part 4: weigh the RSUs by their load (Eq. 15-16), and blacklist those that are overloaded or silent."""
+"""Line 10: weigh the RSUs by their load (Eq. 15-16), and blacklist those that are overloaded or silent."""
 
 import numpy as np
 

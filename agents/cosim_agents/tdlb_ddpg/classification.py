@@ -1,4 +1,4 @@
-"""Part 1: grade each task by the paper's Table 1, and find those that bypass the actor."""
+"""Line 8: grade each task by the paper's Table 1, and find those that bypass the actor."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Part 2: unite the DAGs of one type in one cell (Eq. 13), by Table 2, and find the cycles that this makes."""
+"""Line 9: unite the DAGs of one type in one cell (Eq. 13), by Table 2, and find the cycles that this makes."""
 
 import numpy as np
 from numpy.typing import NDArray

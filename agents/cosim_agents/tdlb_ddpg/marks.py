@@ -26,7 +26,8 @@ class Mark(Record):
     on_large_cycle: bool
     critical_path: Int32  # tasks on its group's longest path, where a cycle counts as one; at least its application's
     depth: Int32  # in its own DAG
-    leader: Int32  # the row whose choice it copies, which may be its own
+    row: Int32  # of the state that stands for it, unless it bypasses the actor
+    leader: Int32  # this and the rest serve `plus`: the task whose choice it copies, which may be its own
     choice: Int8  # the actor's, or UNDECIDED
     sample: Int32  # the sample that it fills in, or NONE
 

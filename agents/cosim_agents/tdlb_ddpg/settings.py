@@ -1,49 +1,100 @@
-"""The settings of TDLB-DDPG and of its baselines."""
+"""The settings of TDLB-DDPG and of its baselines. Their defaults are the paper's, where it gives one."""
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cosim_network.settings import Settings
 
+Share = Annotated[float, Field(ge=0, le=1)]
 
-class ActorSettings(Settings):
+
+class OffloaderSettings(Settings):
     """What `tdlb-ddpg`, `ddpg` and `dqn` share."""
 
-    hidden_units: int = Field(32, ge=1, le=4096)
-    """Width of the one hidden layer."""
-    learning_rate: PositiveFloat = 5e-3
-    """Adam's first step size. It falls linearly to zero over the training."""
-    batch_rows: PositiveInt = 256
-    """Decisions per gradient step."""
-    updates_per_step: PositiveInt = 8
-    """Gradient steps for each slot or, where tasks arrive in continuous time, for each simulated second."""
+    _need_estimates: ClassVar[tuple[str, ...]] = ("deadline_mask", "others_cost", "load_cost", "lateness_cost")
+
+    hidden_layers: int = Field(2, ge=1, le=8)
+    """Hidden layers of each network."""
+    hidden_units: int = Field(64, ge=1, le=4096)
+    """Width of each hidden layer."""
+    learning_rate: PositiveFloat = 1e-4
+    """Adam's step size. With `estimates`, it falls linearly to zero over the training."""
+    discount: float = Field(0.99, ge=0, le=1)
+    """Worth of a reward one step later."""
+    batch_rows: PositiveInt = 64
+    """Transitions per gradient step."""
+    buffer_rows: PositiveInt = 20_000
+    """Transitions kept; the oldest go first."""
+    updates_per_step: PositiveInt = 2
+    """Gradient steps for each step. With `estimates` in continuous time, for each simulated second."""
+    exploration_share: float = Field(0.5, gt=0, le=1)
+    """The share of the episodes over which exploration falls from its first value to its last."""
+    noise_steps: PositiveInt = 10
+    """Steps for which a draw of the exploration holds. The state lacks the vehicles' queues, so only a choice that
+    is kept up shows what it does to them."""
+
+    estimates: bool = False
+    """Ours: decide one task after another from 16 estimated costs, and credit each decision with its own cost.
+    This replaces the paper's state, reward and exploration, and needs no discount or target network."""
+    deadline_mask: bool = False
+    """Ours: rule out a target that is estimated to miss the deadline, if another would meet it."""
     others_cost: NonNegativeFloat = 2
-    """Weight in a decision's cost of the time for which its task kept others waiting. It is above 1
+    """Ours: weight in a decision's cost of the time for which its task kept others waiting. It is above 1
     because those in turn hold up the tasks that come after them."""
     load_cost: NonNegativeFloat = 1
-    """Weight of its time on an RSU, multiplied by that RSU's load."""
+    """Ours: weight of its time on an RSU, multiplied by that RSU's load."""
     lateness_cost: NonNegativeFloat = 0.5
-    """Share of its deadline that is added when it misses that deadline."""
+    """Ours: share of its deadline that is added when it misses that deadline."""
+
+    @model_validator(mode="after")
+    def _additions_have_estimates(self) -> Self:
+        for name in () if self.estimates else self._need_estimates:
+            if getattr(self, name) != TdlbSettings.model_fields[name].default:
+                raise ValueError(f"`{name}` acts only with `estimates: true`, as in tdlb-ddpg-plus")
+        return self
 
 
-class TdlbSettings(ActorSettings):
+class DqnSettings(OffloaderSettings):
+    """Those of `dqn`."""
+
+    epsilon: tuple[Share, Share] = (0.5, 0.1)
+    """The first and the last chance of a random action."""
+    target_period: PositiveInt = 4000
+    """Updates between copies to the target network."""
+
+
+class DdpgSettings(OffloaderSettings):
+    """Those of `ddpg`."""
+
+    noise: tuple[NonNegativeFloat, NonNegativeFloat] = (1.5, 0.5)
+    """The first and the last standard deviation of the noise on the actor's three outputs."""
+    tau: float = Field(0.00025, gt=0, le=1)
+    """Fraction by which the target networks follow at each update."""
+
+
+class TdlbSettings(DdpgSettings):
     """A switch for each part of the method, and the choices that its paper leaves open."""
 
+    _need_estimates = (*OffloaderSettings._need_estimates, "per_task", "bypass_limit", "rsu_draws")
+
     classify: bool = True
-    """Part 1: tasks that Table 1 recommends only for the device, or only for the cloud, bypass the actor."""
-    bypass_limit: float | None = Field(1.25, ge=1)
-    """They go to the actor after all where that target would take this many times as long as the quickest.
-    null is no limit, as in the paper."""
+    """Tasks that Table 1 recommends only for the device, or only for the cloud, bypass the actor."""
     merge: bool = True
-    """Part 2: unite DAGs of one type by Table 2, and handle the cycles that arise."""
+    """Unite DAGs of one type by Table 2, and handle the cycles that arise."""
     cycle_timeout: PositiveFloat = 2
     """Tasks on a cycle of large ones end if they have not started after this many times their deadline."""
-    per_task: bool = True
-    """Part 3: the actor chooses for each task of a group in turn. If false, once for the group, as in the paper."""
     balance: bool = True
-    """Part 4: draw RSUs by their dynamic weights, and keep a blacklist. If false, all reachable ones compete."""
-    rsu_draws: int = Field(4, ge=1, le=64)
-    """RSUs drawn for a task, of which the one that would finish first is offered. The paper draws 1."""
+    """Draw RSUs by their dynamic weights, and keep a blacklist."""
     order: bool = True
-    """Part 5: serve the RSUs' queues by descending GPI."""
+    """Serve the RSUs' queues by descending GPI."""
     gpi_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (1, 2, 0.1)
     """Weights in the GPI of priority, urgency and the critical path's length."""
+
+    per_task: bool = False
+    """Ours: the actor chooses for each task of a group in turn, and not once for the group."""
+    bypass_limit: float | None = Field(None, ge=1)
+    """Ours: a task goes to the actor after all where Table 1's target would take this many times as long as the
+    quickest. null is no limit."""
+    rsu_draws: int = Field(1, ge=1, le=64)
+    """Ours: RSUs drawn for a task, of which the one that would finish first is offered."""

@@ -1,4 +1,4 @@
-"""Whom a task may hold up: its descendants, and the others that are likely to want the same resource."""
+"""Whom a task may hold up: its descendants, and the others that are likely to want one of its resources."""
 
 import numpy as np
 

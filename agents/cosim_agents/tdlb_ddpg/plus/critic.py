@@ -2,8 +2,8 @@
 
 import torch
 
-from cosim_agents.tdlb_ddpg.features import FEATURES
 from cosim_agents.tdlb_ddpg.marks import CHOICES
+from cosim_agents.tdlb_ddpg.plus.features import FEATURES
 
 
 class Critic(torch.nn.Module):

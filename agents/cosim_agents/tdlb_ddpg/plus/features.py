@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosim_agents.tdlb_ddpg.demand import Demand, coming, coming_later, own_later
 from cosim_agents.tdlb_ddpg.marks import AT_RSU, IN_CLOUD, ON_DEVICE
+from cosim_agents.tdlb_ddpg.plus.demand import Demand, coming, coming_later, own_later
 from cosim_network.compiling import inner
 from cosim_network.dense import Dense, Vector, forward
 from cosim_network.kernel.cpus import own_node
@@ -43,6 +43,11 @@ class Costs(NamedTuple):
 
 
 FEATURES = len(Costs._fields)
+CHOICE_OF_COST = (
+    ON_DEVICE, AT_RSU, IN_CLOUD, ON_DEVICE, AT_RSU, IN_CLOUD, AT_RSU, IN_CLOUD, AT_RSU, IN_CLOUD,
+    ON_DEVICE, AT_RSU, IN_CLOUD, AT_RSU, IN_CLOUD, AT_RSU,
+)  # fmt: skip
+"""The choice that would cause each of the costs."""
 
 
 @inner

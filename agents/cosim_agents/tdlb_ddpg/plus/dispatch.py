@@ -1,4 +1,4 @@
-"""Part 3: the actor picks the device, an RSU or the cloud for one task after another.
+"""The actor picks the device, an RSU or the cloud for one task after another.
 
 Each choice changes what the next one sees, so the network is evaluated inside a compiled loop.
 """
@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim_agents.tdlb_ddpg.balancing import drawn
-from cosim_agents.tdlb_ddpg.demand import Demand
-from cosim_agents.tdlb_ddpg.features import FEATURES, Allowed, Options, best_allowed, describe
 from cosim_agents.tdlb_ddpg.marks import AT_RSU, CHOICES, IN_CLOUD, ON_DEVICE, UNDECIDED, Mark
+from cosim_agents.tdlb_ddpg.plus.demand import Demand
+from cosim_agents.tdlb_ddpg.plus.features import FEATURES, Allowed, Options, best_allowed, describe
 from cosim_network.compiling import entry, inner
 from cosim_network.dense import Dense
 from cosim_network.kernel.foresight import Forecast, begin, commit, foresee, parents_done_s
@@ -40,7 +40,8 @@ class Sample(Record):
 class Rules(Shared):
     """What holds for all tasks of a decision."""
 
-    bypass_limit: float  # 0 lets no task bypass the actor
+    bypass_limit: float
+    deadline_mask: bool
     load: Floats  # this and the next are of each server
     odds: Floats
     barred_site: Flags  # the last stands for no coverage
@@ -52,7 +53,7 @@ class Rules(Shared):
 
 
 def plain_rules(system: System, key: np.uint64) -> Rules:
-    """The actor decides every task, among all RSUs within reach. `key` seeds the draws, should there be any."""
+    """The actor is offered the best of all RSUs within reach. `key` seeds the draws, should there be any."""
     return Rules(
         odds=np.ones(system.servers),
         barred_site=np.zeros(len(system.site_xy_m) + 1),
@@ -85,7 +86,7 @@ def dispatch(
         takes_s = _takes_s(local, ready_s), edge_s, _takes_s(cloud, ready_s)
         quickest_s, possible = min(takes_s), (True, takes_s[AT_RSU] < NEVER_S, takes_s[IN_CLOUD] < NEVER_S)
 
-        choice, led = int(np.int64(mark.bypass if rules.bypass_limit else UNDECIDED)), marks[mark.leader].choice
+        choice, led = int(np.int64(mark.bypass)), marks[mark.leader].choice
         if choice != UNDECIDED and possible[choice] and takes_s[choice] <= rules.bypass_limit * quickest_s:
             if mark.sample != NONE:
                 samples[mark.sample].choice = UNDECIDED
@@ -94,7 +95,7 @@ def dispatch(
         else:
             slack_s = max(task.deadline_s - state.now_s - ready_s, 0.0)
             # A target that would miss the deadline is ruled out, if another would meet it.
-            limit_s = slack_s if quickest_s <= slack_s else NEVER_S / 2
+            limit_s = slack_s if rules.deadline_mask and quickest_s <= slack_s else NEVER_S / 2
             allowed = takes_s[0] <= limit_s or quickest_s == NEVER_S, takes_s[1] <= limit_s, takes_s[2] <= limit_s
             unit_s = describe(state, demand, rules.load, task, options, takes_s, network.units[0])
             choice = best_allowed(network, allowed)

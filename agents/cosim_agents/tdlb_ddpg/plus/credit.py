@@ -4,9 +4,9 @@ import numpy as np
 
 from cosim_agents.learning.journal import Journal, last_rows
 from cosim_agents.learning.state import Arrays
-from cosim_agents.tdlb_ddpg.dispatch import Sample
 from cosim_agents.tdlb_ddpg.marks import UNDECIDED
-from cosim_agents.tdlb_ddpg.settings import ActorSettings
+from cosim_agents.tdlb_ddpg.plus.dispatch import Sample
+from cosim_agents.tdlb_ddpg.settings import OffloaderSettings
 from cosim_network.actions import CLOUD, LOCAL
 from cosim_network.kernel.state import DONE, LATE
 from cosim_network.memory import Floats, Ints, Longs, Rows, joined
@@ -19,7 +19,7 @@ WORST_COST = 10.0
 class Ledger:
     """Holds sampled decisions and all outcomes, until they are settled together."""
 
-    def __init__(self, system: System, stake: Floats, settings: ActorSettings) -> None:
+    def __init__(self, system: System, stake: Floats, settings: OffloaderSettings) -> None:
         self._system, self._stake, self._settings = system, stake, settings
         self._samples: list[Rows[Sample]] = []
         self._followers, self._outcomes, self._sampled = Journal(), Journal(), 0
