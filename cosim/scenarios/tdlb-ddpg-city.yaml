@@ -2,7 +2,8 @@ description: The city with the nine task types of TDLB-DDPG in place of its own;
 extends: city
 steps: 40
 agents: {tdlb-ddpg: {}}
-compute: {dispatch_cycles: 10e6, common_work: 0.2}
+# Table 1 sends about 150 Mbit/s to the cloud, which the 100 Mbit/s of `city` could not carry.
+compute: {dispatch_cycles: 10e6, common_work: 0.2, cloud: {rate_bps: 1e9}}
 workload:
   types:
     autonomous_driving:

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from cosim_agents.agent import Agent
 from cosim_agents.tdlb_ddpg.marks import CHOICES, new_marks
 from cosim_agents.tdlb_ddpg.method import TdlbDdpg
-from cosim_agents.tdlb_ddpg.plus.features import CHOICE_OF_COST
+from cosim_agents.tdlb_ddpg.plus.features import CHOICE_OF_COST, LOAD_GAIN
 from cosim_agents.tdlb_ddpg.plus.placing import CostPlacer
 from cosim_agents.tdlb_ddpg.settings import TdlbSettings
 from cosim_network.actions import Offloading
@@ -54,8 +54,8 @@ class CostSum(Agent):
 
     def reset(self) -> None:
         weights = -np.eye(CHOICES)[list(CHOICE_OF_COST)]
-        # A feature is -1 where its cost is 0, which the bias takes out.
-        self._placer = CostPlacer(self.system, dense_of([(weights, weights.sum(axis=0))]), np.uint64(0))
+        weights[-1] /= LOAD_GAIN
+        self._placer = CostPlacer(self.system, dense_of([(weights, np.zeros(CHOICES))]), np.uint64(0))
         self._link_updates = NONE
 
     def act(self, observation: Observation) -> Offloading:

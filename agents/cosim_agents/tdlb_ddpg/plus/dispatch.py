@@ -42,6 +42,7 @@ class Rules(Shared):
 
     bypass_limit: float
     deadline_mask: bool
+    squashed: bool  # whether the features are bounded, as a network that learns needs them
     load: Floats  # this and the next are of each server
     odds: Floats
     barred_site: Flags  # the last stands for no coverage
@@ -97,7 +98,7 @@ def dispatch(
             # A target that would miss the deadline is ruled out, if another would meet it.
             limit_s = slack_s if rules.deadline_mask and quickest_s <= slack_s else NEVER_S / 2
             allowed = takes_s[0] <= limit_s or quickest_s == NEVER_S, takes_s[1] <= limit_s, takes_s[2] <= limit_s
-            unit_s = describe(state, demand, rules.load, task, options, takes_s, network.units[0])
+            unit_s = describe(state, demand, rules.load, task, options, takes_s, network.units[0], rules.squashed)
             choice = best_allowed(network, allowed)
             if mark.sample != NONE:
                 choice = _keep(samples[mark.sample], network, unit_s, options, allowed, choice, rules.load)

@@ -18,6 +18,8 @@ from cosim_network.workload.tasks import Arrival
 Options = tuple[Forecast, Forecast, Forecast]
 """On the device, at an RSU and in the cloud. Where no RSU is on offer, the second is the first again."""
 Allowed = tuple[bool, bool, bool]
+LOAD_GAIN = 16
+"""Brings the last feature to the size of the others."""
 _BARRED = np.float32(-1e30)
 
 
@@ -53,11 +55,11 @@ CHOICE_OF_COST = (
 @inner
 def describe(
     state: State, demand: Demand, load: Floats, task: Arrival, options: Options, takes_s: tuple[float, float, float],
-    features: Vector,
+    features: Vector, squashed: bool,
 ) -> float:  # fmt: skip
-    """Fill in a task's features, from -1 to 3, and return their unit: a rough guess of the best option's cost.
+    """Fill in a task's features, and return their unit: a rough guess of the best option's cost.
 
-    Being ratios of costs, they mean the same in any scenario.
+    Being ratios of costs, they mean the same in any scenario. If they are `squashed`, they run from -1 to 3.
     """
     (local, edge, cloud), own, stake = options, demand.devices[task.device], demand.stake[task.node]
     server, edge_run_s, siblings = max(edge.target, 0), edge.run_s * (edge.target >= 0), own.undecided / 2
@@ -81,7 +83,7 @@ def describe(
         later_at_radio_for_cloud=own_later(demand, own, sender_s, cloud.airtime_s) * cloud.airtime_s,
         later_at_server=coming_later(demand, demand.servers[server], node_wait_s(state, server)) * queued_run_s,
         later_at_cloud_link=coming_later(demand, demand.links[-1], state.cloud_planned_s) * queued_link_s,
-        server_load=16 * load[server] * edge_run_s,
+        server_load=LOAD_GAIN * load[server] * edge_run_s,
     )
     unit_s = 1e-9 + min(
         costs.local_finish + costs.siblings_at_cpu,
@@ -89,7 +91,7 @@ def describe(
         costs.cloud_finish + costs.siblings_at_radio_for_cloud,
     )
     for index in range(FEATURES):
-        features[index] = 4 * costs[index] / (costs[index] + 2 * unit_s) - 1
+        features[index] = 4 * costs[index] / (costs[index] + 2 * unit_s) - 1 if squashed else costs[index] / unit_s
     return unit_s
 
 

@@ -58,7 +58,7 @@ class CostLearner(CostPlacer):
         self._agent, s = agent, agent.settings
         self._ledger = Ledger(agent.system, self._demand.stake, s)
         self._tasks_seen, self._unlearned_periods = 0, 0.0
-        self._rules.deadline_mask = s.deadline_mask
+        self._rules.deadline_mask, self._rules.squashed = s.deadline_mask, True
         if isinstance(s, TdlbSettings):
             self._rules.bypass_limit, self._rules.draws = s.bypass_limit or math.inf, s.rsu_draws * s.balance
 
