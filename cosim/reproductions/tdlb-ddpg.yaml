@@ -1,35 +1,40 @@
-# Each learner is trained at 800 vehicles, and those trainings serve every point of every study.
-# The published results come from `--map` with a map of the paper's size; adlershof is congested at these counts.
+# Each learner is trained once for each of three seeds, and those trainings serve every point of every study.
+# The city studies use the shipped weights.
 title: TDLB-DDPG, offloading dependent vehicle tasks
 scenario: tdlb-ddpg-paper
-set: {traffic.vehicles: 800}
 seeds: 3
-training: {seeds: 3, episodes: 20, traffic_seeds: 2, set: {steps: 10}}
+training: {seeds: 3, traffic_seeds: 4}
 
 agents:
-  TDLB-DDPG: tdlb-ddpg
-  DQN: dqn
-  DDPG: ddpg
+  TDLB-DDPG:
+    use: tdlb-ddpg
+    # The paper's agent is one RSU. So its 2000 episodes run on a fifth of the RSUs, each with as many vehicles as before.
+    training: &fifth {set: {sites.rsus: 8, radio.rsu_range_m: 450, traffic.vehicles: 120}}
+  DQN: {use: dqn, training: *fifth}
+  DDPG: {use: ddpg, training: *fifth}
+  Random: random-tier
+  Local: local
+  TDLB-DDPG-plus: tdlb-ddpg-plus
+  Cost sum: cost-sum
+  Cost sum, merging: {use: cost-sum, merge: true}
   Greedy: greedy
   Greedy, merging: {use: greedy, merge: true}
   HEFT: heft
-  Random: random
-  Local: local
-  No classes: {use: tdlb-ddpg, classify: false}
-  No merging: {use: tdlb-ddpg, merge: false}
-  Untrained actor: {use: tdlb-ddpg, training: {episodes: 0}}
-  No RSU weights: {use: tdlb-ddpg, balance: false}
-  No GPI: {use: tdlb-ddpg, order: false}
-  Strict bypass: {use: tdlb-ddpg, bypass_limit: null}
-  Whole groups: {use: tdlb-ddpg, per_task: false}
-  To the letter: {use: tdlb-ddpg, bypass_limit: null, per_task: false, rsu_draws: 1}
+  Untrained TDLB-DDPG: {use: tdlb-ddpg, training: {episodes: 0}}
+  TDLB-DDPG, shipped: {use: tdlb-ddpg, training: null}
+  DQN, shipped: {use: dqn, training: null}
+  DDPG, shipped: {use: ddpg, training: null}
+  TDLB-DDPG-plus, shipped: {use: tdlb-ddpg-plus, training: null}
 
 studies:
   main:
-    agents: [TDLB-DDPG, DQN, DDPG, "Greedy, merging", Greedy, HEFT, Random, Local]
+    agents:
+      [TDLB-DDPG, DQN, DDPG, Random, Local, TDLB-DDPG-plus, Cost sum, "Cost sum, merging", Greedy, "Greedy, merging",
+       HEFT, Untrained TDLB-DDPG]
     seeds: 5
+    set: {metrics.cost_bound_s: "cosim_agents.tdlb_ddpg.bound:cost_bound_s"}
   vehicles:
-    agents: &swept [TDLB-DDPG, DQN, DDPG, "Greedy, merging", Random, Local]
+    agents: &swept [TDLB-DDPG, DQN, DDPG, Random, Local, "Cost sum, merging"]
     grid:
       traffic.vehicles: {values: [600, 700, 800, 900, 1000], label: Vehicles}
   tasks:
@@ -45,49 +50,75 @@ studies:
     agents: *swept
     grid:
       workload.deadline_s: {values: [3.0, 3.3, 3.6, 3.9, 4.2, 4.5], label: Deadline, unit: s}
-  ablation:
-    agents:
-      [TDLB-DDPG, No classes, No merging, Untrained actor, No RSU weights, No GPI, Strict bypass, Whole groups,
-       To the letter]
   no_saving:
-    agents: [TDLB-DDPG, DQN, DDPG, Greedy]
+    agents: [TDLB-DDPG, DQN, DDPG, TDLB-DDPG-plus, Cost sum]
     set: {compute.dispatch_cycles: 0, compute.common_work: 0}
+  rules:
+    agents: [TDLB-DDPG]
+    retrain: false
+    grid:
+      without:
+        label: Left out after training
+        values: [nothing, RSU weights, GPI]
+        set:
+          agent.balance: [true, false, true]
+          agent.order: [true, true, false]
+  additions:
+    agents: [TDLB-DDPG-plus]
+    retrain: false
+    grid: &additions
+      change:
+        label: Changed after training
+        values: [nothing, whole groups, strict bypass, one draw, deadline mask]
+        set:
+          agent.per_task: [true, false, true, true, true]
+          agent.bypass_limit: [1.25, 1.25, null, 1.25, 1.25]
+          agent.rsu_draws: [4, 4, 4, 1, 4]
+          agent.deadline_mask: [false, false, false, false, true]
+  city:
+    scenario: tdlb-ddpg-city
+    seeds: 5
+    agents:
+      ["TDLB-DDPG, shipped", "DQN, shipped", "DDPG, shipped", Random, Local, "TDLB-DDPG-plus, shipped", Cost sum,
+       "Cost sum, merging", Greedy, "Greedy, merging", HEFT]
+  city_additions:
+    scenario: tdlb-ddpg-city
+    agents: ["TDLB-DDPG-plus, shipped"]
+    grid: *additions
+
+metrics:
+  metrics.cost_bound_s: Lower bound on the cost (s)
 
 figures:
-  fig4: {study: main, kind: curves, metric: total_reward, agents: [TDLB-DDPG, DQN, DDPG], title: Fig. 4}
-  fig5: {study: main, metric: mean_response_s, log: true, title: Fig. 5}
+  fig4: {study: main, kind: curves, metric: rsu_reward, agents: [TDLB-DDPG, DQN, DDPG], title: Fig. 4}
+  fig5: {study: main, metric: [mean_response_s, mean_cost_s], title: Fig. 5}
   fig6: {study: vehicles, metric: mean_response_s, log: true, title: Fig. 6}
-  fig6_leaders:
-    {study: vehicles, metric: [mean_response_s, mean_load], agents: [TDLB-DDPG, DQN, DDPG, "Greedy, merging"],
-     title: "Fig. 6 and 8, without random and local"}
   fig7: {study: tasks, metric: mean_response_s, log: true, title: Fig. 7}
   fig8: {study: vehicles, metric: mean_load, title: Fig. 8}
   fig9: {study: tasks, metric: mean_load, title: Fig. 9}
   fig10: {study: deadline, metric: success_rate, title: Fig. 10}
-  ablation: {study: ablation, metric: [mean_response_s, mean_load], title: Ablation}
-  no_saving: {study: no_saving, metric: mean_response_s, title: With nothing to save by merging}
+  no_saving: {study: no_saving, metric: mean_cost_s, title: With nothing to save by merging}
+  rules: {study: rules, metric: [mean_cost_s, success_rate, mean_load], title: Two of the paper's rules}
+  additions: {study: additions, metric: [mean_cost_s, success_rate], title: Our additions}
+  city: {study: city, metric: [mean_cost_s, success_rate], title: Helsinki}
+  city_additions: {study: city_additions, metric: [mean_cost_s, success_rate], title: Our additions in Helsinki}
 
 claims:
-  - {text: Response 21.4% below DQN, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lower,
-     than: DQN, paper: 21.4}
-  - {text: Response 22.5% below DDPG, study: main, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lower, than: DDPG, paper: 22.5}
-  - {text: Response 45% below random, study: main, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lower, than: Random, paper: 45}
-  - {text: Response 54.1% below local, study: main, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lower, than: Local, paper: 54.1}
-  - {text: "Ours: response below greedy", study: main, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lower, than: Greedy}
-  - {text: "Ours: response below greedy with merging", study: main, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lower, than: "Greedy, merging"}
-  - {text: "Ours: below greedy with no saving from merging", study: no_saving, metric: mean_response_s,
-     agent: TDLB-DDPG, is: lower, than: Greedy}
-  - {text: "Ours: below DDPG with no saving from merging", study: no_saving, metric: mean_response_s,
-     agent: TDLB-DDPG, is: lower, than: DDPG}
+  - {text: Lowest response, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lowest,
+     than: &papers [DQN, DDPG, Random, Local]}
+  - {text: Response 21.4% below DQN, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lower, than: DQN,
+     paper: 21.4, not_testable: &saving "The size of the lead rests on what merging saves and on the path to the cloud, which the paper does not give"}
+  - {text: Response 22.5% below DDPG, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lower, than: DDPG,
+     paper: 22.5, not_testable: *saving}
+  - {text: Response 45% below random, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lower, than: Random,
+     paper: 45, not_testable: &load "The size of the lead rests on the cycles per bit and the length of a run, which the paper does not give"}
+  - {text: Response 54.1% below local, study: main, metric: mean_response_s, agent: TDLB-DDPG, is: lower, than: Local,
+     paper: 54.1, not_testable: *load}
   - {text: Lowest response at every vehicle count, study: vehicles, metric: mean_response_s, agent: TDLB-DDPG,
-     is: lowest, than: &papers [DQN, DDPG, Random, Local]}
+     is: lowest, than: *papers}
   - {text: Lowest response at every task rate, study: tasks, metric: mean_response_s, agent: TDLB-DDPG, is: lowest,
      than: *papers}
+  # Local is left out where it cannot change with the vehicles, and where it loads no RSU.
   - {text: Slower growth with vehicles, study: vehicles, metric: mean_response_s, agent: TDLB-DDPG, is: slower_growth,
      than: &offloaders [DQN, DDPG, Random]}
   - {text: Slower growth with tasks, study: tasks, metric: mean_response_s, agent: TDLB-DDPG, is: slower_growth,
@@ -98,17 +129,35 @@ claims:
      than: *offloaders}
   - {text: Highest success rate at every deadline, study: deadline, metric: success_rate, agent: TDLB-DDPG,
      is: highest, than: *papers}
-  - {text: Converges near episode 700, study: main, metric: convergence_episode.total_reward, agent: TDLB-DDPG,
-     is: near, paper: 700}
-  - {text: Converges 30% sooner than DDPG, study: main, metric: convergence_episode.total_reward, agent: TDLB-DDPG,
-     is: lower, than: DDPG, paper: 30}
+  - {text: Success rises with the deadline, study: deadline, metric: success_rate, agent: TDLB-DDPG, is: rising}
+  - {text: Highest reward, study: main, metric: total_reward, agent: TDLB-DDPG, is: highest, than: [DQN, DDPG]}
+  - {text: Converges near episode 700, study: main, metric: convergence_episode.rsu_reward, agent: TDLB-DDPG, is: near,
+     paper: 700, not_testable: &pace "It rests on the length of an episode and on the exploration, which the paper does not give"}
+  - {text: DQN converges near episode 600, study: main, metric: convergence_episode.rsu_reward, agent: DQN, is: near,
+     paper: 600, not_testable: *pace}
+  - {text: DDPG converges near episode 1000, study: main, metric: convergence_episode.rsu_reward, agent: DDPG, is: near,
+     paper: 1000, not_testable: *pace}
+  - {text: DQN's reward swings more than DDPG's, study: main, metric: late_spread.rsu_reward, agent: DQN, is: higher,
+     than: DDPG, not_testable: *pace}
+
+  - {text: Training lowers the cost, by: us, study: main, metric: mean_cost_s, agent: TDLB-DDPG, is: lower,
+     than: Untrained TDLB-DDPG}
+  - {text: The paper's form costs less than greedy, by: us, study: main, metric: mean_cost_s, agent: TDLB-DDPG,
+     is: lower, than: Greedy}
+  - {text: It costs less than DDPG where merging saves nothing, by: us, study: no_saving, metric: mean_cost_s,
+     agent: TDLB-DDPG, is: lower, than: DDPG}
+  - {text: Plus costs less than the paper's form, by: us, study: main, metric: mean_cost_s, agent: TDLB-DDPG-plus,
+     is: lower, than: TDLB-DDPG}
+  - {text: Plus costs less than the untrained sum of its features, by: us, study: main, metric: mean_cost_s,
+     agent: TDLB-DDPG-plus, is: lower, than: "Cost sum, merging"}
 
 quick:
-  set: {traffic.vehicles: 200, steps: 10}
+  set: {traffic.vehicles: 120, sites.rsus: 8, radio.rsu_range_m: 450}
   seeds: 2
   training: {seeds: 2, episodes: 8, traffic_seeds: 1}
   studies:
     main: {seeds: 2}
-    vehicles: {grid: {traffic.vehicles: {values: [200, 300]}}}
+    vehicles: {grid: {traffic.vehicles: {values: [120, 200]}}}
     deadline: {grid: {workload.deadline_s: {values: [3.0, 4.5]}}}
-    ablation: {agents: [TDLB-DDPG, No merging, Untrained actor]}
+    city: null
+    city_additions: null

@@ -1,18 +1,20 @@
 """The settings of TDLB-DDPG and of its baselines. Their defaults are the paper's, where it gives one."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from cosim_network.settings import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
+_ONLY_WITH_ESTIMATES = {
+    "deadline_mask", "others_cost", "load_cost", "lateness_cost", "per_task", "bypass_limit", "rsu_draws",
+}  # fmt: skip
+_ONLY_WITHOUT = {"discount", "exploration_share", "noise_steps", "epsilon", "target_period", "noise", "tau"}
 
 
 class OffloaderSettings(Settings):
     """What `tdlb-ddpg`, `ddpg` and `dqn` share."""
-
-    _need_estimates: ClassVar[tuple[str, ...]] = ("deadline_mask", "others_cost", "load_cost", "lateness_cost")
 
     hidden_layers: int = Field(2, ge=1, le=8)
     """Hidden layers of each network."""
@@ -48,10 +50,11 @@ class OffloaderSettings(Settings):
     """Ours: share of its deadline that is added when it misses that deadline."""
 
     @model_validator(mode="after")
-    def _additions_have_estimates(self) -> Self:
-        for name in () if self.estimates else self._need_estimates:
-            if getattr(self, name) != TdlbSettings.model_fields[name].default:
-                raise ValueError(f"`{name}` acts only with `estimates: true`, as in tdlb-ddpg-plus")
+    def _each_can_act(self) -> Self:
+        idle, needed = (_ONLY_WITHOUT, "false") if self.estimates else (_ONLY_WITH_ESTIMATES, "true")
+        for name, field in (DqnSettings.model_fields | TdlbSettings.model_fields).items():
+            if name in idle and getattr(self, name, field.default) != field.default:
+                raise ValueError(f"`{name}` acts only with `estimates: {needed}`")
         return self
 
 
@@ -75,8 +78,6 @@ class DdpgSettings(OffloaderSettings):
 
 class TdlbSettings(DdpgSettings):
     """A switch for each part of the method, and the choices that its paper leaves open."""
-
-    _need_estimates = (*OffloaderSettings._need_estimates, "per_task", "bypass_limit", "rsu_draws")
 
     classify: bool = True
     """Tasks that Table 1 recommends only for the device, or only for the cloud, bypass the actor."""

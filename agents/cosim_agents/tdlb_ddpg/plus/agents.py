@@ -17,10 +17,9 @@ from cosim_network.settings import Settings
 
 
 class PlusSettings(TdlbSettings):
-    """Those of `tdlb-ddpg`, with our additions turned on."""
+    """Those of `tdlb-ddpg`, with the additions turned on that help."""
 
     estimates: bool = True
-    deadline_mask: bool = True
     per_task: bool = True
     bypass_limit: float | None = Field(1.25, ge=1)
     rsu_draws: int = Field(4, ge=1, le=64)
