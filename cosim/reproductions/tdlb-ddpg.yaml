@@ -8,10 +8,10 @@ training: {seeds: 3, traffic_seeds: 4}
 agents:
   TDLB-DDPG:
     use: tdlb-ddpg
-    # The paper's agent is one RSU. So its 2000 episodes run on a fifth of the RSUs, each with as many vehicles as before.
-    training: &fifth {set: {sites.rsus: 8, radio.rsu_range_m: 450, traffic.vehicles: 120}}
-  DQN: {use: dqn, training: *fifth}
-  DDPG: {use: ddpg, training: *fifth}
+    # The paper's agent is one RSU. So its 2000 episodes have 6 RSUs in place of 40, with 15 vehicles each as before.
+    training: &few {set: {sites.rsus: 6, radio.rsu_range_m: 520, traffic.vehicles: 90}}
+  DQN: {use: dqn, training: *few}
+  DDPG: {use: ddpg, training: *few}
   Random: random-tier
   Local: local
   TDLB-DDPG-plus: tdlb-ddpg-plus
@@ -152,12 +152,12 @@ claims:
      agent: TDLB-DDPG-plus, is: lower, than: "Cost sum, merging"}
 
 quick:
-  set: {traffic.vehicles: 120, sites.rsus: 8, radio.rsu_range_m: 450}
+  set: {sites.rsus: 6, radio.rsu_range_m: 520, traffic.vehicles: 90}
   seeds: 2
   training: {seeds: 2, episodes: 8, traffic_seeds: 1}
   studies:
     main: {seeds: 2}
-    vehicles: {grid: {traffic.vehicles: {values: [120, 200]}}}
+    vehicles: {grid: {traffic.vehicles: {values: [90, 150]}}}
     deadline: {grid: {workload.deadline_s: {values: [3.0, 4.5]}}}
     city: null
     city_additions: null
