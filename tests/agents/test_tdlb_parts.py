@@ -1,5 +1,6 @@
 """Worked examples of TDLB-DDPG's tables and equations."""
 
+import itertools
 import math
 from types import SimpleNamespace
 
@@ -10,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cosim_agents.tdlb_ddpg.balancing import blacklisted, drawn, rsu_odds, rsu_weight
+from cosim_agents.tdlb_ddpg.bound import least_total_s
 from cosim_agents.tdlb_ddpg.classification import TABLE_1, classify, grade_table
 from cosim_agents.tdlb_ddpg.grouping import condensed, count_repeats, first_of_group, unite
-from cosim_agents.tdlb_ddpg.marks import IN_CLOUD, ON_DEVICE, UNDECIDED, new_marks
+from cosim_agents.tdlb_ddpg.marks import AT_RSU, IN_CLOUD, ON_DEVICE, UNDECIDED, new_marks
 from cosim_agents.tdlb_ddpg.method import queue_rank
 from cosim_agents.tdlb_ddpg.plus.credit import left_behind
 from cosim_agents.tdlb_ddpg.plus.demand import stakes
+from cosim_agents.tdlb_ddpg.plus.features import CHOICE_OF_COST, Costs
 from cosim_agents.tdlb_ddpg.reward import paper_reward
 from cosim_network.workload.dags import Dag, build_graph
 from cosim_network.workload.tasks import Tasks
@@ -156,7 +159,31 @@ def test_equation_17_is_handed_to_the_queue_with_its_sign_turned():
 def test_equation_21():
     servers = SimpleNamespace(load=np.array([0.2, 0.6]), neighbours=np.array([[0, 1, -1], [1, 0, -1]]))
     result = SimpleNamespace(servers=servers, outcomes={"cost_s": np.array([1.0, 3.0])})
-    assert paper_reward(result) == pytest.approx(-(0.5 * 2 + 0.5 * (0.04 + 0.36) / 2))
+    assert paper_reward(result) == pytest.approx(-(0.5 * 2 + 0.25 * 0.5 * (0.04 + 0.36) / 2))
+
+
+@given(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 20)), min_size=1, max_size=5))
+def test_the_bound_is_below_every_schedule_on_two_cpus_and_the_cloud(tasks):
+    def total_s(places):
+        cloud_s = sum(elsewhere_s for (_, elsewhere_s), place in zip(tasks, places, strict=True) if place == 0)
+        queues = [
+            sorted(task[0] / hz for task, place in zip(tasks, places, strict=True) if place == hz) for hz in (1, 2)
+        ]
+        return cloud_s + sum(sum(itertools.accumulate(queue)) for queue in queues)
+
+    cycles, elsewhere_s = np.array(tasks, float).T
+    best_s = min(map(total_s, itertools.product(range(3), repeat=len(tasks))))
+    assert least_total_s(cycles / 3, elsewhere_s) <= best_s + 1e-9
+
+
+def test_the_bound_is_exact_for_equal_tasks_on_one_cpu():
+    assert least_total_s(np.ones(5), np.full(5, 2.5)) == 1 + 2 + 3 * 2.5
+
+
+def test_each_cost_is_summed_for_the_choice_that_it_names():
+    words = {ON_DEVICE: ("local", "cpu"), AT_RSU: ("edge", "server"), IN_CLOUD: ("cloud",)}
+    for name, choice in zip(Costs._fields, CHOICE_OF_COST, strict=True):
+        assert set(name.split("_")) & set(words[choice])
 
 
 def test_a_stake_counts_each_descendant_once():

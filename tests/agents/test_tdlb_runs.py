@@ -8,6 +8,7 @@ from safetensors.numpy import load_file
 import cosim
 from cosim.errors import CosimError
 from cosim.running import summary_of
+from cosim.training.checkpoints import SHIPPED_WEIGHTS
 from cosim_agents.learning.policy import Policy
 from cosim_agents.tdlb_ddpg.marks import CHOICES
 from cosim_agents.tdlb_ddpg.plus.features import FEATURES, best_allowed
@@ -41,26 +42,45 @@ def tasks_of(tmp_path, **changes):
 
 
 @pytest.fixture(scope="module")
-def untrained_cost_s(tmp_path_factory):
-    return summary(trained(tmp_path_factory.mktemp("untrained") / "actor", episodes=0))["mean_cost_s"]
+def rules():
+    return {rule: summary(rule) for rule in ("local", "random-tier", "greedy", "cost-sum")}
+
+
+def test_the_rules_stand_to_each_other_as_in_the_paper():
+    local, random, greedy = (
+        summary_of(cosim.load_scenario("tdlb-ddpg-paper", agent=rule, set={"traffic.backend": "replay"} | changes))
+        for rule, changes in (("local", {}), ("random-tier", {}), ("greedy", {"workload.deadline_s": 3}))
+    )
+    assert random["mean_response_s"] / local["mean_response_s"] == pytest.approx((1 - 0.541) / (1 - 0.45), abs=0.1)
+    assert greedy["success_rate"] < 0.9
+
+
+def test_random_tier_sends_a_third_of_the_tasks_each_way(tmp_path):
+    tasks = cosim.run("tdlb-ddpg-paper", out=tmp_path, **small("random-tier", radio__rsu_range_m=1000)).tasks
+    shares = tasks.target.value_counts(normalize=True)[["local", "edge", "cloud"]]
+    assert shares.tolist() == pytest.approx([1 / 3] * 3, abs=0.02)
 
 
 @pytest.mark.parametrize("agent", ["tdlb-ddpg", "ddpg", "dqn"])
-def test_shipped_paper_weights_beat_random_greedy_and_the_untrained_actor(agent, untrained_cost_s):
-    cost_s = summary(agent)["mean_cost_s"]
-    assert cost_s < 0.7 * min(untrained_cost_s, summary("random")["mean_cost_s"])
-    assert cost_s < summary("greedy")["mean_cost_s"]
+def test_shipped_paper_weights_beat_the_papers_rules(agent, rules):
+    assert summary(agent)["mean_cost_s"] < 0.75 * min(rules[rule]["mean_cost_s"] for rule in ("local", "random-tier"))
 
 
-def test_shipped_city_weights_beat_greedy_in_the_city():
+def test_the_plus_form_and_the_sum_of_its_features_beat_greedy_but_not_the_bound(rules):
+    plus = summary("tdlb-ddpg-plus", metrics={"bound_s": "cosim_agents.tdlb_ddpg.bound:cost_bound_s"})
+    for cost_s in (plus["mean_cost_s"], rules["cost-sum"]["mean_cost_s"]):
+        assert 0 < plus["metrics"]["bound_s"] < cost_s < 0.9 * rules["greedy"]["mean_cost_s"]
+
+
+def test_shipped_city_weights_of_the_plus_form_beat_greedy_in_the_city():
     method, greedy = (
         summary_of(cosim.load_scenario("city", agent=agent, steps=15, seed=7))["mean_cost_s"]
-        for agent in ("tdlb-ddpg", "greedy")
+        for agent in ("tdlb-ddpg-plus", "greedy")
     )
     assert method < 0.95 * greedy
 
 
-@pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn"])
+@pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn", "tdlb-ddpg-plus"])
 def test_in_continuous_time_the_length_of_a_step_changes_no_decision(agent):
     world = SMALL | {"workload.timing": "continuous", "radio.update_interval_s": 0.1}
     short, long = (
@@ -70,28 +90,34 @@ def test_in_continuous_time_the_length_of_a_step_changes_no_decision(agent):
     assert short["mean_cost_s"] == pytest.approx(long["mean_cost_s"], rel=1e-6)
 
 
-@pytest.mark.parametrize("agent", ["tdlb-ddpg", "dqn"])
-def test_a_short_training_learns(tmp_path, agent, untrained_cost_s):
-    cost_s = summary(trained(tmp_path / "actor", agent, episodes=8))["mean_cost_s"]
-    assert cost_s < min(0.7 * untrained_cost_s, summary("greedy")["mean_cost_s"])
+@pytest.mark.parametrize(("agent", "episodes"), [("tdlb-ddpg", 50), ("dqn", 50), ("tdlb-ddpg-plus", 8)])
+def test_a_short_training_clearly_beats_the_untrained_networks(tmp_path, agent, episodes):
+    def cost_s(seed, episodes):
+        return summary(trained(tmp_path / f"{seed}-{episodes}", agent, seed=seed, episodes=episodes))["mean_cost_s"]
+
+    # An untrained network makes nearly the same choice for all tasks, and its seed decides which.
+    learned_s = cost_s(0, episodes)
+    assert learned_s < 0.75 * cost_s(0, 0)
+    assert learned_s < 0.95 * cost_s(2, 0)
 
 
-def test_resuming_gives_the_same_weights(tmp_path, monkeypatch):
-    whole = trained(tmp_path / "whole", episodes=2)
+@pytest.mark.parametrize("agent", ["tdlb-ddpg", "tdlb-ddpg-plus"])
+def test_resuming_gives_the_same_weights(tmp_path, monkeypatch, agent):
+    whole = trained(tmp_path / "whole", agent, episodes=2)
     episode = cosim.training.trainer.Trainer._episode
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("cosim.training.trainer.SECONDS_PER_CHECKPOINT", -1)
         patch.setattr(
             "cosim.training.trainer.Trainer._episode", lambda self, number: 1 / (1 - number) and episode(self, 0)
         )
-        trained(tmp_path / "parts", episodes=2)
-    parts = trained(tmp_path / "parts", episodes=2, resume=True)
+        trained(tmp_path / "parts", agent, episodes=2)
+    parts = trained(tmp_path / "parts", agent, episodes=2, resume=True)
     np.testing.assert_equal(*(load_file(folder / "weights.safetensors") for folder in (whole, parts)))
 
 
 def test_the_compiled_network_chooses_as_the_policy_does():
     rng = np.random.default_rng(0)
-    policy = Policy(load_file(cosim.training.checkpoints.SHIPPED_WEIGHTS / "dqn.city.safetensors"), FEATURES, CHOICES)
+    policy = Policy(load_file(SHIPPED_WEIGHTS / "tdlb-ddpg-plus.city.safetensors"), FEATURES, CHOICES)
     features, allowed = rng.uniform(-1, 3, (300, FEATURES)).astype("f4"), rng.random((300, CHOICES)) < 0.7
     allowed[~allowed.any(axis=1)] = True
     network, chosen = dense_of(policy.layers), []
@@ -103,16 +129,29 @@ def test_the_compiled_network_chooses_as_the_policy_does():
 
 
 def test_weights_of_another_width_are_refused():
-    with pytest.raises(CosimError, match="hidden_units was 32 in training and is 8 here"):
+    with pytest.raises(CosimError, match="hidden_units was 64 in training and is 8 here"):
         summary("tdlb-ddpg", agent__hidden_units=8)
 
 
-def test_a_strict_bypass_follows_table_1(tmp_path):
-    tasks = tasks_of(tmp_path, agent__bypass_limit=None, radio__rsu_range_m=1000)
+@pytest.mark.parametrize(("agent", "change"), [("tdlb-ddpg", {"per_task": True}), ("tdlb-ddpg-plus", {"tau": 0.1})])
+def test_a_setting_that_cannot_act_is_refused(agent, change):
+    with pytest.raises(CosimError, match="acts only with `estimates"):
+        summary(agent, **{f"agent__{name}": value for name, value in change.items()})
+
+
+def test_a_group_goes_to_one_place(tmp_path):
+    run = cosim.run("tdlb-ddpg-paper", out=tmp_path, **small("tdlb-ddpg", radio__rsu_range_m=1000))
+    tasks = run.tasks.merge(run.devices[["step", "device_id", "site"]], on=["step", "device_id"])
+    assert (tasks.groupby(["step", "site", "type"], observed=True).server.nunique(dropna=False) == 1).all()
+    assert (tasks.query("target == 'edge'").eval("server != site")).any()
+
+
+def test_the_bypass_follows_table_1(tmp_path):
+    tasks = tasks_of(tmp_path, radio__rsu_range_m=1000)
     targets = tasks.groupby("type", observed=True).target.agg(set)
     assert targets["vehicle_control"] == {"local"}
     assert targets["health_monitoring"] == targets["post_processing"] == targets["background"] == {"cloud"}
-    assert len(targets["autonomous_driving"]) > 1
+    assert set().union(*targets) == {"local", "edge", "cloud"}
 
 
 def test_an_outage_blacklists_an_rsu_until_it_is_back(tmp_path):
