@@ -139,6 +139,11 @@ def test_a_setting_that_cannot_act_is_refused(agent, change):
         summary(agent, **{f"agent__{name}": value for name, value in change.items()})
 
 
+def test_episodes_without_a_next_state_are_refused(tmp_path):
+    with pytest.raises(CosimError, match="at least 2 steps"):
+        cosim.train("tdlb-ddpg-paper", out=tmp_path, **small("dqn") | {"steps": 1})
+
+
 def test_a_group_goes_to_one_place(tmp_path):
     run = cosim.run("tdlb-ddpg-paper", out=tmp_path, **small("tdlb-ddpg", radio__rsu_range_m=1000))
     tasks = run.tasks.merge(run.devices[["step", "device_id", "site"]], on=["step", "device_id"])

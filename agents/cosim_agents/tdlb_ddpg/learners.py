@@ -42,6 +42,8 @@ class Offloader(ModelLearner):
         self._cells, self._link_updates = Cells(key=self.rng.integers(2**64, dtype=np.uint64)), NONE
         self._plus = CostLearner(self, self._cells.key) if self.settings.estimates else None
         if self.training and not self._plus:
+            if self.system.steps < 2:
+                raise ValueError("an episode needs at least 2 steps, as a transition ends in the next one")
             self._experience, self._noise = Experience(self.system, self.rng), self._new_noise()
 
     def act(self, observation: Observation) -> Offloading:
