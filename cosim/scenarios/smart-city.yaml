@@ -2,7 +2,7 @@ description: All five methods at once in Helsinki, for vehicles, pedestrians and
 extends: rb-dqn-city
 steps: 120
 agents:
-  tdlb-ddpg: {devices: [vehicle]}
+  tdlb-ddpg: {use: tdlb-ddpg-plus, devices: [vehicle]}
   hkdmp: {use: hkdmp-plus, devices: [pedestrian]}  # and it places the servers
   dqn-tsao: {use: dqn-tsao-plus, devices: [field]}
   mddpg: {}

@@ -35,7 +35,9 @@ class Offloader(ModelLearner):
     settings: OffloaderSettings
     fitted_settings = ("estimates", "hidden_layers", "hidden_units")
     episodes = 2000
-    _usual_reward, _rewarded_slots = 0.0, 0
+
+    def __init__(self) -> None:
+        self._usual_reward = np.zeros(2)  # a running mean, and the number of slots that it is over
 
     def reset(self) -> None:
         """Lines 5 and 6."""
@@ -87,14 +89,8 @@ class Offloader(ModelLearner):
         """Put these `transitions` into the replay buffer."""
         raise NotImplementedError
 
-    def save_training(self) -> Arrays:
-        own = {} if self.settings.estimates else {"usual_reward": np.array([self._usual_reward, self._rewarded_slots])}
-        return super().save_training() | own
-
-    def load_training(self, arrays: Arrays) -> None:
-        super().load_training({name: array for name, array in arrays.items() if name != "usual_reward"})
-        if not self.settings.estimates:
-            self._usual_reward, self._rewarded_slots = float(arrays["usual_reward"][0]), int(arrays["usual_reward"][1])
+    def running_arrays(self) -> Arrays:
+        return {} if self.settings.estimates else {"usual_reward": self._usual_reward}
 
     def _rescaled(self, reward: Floats) -> Floats:
         """Rewards as gains over their running mean.
@@ -102,9 +98,10 @@ class Offloader(ModelLearner):
         Neither a shift nor a scale changes which policy is best. Without the shift, Q would have to reach a hundred
         times the reward, and the differences between actions would be lost in its errors.
         """
-        self._rewarded_slots = min(self._rewarded_slots + 1, REWARD_MEMORY_SLOTS)
-        self._usual_reward += (float(reward.mean()) - self._usual_reward) / self._rewarded_slots
-        return (reward - self._usual_reward) / max(-self._usual_reward, 1e-9)
+        mean, slots = self._usual_reward[0], min(self._usual_reward[1] + 1, REWARD_MEMORY_SLOTS)
+        mean += (reward.mean() - mean) / slots
+        self._usual_reward[:] = mean, slots
+        return (reward - mean) / max(-mean, 1e-9)
 
     def _look_at(self, observation: Observation) -> None:
         odds, barred_site = self._weigh(observation.servers)
