@@ -7,7 +7,6 @@ plays no part. The time is that of the whole step, since the kernel runs compile
 import argparse
 import statistics
 import time
-from typing import Any
 
 import cosim
 from cosim.loop.simulation import Simulation
@@ -24,7 +23,7 @@ OVERLOAD = {"workload.rate_scale": 4, "compute.edge.buffer_tasks": None, "comput
 OVERLOAD |= {"compute.cloud.latency_s": 1e4, "workload.deadline_s": 1e4}
 
 
-def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str, Any]) -> list[float]:
+def decision_s(agent: str, grid: tuple[int, int], steps: int, changes: dict[str, object]) -> list[float]:
     """The CPU time of each step but the first, which may compile."""
     (columns, rows), point = grid, shipped_agent(agent).points[0]
     city = roaming(VEHICLES_PER_RSU * columns * rows, rows, columns, VEHICLES_PER_KM2) | {
