@@ -28,7 +28,7 @@ def open_map(source: str | Path, cache_dir: Path) -> RoadMap:
 
     Only `cache_dir` is written to, and any number of processes may share it.
     """
-    if source in ("helsinki", "portland"):
+    if source in ("helsinki", "portland", "porto", "maia"):
         return _open_osm(Path(__file__).parent / "data" / f"{source}.osm.pbf", cache_dir)
     if source == "adlershof":
         return _open_net(sumo_home() / "tools" / "game" / "DRT" / "osm.net.xml", "adlershof", cache_dir)

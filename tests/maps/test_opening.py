@@ -48,7 +48,14 @@ def scenario(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "lonlat"), [("helsinki", (24.944, 60.172)), ("portland", (-122.681, 45.52)), ("adlershof", (13.53, 52.43))]
+    ("name", "lonlat"),
+    [
+        ("helsinki", (24.944, 60.172)),
+        ("portland", (-122.681, 45.52)),
+        ("adlershof", (13.53, 52.43)),
+        ("porto", (-8.613, 41.15)),
+        ("maia", (-8.611, 41.224)),
+    ],
 )
 def test_shipped_maps_lie_in_their_cities(name, lonlat, map_cache):
     road_map = open_map(name, map_cache)
