@@ -153,6 +153,8 @@ class Dispatcher:
 def _idle_parts(system: System, cap_w: float) -> dict[str, str]:
     """The parts of an action that cannot act in this system, and why."""
     parts = {"power_w": f"is capped at {cap_w:g} W. To allow more, set radio.max_device_power_w"}
+    if not system.compute.splits:
+        parts["share"] = "splits no task, as compute.splits is false"
     cpus: list[Cpu] = [system.compute.edge, *system.compute.device_cpus]
     if not any({"processor_sharing", "equal_split"} & {*each(cpu.discipline)} and 1 in each(cpu.cores) for cpu in cpus):
         parts["cpu_weight"] = "has no effect: it needs a CPU with one core and the discipline processor_sharing"

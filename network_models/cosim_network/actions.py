@@ -30,7 +30,7 @@ class Offloading(NamedTuple):
     Each part is an array with an entry for each of `observation.tasks`, or one value for all. A part that is left out
     stays as the scenario has it. If you only choose targets, you may return them in place of an `Offloading`.
 
-    No number in any action may be NaN or beyond 1e18 in size, and timeouts, powers, weights and speeds must be at least
+    No number in any action may be NaN or beyond 1e18 in size, and powers, weights and speeds must be at least
     1e-18. If a part cannot act in the scenario, as a `cpu_weight` cannot in a FIFO queue, the run warns you once.
 
     Example:
@@ -52,7 +52,7 @@ class Offloading(NamedTuple):
     nothing.
     """
     timeout_s: ArrayLike | None = None
-    """The task is dropped if it has not started after this long."""
+    """The task is dropped if it has not started after this long. With 0, it is dropped at once."""
     power_w: ArrayLike | None = None
     """The transmit power of its upload, up to `radio.max_device_power_w`."""
     bandwidth_weight: ArrayLike | None = None
@@ -150,7 +150,7 @@ class Following(NamedTuple):
 LARGEST = 1e18
 """No part of an action may be larger, nor a positive one smaller than its inverse, so that sums stay finite."""
 
-_POSITIVE = ("wait_s", "timeout_s", "power_w", "bandwidth_weight", "cpu_weight", "cpu_hz", "target_cpu_hz")
+_POSITIVE = ("wait_s", "power_w", "bandwidth_weight", "cpu_weight", "cpu_hz", "target_cpu_hz")
 OffloadingLike = Offloading | ArrayLike
 
 
@@ -179,6 +179,8 @@ def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], whole: bool) 
         raise ActionError(f"`{name}` holds NaN, infinity or a number beyond {LARGEST:g}")
     if name in _POSITIVE and lowest < 1 / LARGEST:
         raise ActionError(f"`{name}` must be above 0, by at least {1 / LARGEST:g}")
+    if name == "timeout_s" and lowest < 0:
+        raise ActionError("`timeout_s` must be 0 or more")
     if name == "share" and (lowest < 0 or highest > 1):
         raise ActionError("`share` must lie between 0 and 1")
     if whole and fractions:
@@ -216,6 +218,8 @@ def write_choices(action: OffloadingLike, batch: Batch, state: State) -> None:
             choices[name] = _checked(name, part, shape, whole=False)[0]
             if name == "share":
                 choices["target"][choices["share"] == 0] = LOCAL
+    if not state.splits:
+        choices["share"] = 1
 
 
 def checked_shares(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from cosim_network.actions import LARGEST, Offloading, OffloadingLike, write_cho
 from cosim_network.compiling import entry
 from cosim_network.kernel.foresight import NOWHERE, begin, commit, foresee, option, weighed
 from cosim_network.kernel.state import LOCAL, Batch, State
-from cosim_network.memory import Flags, FloatGrid, Floats, Longs
+from cosim_network.memory import Flags, FloatGrid, Floats, Longs, Shared
 from cosim_network.merging import merge
 from cosim_network.observations import Observation
 from cosim_network.tables import Table
@@ -95,21 +95,26 @@ class Rule(NamedTuple):
     decide: Callable[[State, Batch], int]
     """An `entry` that fills in the batch's choices. It finds `parameters` in `state.rule_parameters`."""
     parameters: Floats = np.empty(0)
-    tunes: bool = False
-    """Whether it also chooses shares and speeds."""
+    parts: tuple[str, ...] = ()
+    """The parts of an `Offloading` that it chooses, besides the target."""
+    memory: Shared | None = None
+    """What it keeps from one decision to the next. It finds the address in `state.rule_memory`."""
+
+    def install(self, state: State) -> None:
+        """Put its parameters and its memory where `decide` looks for them."""
+        if state.rule_parameters is not self.parameters:
+            state.rule_parameters = self.parameters
+        state.rule_memory = self.memory.address if self.memory else 0
 
     def apply(self, state: State, batch: Batch) -> None:
         """Decide one batch."""
-        if state.rule_parameters is not self.parameters:
-            state.rule_parameters = self.parameters
+        self.install(state)
         self.decide(state, batch)
 
     def action(self, observation: Observation) -> Offloading:
         """What it would answer to an observation."""
         state, batch = observation.moment.batch_of(observation.tasks)
         self.apply(state, batch)
-        choices = batch.choices[: batch.count]
-        action = Offloading(choices["target"].astype(int))
-        if self.tunes:
-            return action._replace(share=choices["share"].copy(), cpu_hz=np.fmin(choices["cpu_hz"], LARGEST))
-        return action
+        choices, idle = batch.choices[: batch.count], () if state.splits else ("share",)
+        parts = {name: np.fmin(choices[name], LARGEST) for name in self.parts if name not in idle}
+        return Offloading(choices["target"].astype(int), **parts)

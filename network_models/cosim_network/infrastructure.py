@@ -113,6 +113,8 @@ class ComputeSettings(Settings):
     empty_results_return: bool = True
     """An offloaded task's output must travel to where it is needed even if it has no size. Some papers leave the
     way back out, as false does."""
+    splits: bool = True
+    """Whether a task can be split. If not, any share above 0 offloads all of it."""
     drop_late: bool = False
     """Drop a task that is past its deadline when its turn to be sent or run comes."""
     failure_factor: float = Field(2, gt=1)

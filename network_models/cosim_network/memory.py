@@ -39,6 +39,7 @@ NONE = -1
 _SCALARS: dict[object, str] = {int: "i8", float: "f8", bool: "?", np.uint64: "u8"}
 _WORD = ir.IntType(64)
 Row = TypeVar("Row")
+Kept = TypeVar("Kept", bound="Shared")
 Array = TypeVar("Array", bound=np.ndarray)
 Emitter = Callable[[CPUContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value | None]
 
@@ -221,6 +222,15 @@ def signature_of(function: Callable[..., object]) -> Signature:
 def intrinsic(definition: Callable[..., tuple[Signature, Emitter]]) -> Callable[..., int]:
     """Numba's decorator for a function that writes its own machine code."""
     return extending.intrinsic(definition)
+
+
+def opener(kind: type[Kept]) -> Callable[[int], Kept]:
+    """A function by which compiled code gets the object of this `kind` that lies at an address."""
+
+    def typed(_: object, address: types.Type) -> tuple[Signature, Emitter]:
+        return kind._numba_type_(types.int64), lambda _, builder, __, values: builder.inttoptr(values[0], _WORD.as_pointer())
+
+    return intrinsic(typed)
 
 
 @register_model(SharedType)

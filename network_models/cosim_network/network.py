@@ -189,7 +189,7 @@ class Network:
         state = self.state
         state.rule = address_of(rule.decide, state, state.batch) if rule else 0
         if rule:
-            state.rule_parameters = rule.parameters
+            rule.install(state)
 
     def begin_step(self) -> None:
         """Once the decisions at a step's start are taken."""

@@ -77,7 +77,8 @@ class Seats:
         """
         turns, room = self.turns, len(state.batch.tasks)
         if rule:
-            turns.rule, state.rule_parameters = address_of(rule.decide, state, state.batch), rule.parameters
+            turns.rule = address_of(rule.decide, state, state.batch)
+            rule.install(state)
             if room > len(turns.others.tasks):
                 turns.others.tasks, turns.others.choices = (
                     grown(turns.others.tasks, room),

@@ -77,6 +77,7 @@ def first_state(system: System, radio: Radio, sidelink: Sidelink, remembered_upd
         cloud_by_base_station=cloud.via == "base_station",
         cloud_link_shared=cloud.shared_link,
         drop_late=compute.drop_late,
+        splits=compute.splits,
         empty_results_return=compute.empty_results_return,
         power_w=system.radio.device_power_w,
         max_power_w=system.radio.max_device_power_w or system.radio.device_power_w,

@@ -18,6 +18,7 @@ from cosim_network.kernel.state import (
     PEER_LOST,
     REFUSED,
     STAGE_COUNT,
+    TIMEOUT,
     UAV_LANDED,
     Batch,
     Choice,
@@ -53,6 +54,7 @@ def _undecided(choice: Choice) -> None:
     choice.target, choice.kept_home, choice.group = LOCAL, NONE, NONE
     choice.work_cycles = choice.priority = choice.power_w = choice.cpu_hz = choice.target_cpu_hz = math.nan
     choice.share = 1.0
+    choice.target_wait_s = choice.home_wait_s = choice.air_wait_s = math.inf
     choice.urgency, choice.timeout_s, choice.bandwidth_weight, choice.cpu_weight = 0.0, math.inf, 1.0, 1.0
 
 
@@ -105,14 +107,17 @@ def admit(state: State) -> None:
 @inner
 def share_of(state: State, device: int, choice: Choice) -> float:
     """The part of a task that really leaves its device."""
-    return 0.0 if choice.target == LOCAL or choice.target == own_node(state, device) else choice.share
+    if choice.target == LOCAL or choice.target == own_node(state, device) or choice.share == 0:
+        return 0.0
+    return choice.share if state.splits else 1.0
 
 
 @inner
 def offloaded_cycles(state: State, task: Arrival, choice: Choice) -> float:
     """The cycles that the offloaded part of a task really takes."""
     if math.isnan(choice.work_cycles):
-        return choice.share * task.cycles + state.dispatch_cycles * (0 <= choice.target < state.cloud)
+        cycles = share_of(state, task.device, choice) * task.cycles
+        return cycles + state.dispatch_cycles * (0 <= choice.target < state.cloud)
     return choice.work_cycles
 
 
@@ -186,13 +191,16 @@ def _admit(state: State, new: Arrival, choice: Choice, first: int) -> int:
         count_time(state, device)
         device.fresh_s = new.created_s
 
-    share = share_of(state, new.device, choice)
-    if new.service != NONE:
+    shed = choice.timeout_s == 0
+    share = 0.0 if shed else share_of(state, new.device, choice)
+    if shed:
+        task.cause = TIMEOUT
+    elif new.service != NONE:
         choice.target = bound_target(state, new, choice.target if share else LOCAL)
         note_use(state, new, choice.target, state.cell_servers[home_site(state, new.device), 0])
     task.share, task.comes_home = share, share > 0 and (share < 1 or choice.target > state.cloud)
     if share == 0:
-        _assign(state, slot, LOCAL, 1.0, new.cycles, choice.cpu_hz)
+        _assign(state, slot, LOCAL, 1.0, 0.0 if shed else new.cycles, choice.cpu_hz)
         return first
     if share < 1:
         task.twin = _allocate(state, 1)

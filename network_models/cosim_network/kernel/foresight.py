@@ -133,7 +133,8 @@ def _inputs(state: State, batch: Batch, row: int, host: int, part: float) -> tup
     for index in range(vertex.first_parent, vertex.first_parent + vertex.parents * (not batch.alone)):
         edge = state.edges[index]
         parent = batch.choices[row - vertex.position + edge.other]
-        there_s, at_home = parent.finish_s, parent.target == LOCAL or parent.target > state.cloud or parent.share < 1
+        there_s, at_home = parent.finish_s, parent.target == LOCAL or parent.target > state.cloud
+        at_home |= state.splits and parent.share < 1
         if at_home or host > state.cloud:
             bits += part * edge.bits
         if not at_home:
@@ -158,10 +159,8 @@ def _at_home(state: State, batch: Batch, row: int, part: float) -> tuple[float, 
     task = batch.tasks[row]
     host = own_node(state, task.device)
     node, speed = state.nodes[host], speed_of(state.nodes[host], batch.choices[row].cpu_hz)
-    cycles, start_s = (
-        part * task.cycles / speed,
-        max(_inputs(state, batch, row, host, part)[0], node_wait_s(state, host)),
-    )
+    cycles, wait_s = part * task.cycles / speed, min(node_wait_s(state, host), batch.choices[row].home_wait_s)
+    start_s = max(_inputs(state, batch, row, host, part)[0], wait_s)
     return start_s + cycles / node.rate, cycles / node.rate, cycles * cycle_energy_j(node, speed)
 
 
@@ -186,6 +185,8 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     task, choice = batch.tasks[row], batch.choices[row]
     choice.target = target = expected_target(state, task, target)
     device = task.device
+    if choice.timeout_s == 0:
+        return Forecast(math.inf, LOCAL, NONE, 0.0, 0.0, 0.0, math.inf, math.inf, 0.0, 0.0)
     share, home_end_s, home_s, home_j = share_of(state, device, choice), 0.0, 0.0, 0.0
     if share < 1:
         home_end_s, home_s, home_j = _at_home(state, batch, row, 1 - share)
@@ -204,7 +205,7 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     airtime_s, link_s, run_s = bits / rate_bps, bits / state.cloud_bps if target == CLOUD else 0.0, cycles / node.rate
     if bits or vertex.parents == 0 or peer != NONE:
         sender_s = sender_wait_s(state, sender_of(state, device, peer != NONE), rate_bps)
-        there_s = max(there_s, sender_s, cell_wait_s(state, cell)) + airtime_s
+        there_s = max(there_s, sender_s, min(cell_wait_s(state, cell), choice.air_wait_s)) + airtime_s
         if target == CLOUD and state.cloud_link_shared:
             there_s = max(there_s, state.cloud_planned_s)
         if peer == NONE:
@@ -215,7 +216,7 @@ def foresee(state: State, batch: Batch, row: int, target: int) -> Forecast:
     if task.service != NONE and host < state.cloud and there_s < math.inf:
         ready_s = expected_ready_s(state, task, host, state.now_s + there_s)
         there_s = max(there_s, ready_s - state.now_s)
-    finish_s, back_s, back_j = max(there_s, node_wait_s(state, host)) + run_s, 0.0, 0.0
+    finish_s, back_s, back_j = max(there_s, min(node_wait_s(state, host), choice.target_wait_s)) + run_s, 0.0, 0.0
     if peer != NONE:
         back_s, back_j = _back_from_peer(state, device, peer, share * output_bits(state, task), finish_s)
     elif vertex.children == 0 or share < 1:

@@ -182,6 +182,9 @@ class Choice(Record):
     bandwidth_weight: float
     cpu_weight: float
     finish_s: float  # from now, as the estimator expects it
+    target_wait_s: float  # this and the next two cap the waits that it expects, for a task that goes before others
+    home_wait_s: float
+    air_wait_s: float
 
 
 class Batch(Shared):
@@ -458,6 +461,7 @@ class State(Shared):
     connect: int  # this and the next are addresses of compiled functions
     rule: int  # takes the decisions; 0 leaves them to Python
     rule_parameters: Floats
+    rule_memory: int  # the address of a `Shared` object of the rule's own
     plan: int  # numbers the estimator's batches
     cloud_planned_s: float
 
@@ -465,6 +469,7 @@ class State(Shared):
     cloud_by_base_station: bool
     cloud_link_shared: bool
     drop_late: bool
+    splits: bool
     empty_results_return: bool
     relays: bool
     any_urgency: bool
