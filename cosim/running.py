@@ -23,11 +23,13 @@ from cosim.traces.parts import SECONDS_PER_PART
 from cosim.traces.recorder import Recorder
 from cosim.traces.run_folder import Run, Summary, load_run
 from cosim_agents.catalogue import SHIPPED
+from cosim_agents.floor import Floor
 from cosim_maps.interrupts import ending_cleanly
 from cosim_network.observations import StepResult
 from cosim_network.tally import ratio
 
 GRIDLOCK_MPS = 1.0
+_OF_ANY_POLICY = ("format_version", "complete", "agents", "seed", "steps", "tasks_created", "offered_load", "gridlock")
 
 
 def run(
@@ -73,6 +75,8 @@ def run(
     """
     began_s = time.perf_counter()
     checked = load_scenario(scenario, map=map, agent=agent, seed=seed, steps=steps, set=set)
+    if any(entry.use == "floor" for entry in checked.agents.values()):
+        raise CosimError("floor is a bound and no policy, so it leaves no traces. Use it with `cosim compare`.")
     name = scenario_name(scenario)
     if out is not None:
         unused_folder(out, name)  # to refuse it before the slow part
@@ -96,7 +100,11 @@ def summary_of(scenario: Scenario) -> Summary:
         while not simulation.finished:
             with uninterrupted():
                 simulation.run_step()
-        return summarise(simulation, stopwatch)
+        summary = summarise(simulation, stopwatch)
+    for floor in simulation.team.agents.values():
+        if isinstance(floor, Floor):
+            return {key: summary[key] for key in _OF_ANY_POLICY} | {"causes": {}} | floor.figures()
+    return summary
 
 
 class Stopwatch:
