@@ -4,14 +4,16 @@ import math
 
 from cosim_agents.agent import RuleAgent
 from cosim_agents.pricing.offers import PARTS, books_at, cheapest, new_books, send, shed
+from cosim_agents.speeds import try_split
+from cosim_network.actions import LARGEST
 from cosim_network.compiling import entry, inner
 from cosim_network.estimating import Rule
-from cosim_network.kernel.foresight import begin
-from cosim_network.kernel.state import Batch, State
+from cosim_network.kernel.foresight import Forecast, begin
+from cosim_network.kernel.state import LOCAL, Batch, State
 
 
 class DeadlineAware(RuleAgent):
-    """Our rule: each task takes its own best target, queues run by slack, and what is hopeless is shed."""
+    """Each task takes its own best target, queues run by slack, and what is hopeless is shed."""
 
     def compiled(self) -> Rule:
         return Rule(_decide, parts=PARTS, memory=new_books(self.system))
@@ -23,17 +25,23 @@ def _decide(state: State, batch: Batch) -> int:
     begin(state)
     for row in range(batch.count):
         task, choice = batch.tasks[row], batch.choices[row]
-        forecast, _ = cheapest(state, batch, row, books, math.inf, math.inf)
-        left_s, run_s = task.deadline_s - state.now_s, max(forecast.run_s, forecast.home_s)
-        takes_s = max(forecast.airtime_s + forecast.link_s + forecast.run_s, forecast.home_s)
-        # It may yet overtake a whole queue, so it is only hopeless if it would be late even then.
-        if forecast.finish_s == math.inf or takes_s >= left_s:
+        forecast, left_s = cheapest(state, batch, row, books, math.inf, math.inf)[0], task.deadline_s - state.now_s
+        if _without_waits_s(forecast) >= left_s:  # its device may be better after all, if it overtakes the queue there
+            forecast = try_split(state, batch, row, LOCAL, 1.0, LARGEST)
+        if _without_waits_s(forecast) >= left_s:
             shed(batch, row)
         else:
-            slack_s = max(left_s - takes_s * _levels_after(state, task.node), 1e-3)
+            slack_s = max(left_s - _without_waits_s(forecast) * _levels_after(state, task.node), 1e-3)
             send(state, batch, row, books, forecast, slack_s, 1.0)
-            choice.timeout_s = left_s - run_s
+            choice.timeout_s = left_s - max(forecast.run_s, forecast.home_s)
     return 0
+
+
+@inner
+def _without_waits_s(forecast: Forecast) -> float:
+    if forecast.finish_s == math.inf:
+        return math.inf
+    return max(forecast.airtime_s + forecast.link_s + forecast.run_s, forecast.home_s)
 
 
 @inner
