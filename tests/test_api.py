@@ -87,7 +87,9 @@ def test_help_is_readable(name):
 
 def test_every_setting_of_a_scenario_is_explained():
     sections = cosim.Scenario.model_json_schema()["$defs"]
-    fields = {f"{name}.{key}": field for name in sections for key, field in sections[name]["properties"].items()}
+    fields = {
+        f"{name}.{key}": field for name in sections for key, field in sections[name].get("properties", {}).items()
+    }
     assert len(fields) > 150
     assert [key for key, field in fields.items() if not field.get("description")] == []
 

@@ -161,6 +161,9 @@ class Learner(Agent):
     episodes: ClassVar[int] = 100
     """For how many episodes it trains, unless it is told otherwise."""
 
+    repeats: ClassVar[int] = 1
+    """So many training episodes in a row meet the same traffic and tasks, for a method that compares its trials."""
+
     training: bool = False
     """Whether it is being trained, and so should explore."""
 

@@ -88,6 +88,10 @@ def with_files(scenario: Keys, change: Callable[[str], str]) -> Keys:
             scenario["agents"][label] = entry | {"use": label}
     for key in (*_FILES, *_CODE, "agents.*.use"):
         visit(scenario, key, key.split("."))
+    variants = scenario.get("training_variants")
+    for options in variants.values() if isinstance(variants, dict) else ():
+        if isinstance(options, list):
+            options[:] = [with_files(each, change) if isinstance(each, dict) else each for each in options]
     return scenario
 
 

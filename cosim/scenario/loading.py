@@ -126,6 +126,21 @@ def draft_scenario(scenario: ScenarioSource, agents: Sequence[AgentChoice], chan
     return Draft(checked.model_copy(update={"agents": entries}), origins, kept)
 
 
+def variant_of(scenario: Scenario, picks: Mapping[str, int]) -> Scenario:
+    """The scenario with one change from some lists of its `training_variants`. `picks` gives its place in each."""
+    data: Keys = scenario.model_dump(mode="json") | {"training_variants": {}}
+    for name, index in picks.items():
+        change = scenario.training_variants[name][index]
+        if fixed := change.keys() & {"agents", "seed", "training_variants"}:
+            raise CosimError(f"`training_variants.{name}` cannot change `{fixed.pop()}`.")
+        data = _merged(data, change, ())
+    try:
+        return validated(Scenario, data, {})
+    except CosimError as error:
+        entries = ", ".join(f"entry {index + 1} of {name}" for name, index in picks.items())
+        raise CosimError(f"In training_variants, with {entries}: {error}") from None
+
+
 def parse_assignments(assignments: Sequence[str]) -> Keys:
     """The KEY=VALUE texts of `--set` as a mapping. Values are YAML."""
     values = {}

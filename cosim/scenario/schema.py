@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import ConfigDict, Field, JsonValue, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from cosim.scenario.sites import Count, SiteSettings
 from cosim.traffic.settings import TrafficSettings
@@ -63,8 +63,7 @@ class Scenario(Settings):
     description: str = ""
     """One line on what the scenario is for."""
     map: str | None = "helsinki"
-    """helsinki, portland, adlershof, highway, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a
-    .sumocfg."""
+    """A map that `cosim list` names, an OSM or GraphML file, a folder from `cosim import`, a .net.xml or a .sumocfg."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """The seed of traffic, tasks, fading, outages and each agent."""
     steps: int = Field(120, ge=1, le=100_000_000)
@@ -117,6 +116,9 @@ class Scenario(Settings):
     """Failures of sites and backhaul links. A site fails together with its server."""
     observation: ObservationSettings = ObservationSettings()
     """What agents see."""
+    training_variants: dict[str, Annotated[list[dict[str, JsonValue]], Field(min_length=1)]] = {}
+    """Named lists of changes, such as {place: [{map: porto}, {map: highway}]}. Each training episode draws one from
+    each list. A run uses none."""
 
     @field_validator("agents", mode="before")
     @classmethod

@@ -21,7 +21,7 @@ from cosim.envs.episodes import TRAFFIC_SEEDS, preferring_replay, training_seeds
 from cosim.errors import CosimError
 from cosim.folders import uninterrupted, unused_folder, write_atomically, writing
 from cosim.loop.simulation import Simulation
-from cosim.loop.team import Team, check_fit, fit_of, new_agent
+from cosim.loop.team import check_fit, fit_of, new_agent
 from cosim.loop.world import World
 from cosim.plugins import blaming, handed_to
 from cosim.progress import progress_bar
@@ -35,6 +35,7 @@ from cosim.scenario.yaml_files import Keys, dump, validated
 from cosim.traces.run_folder import SCENARIO
 from cosim.training import checkpoints
 from cosim.training.curves import CURVES, Curves, curves_figure
+from cosim.training.grounds import TrainingGrounds
 from cosim_agents.agent import Arrays, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_maps.interrupts import ending_cleanly
@@ -184,8 +185,8 @@ class Trainer:
             raise CosimError(f"The agent {label} takes no decision in this scenario, so it has nothing to learn.")
         self._scenario, self._label, self._entry = scenario, label, scenario.agents[label]
         self._device, self._traffic_seeds, self._command = device, traffic_seeds, command
-        self._world = World(preferring_replay(scenario))
-        learner = new_agent(label, self._entry, self._world.system)
+        world = World(preferring_replay(scenario))
+        learner = new_agent(label, self._entry, world.system)
         if not isinstance(learner, Learner):
             raise CosimError(f"The agent {label} does not learn. Choose one that does, or subclass cosim.Learner.")
         self._learner, learner.training = learner, True
@@ -194,7 +195,7 @@ class Trainer:
             raise CosimError("Training needs a whole number of episodes, 0 or more.")
         if command and episodes is None:  # the report tells an unfinished training by it
             self._command += f" --episodes {self.episodes}"
-        self._team: Team = Team(scenario, self._world.system, {label: learner})
+        self._grounds = TrainingGrounds(world, label, learner)
 
     def train(
         self, folder: Path, resume: bool, show: Callable[[int, str], None] = lambda *_: None, tensorboard: bool = False
@@ -287,8 +288,9 @@ class Trainer:
         began_s, learner = time.perf_counter(), self._learner
         learner.progress = episode / self.episodes
         figures = defaultdict(list)
-        seeds = training_seeds(self._scenario.seed, episode, self._traffic_seeds)
-        with Simulation(self._world, self._team, *seeds) as simulation:
+        draw = episode // learner.repeats
+        seeds = training_seeds(self._scenario.seed, draw, self._traffic_seeds)
+        with Simulation(*self._grounds.of(draw), *seeds) as simulation:
             while not simulation.finished:
                 with uninterrupted(), blaming(f"In episode {episode + 1}, the agent {self._label}"):
                     result = simulation.run_step()
