@@ -228,9 +228,11 @@ def opener(kind: type[Kept]) -> Callable[[int], Kept]:
     """A function by which compiled code gets the object of this `kind` that lies at an address."""
 
     def typed(_: object, address: types.Type) -> tuple[Signature, Emitter]:
-        return kind._numba_type_(types.int64), lambda _, builder, __, values: builder.inttoptr(values[0], _WORD.as_pointer())
+        return kind._numba_type_(types.int64), lambda _, builder, __, values: builder.inttoptr(
+            values[0], _WORD.as_pointer()
+        )
 
-    return intrinsic(typed)
+    return cast(Callable[[int], Kept], intrinsic(typed))
 
 
 @register_model(SharedType)

@@ -82,6 +82,10 @@ class Access(Table):
     """The uplink's ratio of signal to noise, or NaN without coverage."""
     sinr_db: Floats
     """The uplink's ratio of signal to noise and interference, or NaN without coverage."""
+    disturbed_sites: Ints
+    """The six nearest other sites on the channel of its own, or -1. Without `radio.interference`, there are none."""
+    disturbance: Floats
+    """How loud each of them hears it send, as a multiple of the noise and interference that it has now."""
     time_in_cell_s: Floats
     """The time until it leaves the serving site's range, at its present speed and heading. It is at most an hour."""
     cloud_site: Ints

@@ -13,6 +13,7 @@ from cosim_network.kernel.state import LOCAL, MANY, Batch, Gauge, State
 from cosim_network.kernel.stations import read_gauges
 from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, Ints, Rows, rows_of
 from cosim_network.observations import Access, Cells, Devices, Observation, Peers, Point, Servers, System
+from cosim_network.radio.interference import NEAR_CELLS
 from cosim_network.services import ServiceTable
 from cosim_network.tables import Column, no_rows
 from cosim_network.uavs import Uavs
@@ -168,7 +169,7 @@ class Instant:
 
     def settle(self) -> None:
         """Read all that is about to change, because someone still holds the observation."""
-        _: object = self._linked and (self._reach, self._queues)
+        _: object = self._linked and (self._reach, self._queues, self._disturbances)
         if self._observed:
             _ = self._loads, self._free_channels, self._watch.system.sidelink and self._peers
             _ = self._demand is not None and self._held
@@ -206,6 +207,8 @@ class Instant:
         return getattr(self._watch.state.services, name)
 
     def _access(self, name: str) -> Column:
+        if name in ("disturbed_sites", "disturbance"):
+            return self._disturbances[name]
         if name not in survey.QUEUES:
             return self._reach[name]
         column = self._queues[survey.QUEUES.index(name)]
@@ -240,6 +243,14 @@ class Instant:
     @cached_property
     def _reach(self) -> Columns:
         return self._watch.reach()
+
+    @cached_property
+    def _disturbances(self) -> Columns:
+        shape = self._frame[0].rows, NEAR_CELLS * self._watch.system.radio.interference
+        sites, ratios = np.empty(shape, np.int32), np.empty(shape)
+        if sites.size:
+            survey.fill_disturbances(self._watch.state, sites, ratios)
+        return {"disturbed_sites": sites, "disturbance": ratios}
 
     @cached_property
     def _loads(self) -> tuple[Columns, Columns]:

@@ -12,6 +12,7 @@ from cosim_network.kernel.stations import backlog
 from cosim_network.kernel.uplink import queued_bits, sender_of, way_across, way_up
 from cosim_network.memory import NONE, Flags, FloatGrid, Floats, IntGrid, Ints, Rows
 from cosim_network.radio.association import position
+from cosim_network.radio.interference import disturbance
 from cosim_network.radio.rates import downlink_bps, faded_db, serving_bps
 from cosim_network.radio.sidelink import peer_of
 from cosim_network.radio.state import HELD
@@ -184,6 +185,14 @@ def fill_queues(state: State, queues: FloatGrid) -> None:
         if len(state.services.users):
             user = state.services.users[device]
             queues[4, row], queues[5, row] = user.service, NONE if user.state_of == NONE else user.server
+
+
+@entry
+def fill_disturbances(state: State, sites: IntGrid, ratios: FloatGrid) -> None:
+    """A row for each device on the map, and a column for each site that it may disturb."""
+    for row, device in enumerate(state.radio.present):
+        for rank in range(sites.shape[1]):
+            sites[row, rank], ratios[row, rank] = disturbance(state.radio, device, rank)
 
 
 @entry

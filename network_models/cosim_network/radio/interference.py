@@ -7,7 +7,7 @@ import numpy as np
 from cosim_network.compiling import inner, rare
 from cosim_network.memory import NONE, FloatGrid, IntGrid, Ints
 from cosim_network.radio.propagation import mean_loss
-from cosim_network.radio.state import Radio
+from cosim_network.radio.state import Radio, Terminal
 from cosim_network.randomness import fold, uniform
 
 NEAR_CELLS = 6
@@ -65,20 +65,37 @@ def window_weight(radio: Radio, elapsed_s: float) -> float:
     return math.expm1(-elapsed_s / window_s) / math.expm1((radio.start_s - radio.now_s) / window_s)
 
 
+@inner
+def _gain_to(radio: Radio, terminal: Terminal, index: int) -> float:
+    """The share of a device's power that the path from its tile to a site lets through."""
+    site, x_m, y_m = radio.sites[index], terminal.tile_x * radio.tile_m, terminal.tile_y * radio.tile_m
+    square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
+    return math.exp(-NEPERS_PER_DB * mean_loss(radio, index, terminal.tile_x, terminal.tile_y, square_m2)[1])
+
+
+@rare
+def disturbance(radio: Radio, device: int, rank: int) -> tuple[int, float]:
+    """One of the nearest other sites on a device's channel, or NONE, and how loud it hears the device send.
+
+    That is a multiple of the noise and interference that the site has now.
+    """
+    terminal = radio.terminals[device]
+    index = radio.victims[terminal.site, rank] if len(radio.victims) and terminal.site != NONE else NONE
+    if index == NONE or not radio.site_on[index]:
+        return NONE, 0.0
+    return index, _gain_to(radio, terminal, index) * math.exp(NEPERS_PER_DB * radio.sites[index].lossless_sinr_db)
+
+
 @rare
 def _disturb(radio: Radio, device: int, first: int, stop: int, energy_j: float) -> None:
     """Let the victims of a device's cell from rank `first` to `stop` hear this energy from where the device was."""
     terminal = radio.terminals[device]
-    x_m, y_m = terminal.tile_x * radio.tile_m, terminal.tile_y * radio.tile_m
     for rank in range(first, stop):
         index = radio.victims[terminal.radiated_to, rank]
         if index == NONE:
             return
         if radio.site_on[index]:
-            site = radio.sites[index]
-            square_m2 = (site.x_m - x_m) ** 2 + (site.y_m - y_m) ** 2
-            loss_db = mean_loss(radio, index, terminal.tile_x, terminal.tile_y, square_m2)[1]
-            site.heard_j += energy_j * math.exp(-NEPERS_PER_DB * loss_db)
+            radio.sites[index].heard_j += energy_j * _gain_to(radio, terminal, index)
 
 
 @rare
