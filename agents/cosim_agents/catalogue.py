@@ -13,9 +13,9 @@ from pkgutil import iter_modules
 from typing import Literal
 
 import cosim_agents
-from cosim_agents.agent import Agent
+from cosim_agents.agent import Agent, Learner
 
-Origin = Literal["paper's method", "plus form", "paper's baseline", "our rule"]
+Origin = Literal["paper's method", "plus form", "paper's baseline", "our rule", "our learner"]
 SettingsChange = Mapping[str, object] | Callable[[dict[str, object]], Mapping[str, object]]
 """Settings to lay over the stored ones, or a function from the stored ones to today's."""
 
@@ -49,4 +49,6 @@ def origin_of(name: str) -> Origin:
         return "paper's method"
     if name.endswith("-plus"):
         return "plus form"
-    return "paper's baseline" if name in _BASELINES else "our rule"
+    if name in _BASELINES:
+        return "paper's baseline"
+    return "our learner" if issubclass(shipped_agent(name), Learner) else "our rule"

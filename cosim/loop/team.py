@@ -15,7 +15,7 @@ from cosim.plugins import GIVEN, blaming, handed_to
 from cosim.scenario.agent_entries import agent_or_class, claims, duties, give_settings, hears, steers
 from cosim.scenario.schema import AgentEntry, Scenario
 from cosim.traffic.frame import KINDS
-from cosim.training.checkpoints import SHIPPED_WEIGHTS, WEIGHTS, read_checkpoint
+from cosim.training.checkpoints import WEIGHTS, read_checkpoint, shipped_weights
 from cosim_agents.agent import Agent, Learner
 from cosim_agents.catalogue import SHIPPED
 from cosim_network.actions import ActionError
@@ -159,7 +159,7 @@ def trained_agent(label: str, entry: AgentEntry, system: System, variant: str) -
     if not isinstance(agent, Learner):
         return agent
     name = Path(str(entry.use)).name
-    file = entry.weights / WEIGHTS if entry.weights else SHIPPED_WEIGHTS / f"{name}.{variant}.safetensors"
+    file = entry.weights / WEIGHTS if entry.weights else shipped_weights(name, variant)
     if not entry.weights and not (entry.use in SHIPPED and file.exists()):
         steps = f"`cosim train SCENARIO --agent {name} --out DIR`, and then use `--agent DIR`"
         if entry.use in GIVEN:

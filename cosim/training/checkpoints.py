@@ -26,6 +26,12 @@ TRAINING_STATE = "training.safetensors"
 SHIPPED_WEIGHTS = Path(cosim_agents.__file__).parent / "weights"
 
 
+def shipped_weights(name: str, variant: str) -> Path:
+    """The file of a shipped learner's weights. It has one for each `variant` of scenario, or one for all."""
+    for_all = SHIPPED_WEIGHTS / f"{name}.safetensors"
+    return for_all if for_all.exists() else SHIPPED_WEIGHTS / f"{name}.{variant}.safetensors"
+
+
 class Card(BaseModel):
     """What a checkpoint holds."""
 

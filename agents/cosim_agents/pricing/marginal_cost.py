@@ -23,7 +23,7 @@ PRICES = {
 
 
 class MarginalCost(RuleAgent):
-    """Our rule: the least cost to a task and to all whom it delays, with short tasks first and costly ones shed."""
+    """The least cost to a task and to all whom it delays, with short tasks first and costly ones shed."""
 
     def compiled(self) -> Rule:
         return Rule(_decide, parts=PARTS, memory=new_books(self.system, **PRICES))

@@ -45,6 +45,8 @@ class Prices(Record):
     air_overtaken: float  # the same for airtime
     air_coming: float
     air: float
+    interference: float  # this and the next are for `generalist` to add to `air`: see `features.disturbed`
+    interference_coming: float
     sidelink: float
     link_coming: float  # the link to the cloud
     miss: float  # its deadline, times the chance of missing that

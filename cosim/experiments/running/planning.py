@@ -22,7 +22,7 @@ from cosim.scenario.files import anchored, split_code
 from cosim.scenario.loading import SHIPPED_SCENARIOS, Draft, draft_scenario, scenario_name
 from cosim.scenario.schema import Scenario
 from cosim.scenario.yaml_files import Keys, Place, did_you_mean, dump
-from cosim.training.checkpoints import SHIPPED_WEIGHTS
+from cosim.training.checkpoints import shipped_weights
 from cosim_agents.agent import Learner
 from cosim_maps.files import content_hash
 
@@ -157,7 +157,7 @@ class _Planner:
         """A hash of all that the result depends on, but for the seed."""
         variant = job.scenario["shipped_weights"]
         shipped = [
-            SHIPPED_WEIGHTS / f"{Path(entry['use']).name}.{variant}.safetensors"
+            shipped_weights(Path(entry["use"]).name, variant)
             for label, entry in job.scenario["agents"].items()
             if not entry["weights"] and not (trained and label == job.label)
         ]
