@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from cosim.errors import CosimWarning as CosimWarning
     from cosim.experiments.analysis.experiment import Experiment as Experiment
     from cosim.experiments.analysis.experiment import load_experiment as load_experiment
+    from cosim.experiments.benchmarking import bench as bench
     from cosim.experiments.sweeping import compare as compare
     from cosim.experiments.sweeping import reproduce as reproduce
     from cosim.experiments.sweeping import sweep as sweep
@@ -108,6 +109,7 @@ _EXPORTS = {
     "cosim.envs.policies": "policy_agent",
     "cosim.errors": "CosimError CosimWarning",
     "cosim.experiments.analysis.experiment": "Experiment load_experiment",
+    "cosim.experiments.benchmarking": "bench",
     "cosim.experiments.sweeping": "compare reproduce sweep",
     "cosim.reporting": "plots report",
     "cosim.running": "run",

@@ -1,4 +1,4 @@
-"""`cosim compare`, `cosim sweep` and `cosim reproduce`."""
+"""`cosim compare`, `cosim sweep`, `cosim reproduce` and `cosim bench`."""
 
 import shlex
 from pathlib import Path
@@ -20,6 +20,8 @@ Out = Annotated[
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Local processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 Quick = Annotated[bool, Option("--quick", help="A small version, which shows that it works and is no evidence.")]
+TrainSeeds = Annotated[int | None, Option(metavar="N", help="Train each learner that has no given weights N times.")]
+Episodes = Annotated[int | None, Option(metavar="N", help="Of each training; by default the agent's own.")]
 RankBy = Annotated[
     str | None, Option("--rank-by", metavar="METRIC", help="Rank by this, such as success_rate, not by the objective.")
 ]
@@ -33,10 +35,8 @@ def compare(
     scenario: options.Scenario,
     agent: options.Agents = None,
     seeds: Annotated[int, Option(metavar="N", help="The number of evaluation seeds.")] = 5,
-    train_seeds: Annotated[
-        int | None, Option(metavar="N", help="Train each learner that has no given weights N times.")
-    ] = None,
-    episodes: Annotated[int | None, Option(metavar="N", help="Of each training; by default the agent's own.")] = None,
+    train_seeds: TrainSeeds = None,
+    episodes: Episodes = None,
     map: options.Map = None,
     seed: Annotated[int, Option(metavar="N", help="The first evaluation seed.")] = 0,
     steps: options.Steps = None,
@@ -107,6 +107,36 @@ def reproduce(
     _show(experiment, rank_by, against)
 
 
+def bench(
+    agent: options.Agents = None,
+    train_seeds: TrainSeeds = None,
+    episodes: Episodes = None,
+    out: Out = None,
+    quick: Quick = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score offloading agents on the benchmark, beside strong rules and a bound."""
+    from cosim.experiments import benchmarking
+    from cosim.experiments.publishing.leaderboard import MEANING, leaderboard_table
+    from cosim.report_file import PAGE
+
+    experiment = benchmarking.bench(
+        agent or [],
+        train_seeds=train_seeds,
+        episodes=episodes,
+        quick=quick,
+        out=out,
+        workers=workers,
+        scheduler=scheduler,
+        progress=True,
+    )
+    if len(experiment.leaderboard):
+        _print(leaderboard_table(experiment))
+        print("", MEANING, *experiment.caveats, f"Each case is on the page {experiment.folder / PAGE}", sep="\n")
+    _refuse_failures(experiment)
+
+
 def _show(experiment: "Experiment", rank_by: str | None, against: str | None) -> None:
     """Print the studies that have one point in full, the others in brief, and then the claims."""
     from cosim.experiments.publishing import tables
@@ -131,10 +161,14 @@ def _show(experiment: "Experiment", rank_by: str | None, against: str | None) ->
         print("  The reason for each verdict is in claims.md.")
     print("", *experiment.caveats, f"Tables and figures are in {folder}", sep="\n")
     print(f"See them on one page: cosim report {folder}")
+    _refuse_failures(experiment)
+
+
+def _refuse_failures(experiment: "Experiment") -> None:
     if failed := len(experiment.failures):
         raise CosimError(
             f"{failed} of {len(experiment.results)} runs failed, as listed above. "
-            f"The same command with --out {folder} tries them again."
+            f"The same command with --out {shlex.quote(str(experiment.folder))} tries them again."
         )
 
 

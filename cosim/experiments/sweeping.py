@@ -17,7 +17,7 @@ from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.planning import Cell, plan
 from cosim.experiments.running.scheduling import Backlog
-from cosim.experiments.running.store import MANIFEST, Manifest, Store, check_owner
+from cosim.experiments.running.store import BENCH, MANIFEST, Manifest, Store, check_owner
 from cosim.experiments.running.workers import Workers
 from cosim.folders import unused_folder
 from cosim.progress import progress_bar
@@ -89,16 +89,16 @@ def compare(
         "set": changes | dict(set or {}),
         "seeds": seeds,
         "training": None if train_seeds is None else {"seeds": train_seeds, "episodes": episodes},
-        "agents": agents if isinstance(agents, Mapping) else _labelled(agents),
+        "agents": agents if isinstance(agents, Mapping) else labelled(agents),
     }
     checked = checked_sweep(data, {}, quick=False)
     manifest = Manifest(
         command="compare", name=scenario_name(scenario), quick=False, simulator=SIMULATOR, sweep=checked
     )
-    return _run(manifest, Path.cwd(), out, workers, scheduler, progress)
+    return run_sweep(manifest, Path.cwd(), out, workers, scheduler, progress)
 
 
-def _labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
+def labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
     """Agents that take the same one's place, such as `vehicles=greedy` and `vehicles=heft`, go by that whole text."""
     choices = as_list(choices)
     labels = [label_and_use(choice)[0] for choice in choices]
@@ -149,7 +149,7 @@ def sweep(
     if map is not None:
         checked = checked.model_copy(update={"set": checked.set | anchored({"map": map}, Path.cwd())})
     manifest = Manifest(command="sweep", name=name, quick=quick, simulator=SIMULATOR, sweep=checked)
-    return _run(manifest, folder, out, workers, scheduler, progress)
+    return run_sweep(manifest, folder, out, workers, scheduler, progress)
 
 
 def reproduce(
@@ -187,9 +187,10 @@ def reproduce(
 
 
 @ending_cleanly()
-def _run(
+def run_sweep(
     manifest: Manifest, home: Path, out: str | Path | None, workers: int | None, scheduler: str | None, progress: bool
 ) -> Experiment:
+    """Do what is missing of a sweep in `out`, and publish it. Its relative paths start from `home`."""
     if workers is not None and (workers < 1 or scheduler):
         raise CosimError("Give either a number of workers from 1 up, or a scheduler.")
     folder = Path(out).expanduser() if out else unused_folder(None, manifest.name)
@@ -199,7 +200,8 @@ def _run(
         if not out:
             stack.callback(_remove_if_empty, folder)
         # A quick run may leave out the cells where a setting acts, and a shipped sweep's settings are not the user's.
-        cells = plan(manifest.sweep, home, local, _load_publishing, manifest.quick or home == _SHIPPED)
+        is_shipped = home == _SHIPPED or manifest.command == BENCH
+        cells = plan(manifest.sweep, home, local, _load_publishing, manifest.quick or is_shipped)
         backlog, cluster = Backlog(cells, store), None
         if scheduler and backlog.jobs:
             from cosim.experiments.running.cluster import DaskWorkers

@@ -12,6 +12,7 @@ from cosim.experiments.analysis.experiment import MOST_PANELS, Experiment
 from cosim.experiments.analysis.panels import Kind, Panel
 from cosim.experiments.analysis.ranking import Rankings
 from cosim.experiments.publishing import tables
+from cosim.experiments.publishing.leaderboard import MEANING, leaderboard_table
 from cosim.reporting.content import Card, Cell, Chart, Report, Section, Series, Table, colour
 from cosim.reporting.provenance import provenance_section
 from cosim.traces.metrics import MEANINGS
@@ -49,6 +50,9 @@ def experiment_report(experiment: Experiment) -> Report:
             notes.append(f"The figure {name} is left out. {error}")
 
     sections = []
+    if len(experiment.leaderboard):
+        board = leaderboard_table(experiment)
+        sections.append(Section("Leaderboard", f"{board.title}. {MEANING}", [_table(board)]))
     for table in tables.claims_tables(experiment):
         text = "A verdict rests on the 95% interval of the measurement, which is taken seed by seed."
         sections.append(Section(table.title, text, [replace(_table(table), prose=True)]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.reading.grid import as_text
 from cosim.experiments.reading.sweep_file import Sweep
-from cosim.experiments.running.store import Manifest
+from cosim.experiments.running.store import BENCH, Manifest
 from cosim.reporting.content import Card, Listing, Section
 from cosim.scenario.yaml_files import dump, read_mapping
 
@@ -21,7 +21,10 @@ def provenance_section(experiment: Experiment) -> Section:
     sweep = Sweep.model_validate(_without_folders(experiment.sweep.written()))
     settings = {key: value for key, value in sweep.written().items() if key not in ("figures", "claims", "quick")}
     cards: list[Card] = [Listing("Settings, as a sweep file", dump(settings), width="full")]
-    words = _compare_words(sweep) if manifest.command == "compare" else _sweep_words(manifest, sweep)
+    if manifest.command == BENCH:
+        words = _agent_words(sweep) and [BENCH, *_agent_words(sweep), *["--quick"] * manifest.quick]
+    else:
+        words = _compare_words(sweep) if manifest.command == "compare" else _sweep_words(manifest, sweep)
     if words:
         cards.insert(0, Listing("Command", shlex.join(["cosim", *words]), width="full"))
     text = f"By {manifest.simulator}. Any other setting is the scenario's own. Absolute paths are shortened."
@@ -35,20 +38,28 @@ def _sweep_words(manifest: Manifest, sweep: Sweep) -> list[str]:
     return words + ["--quick"] * manifest.quick + (["--map", str(sweep.set["map"])] if sweep.set.get("map") else [])
 
 
-def _compare_words(sweep: Sweep) -> list[str]:
-    """There are none if it was called from Python with more than the command line can say."""
-    first, count = sweep.seeds[0], len(sweep.seeds)
-    plain_agents = all(agent.model_fields_set <= {"use"} and not agent.model_extra for agent in sweep.agents.values())
-    if not isinstance(sweep.scenario, str) or not plain_agents or sweep.seeds != list(range(first, first + count)):
-        return []
-    words = ["compare", sweep.scenario]
+def _agent_words(sweep: Sweep) -> list[str]:
+    """The options for its agents and their training; none if an agent has more than the command line can say."""
+    words = []
     for label, agent in sweep.agents.items():
+        if agent.model_extra or agent.set or agent.companions or agent.training:
+            return []
         use = agent.use or label
-        words += ["--agent", use if "=" in use or label in (use, use.rpartition(":")[2]) else f"{label}={use}"]
-    words += ["--seeds", str(count), *["--seed", str(first)] * bool(first)]
+        if "training" not in agent.model_fields_set:  # or else the benchmark has added it as a rival
+            words += ["--agent", use if "=" in use or label in (use, use.rpartition(":")[2]) else f"{label}={use}"]
     if training := sweep.training:
         words += ["--train-seeds", str(len(training.seeds))]
         words += ["--episodes", str(training.episodes)] * (training.episodes is not None)
+    return words
+
+
+def _compare_words(sweep: Sweep) -> list[str]:
+    """There are none if it was called from Python with more than the command line can say."""
+    first, count = sweep.seeds[0], len(sweep.seeds)
+    if not isinstance(sweep.scenario, str) or not _agent_words(sweep) or sweep.seeds != [*range(first, first + count)]:
+        return []
+    words = ["compare", sweep.scenario, *_agent_words(sweep), "--seeds", str(count)]
+    words += ["--seed", str(first)] * bool(first)
     for key, value in sweep.set.items():
         is_option = key in ("map", "steps") and value is not None
         words += [f"--{key}", as_text(value)] if is_option else ["--set", f"{key}={dump(value, inline=True)}"]

@@ -10,12 +10,13 @@ import pandas as pd
 
 from cosim.errors import CosimError
 from cosim.experiments.analysis.claims import Judged, judge
+from cosim.experiments.analysis.leaderboard import leaderboard
 from cosim.experiments.analysis.panels import Panel, panel_count, panels
 from cosim.experiments.analysis.ranking import Rankings, Standing
 from cosim.experiments.analysis.results import Results
 from cosim.experiments.reading.grid import varied_axes
 from cosim.experiments.reading.sweep_file import FigureSpec
-from cosim.experiments.running.store import read_manifest
+from cosim.experiments.running.store import BENCH, read_manifest
 from cosim.scenario.yaml_files import did_you_mean
 from cosim_network.explaining import explained
 
@@ -64,6 +65,16 @@ class Experiment(Results):
         or "us".
         """
         return pd.DataFrame([judge(claim, self) for claim in self.sweep.claims], columns=Judged._fields)
+
+    @cached_property
+    def leaderboard(self) -> pd.DataFrame:
+        """For a benchmark, a row for each agent from the best down; for any other experiment, no rows.
+
+        `score` lies between `low` and `high`, and `whole`, `split` and `test_maps` are the scores of those cases.
+        The other columns are means over all cases. `missed` is a share of the tasks, and `avoidable_missed` is
+        what it has above the floor's.
+        """
+        return leaderboard(self) if self.manifest.command == BENCH and self.metrics else pd.DataFrame()
 
     @cached_property
     def ranking(self) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from cosim.experiments.analysis.experiment import Experiment
 from cosim.experiments.analysis.ranking import Rankings
 from cosim.experiments.analysis.results import CURVE_COLUMNS, RUN_COLUMNS
 from cosim.experiments.publishing import latex, tables
+from cosim.experiments.publishing.leaderboard import leaderboard_table
 from cosim.experiments.reading.sweep_file import Sweep
 from cosim.experiments.running.planning import Cell
 from cosim.experiments.running.store import MANIFEST, Manifest, Store
@@ -26,7 +27,7 @@ from cosim.traces.metrics import curve_metrics, numbers_in
 from cosim_network.kernel.state import CAUSES
 
 _FORMATS = ("png", "pdf")
-_FRAMES = ("results", "curves", "means", "differences", "ranking", "claims")
+_FRAMES = ("results", "curves", "means", "differences", "ranking", "claims", "leaderboard")
 
 
 def publish(
@@ -118,6 +119,10 @@ def _write_tables(experiment: Experiment, folder: Path) -> None:
         floats += [latex.prose_as_latex(table.without("Why"), note) for table in claims]
         markdown = (note and f"{note}\n\n") + "\n".join(map(tables.as_markdown, claims))
         (folder / "claims.md").write_text(markdown, encoding="utf-8")
+    if len(experiment.leaderboard):
+        board = leaderboard_table(experiment)
+        floats.insert(0, latex.as_latex(board, note))
+        (folder / "leaderboard.md").write_text(tables.as_markdown(board) + f"\n{note}\n" * bool(note), encoding="utf-8")
     (folder / "tables.tex").write_text("\n".join(floats), encoding="utf-8")
 
 

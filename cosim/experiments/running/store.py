@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 """In format 1, a paper's name stood for its method with our additions, and a claim did not say whose it was."""
 MANIFEST = "experiment.json"
+BENCH = "bench"
 
 
 class Manifest(BaseModel):
