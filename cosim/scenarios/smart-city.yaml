@@ -5,7 +5,7 @@ agents:
   tdlb-ddpg: {use: tdlb-ddpg-plus, devices: [vehicle]}
   hkdmp: {use: hkdmp-plus, devices: [pedestrian]}  # and it places the servers
   dqn-tsao: {use: dqn-tsao-plus, devices: [field]}
-  mddpg: {}
+  mddpg: {use: mddpg-plus}
   rb-dqn: {use: rb-dqn-plus}
 # Two thirds of the RSUs have a server, each half as fast again, so the total is that of `city`.
 placement: {server_share: 0.667, downtime_s: 1, cost_per_m: 2e-4}

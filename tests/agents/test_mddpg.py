@@ -9,10 +9,13 @@ from scipy.optimize import minimize
 
 import cosim
 from cosim.running import summary_of
+from cosim.training.trainer import Trainer
 from cosim_agents.mddpg import AGENTS
-from cosim_agents.mddpg.credit import credit, edge_tasks, routed_tasks
-from cosim_agents.mddpg.decisions import state_of
+from cosim_agents.mddpg.additions import detailed_situation_of, with_waiting
+from cosim_agents.mddpg.credit import credit, routed_tasks
+from cosim_agents.mddpg.decisions import ADDITIONS
 from cosim_agents.mddpg.neighbourhood import Neighbourhood
+from cosim_agents.mddpg.process import edge_tasks, situation_of
 from cosim_agents.mddpg.rules import best_static_split, water_fill
 from cosim_network.kernel.state import DROPPED, MIGRATED, OUTAGE, Outcome
 from cosim_network.memory import NONE
@@ -95,19 +98,27 @@ def test_work_moves_only_as_far_as_it_repays_the_transfer():
     assert water_fill(np.array([1.0, 0]), np.zeros(2), np.ones(2), nearby)[1] == pytest.approx([0.8, 0.2])
 
 
-def test_choices_are_the_server_and_then_its_least_loaded_usable_neighbours():
+def test_the_papers_choices_are_the_nearest_neighbours_whatever_their_load():
     nearby = neighbourhood_of([range(6)], [[True, True, False, True, True, True]], backlog_s=[[9, 4, 0, 2, 3, 1]])
-    _, mask, columns = state_of(nearby, 1)
+    _, mask, columns = situation_of(nearby, 1)
+    assert columns[mask].tolist() == [0, 1, 3]
+    assert situation_of(neighbourhood_of([[0]]), 1).mask.tolist() == [[True, False, False, False]]
+
+
+def test_the_detailed_choices_are_the_server_and_then_its_least_loaded_usable_neighbours():
+    nearby = neighbourhood_of([range(6)], [[True, True, False, True, True, True]], backlog_s=[[9, 4, 0, 2, 3, 1]])
+    _, mask, columns = with_waiting(detailed_situation_of(nearby, 1))
     assert columns.tolist() == [[0, 5, 3, 4]] * 2 and mask.all()
-    alone, mask, _ = state_of(neighbourhood_of([[0]]), 1)
-    assert mask.tolist() == [[True, False, False, False]] * 2
-    assert (alone == state_of(neighbourhood_of([[0] * 4], mask[:1], speed=[[1, 0, 0, 0]]), 1)[0]).all()
+    alone, mask, _ = detailed_situation_of(neighbourhood_of([[0]]), 1)
+    assert mask.tolist() == [[True, False, False, False]]
+    assert (alone == detailed_situation_of(neighbourhood_of([[0] * 4], mask[:1], speed=[[1, 0, 0, 0]]), 1)[0]).all()
 
 
 def test_credit_worked_by_hand():
     # Two 1 Hz servers and 1 s steps, from time 100. Three tasks reach server 0 in step 0. The first runs at once.
     # The second waits, leaves as step 1 begins and takes 0.1 s to get to server 1. The third is lost at 101.5.
     task = np.zeros(3, Outcome.dtype)
+    task["share"] = 1
     task["server"], task["migrated"], task["cycles"] = [0, 1, 0], [False, True, False], [2, 0.5, 1]
     task["arrived_s"], task["started_s"] = [100.2, 101.1, 100.9], [100.2, 101.1, np.nan]
     task["finished_s"], task["run_s"] = [102.2, 101.6, 101.5], [2, 0.5, 0]
@@ -127,11 +138,12 @@ def test_credit_worked_by_hand():
 
 def test_a_task_pays_for_those_that_wait_for_it():
     task = np.zeros(3, Outcome.dtype)
+    task["share"] = 1
     task["cycles"] = task["run_s"] = 0.2
     task["started_s"] = task["queue_s"] = [0, 0.2, 0.4]
     task["finished_s"] = task["started_s"] + 0.2
     # Whichever of three equal tasks were gone, the queueing in all would fall from 0.6 s to 0.2 s.
-    assert routed_tasks(task, 0, 1, np.ones(1)).delay_s == pytest.approx([0.4] * 3)
+    assert routed_tasks(task, 0, 1, np.ones(1)).delay_s == pytest.approx([0.4] * 3, abs=1e-5)
 
 
 def test_credit_names_the_step_in_which_the_simulator_moved_each_task():
@@ -150,15 +162,29 @@ def test_credit_names_the_step_in_which_the_simulator_moved_each_task():
     assert np.abs(moved - np.bincount(list(left_in.values()))[:39]).sum() <= 0.01 * moved.sum()
 
 
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory):
+    out = tmp_path_factory.mktemp("untrained")
+    cosim.train("mddpg-paper", agent="mddpg", out=out, episodes=0)
+    return str(out)
+
+
 @pytest.mark.parametrize(("scenario", "steps"), [("mddpg-paper", 150), ("mddpg-city", 120)])
-def test_shipped_weights_beat_random_and_the_untrained_network(scenario, steps, tmp_path):
-    cosim.train("mddpg-paper", agent="mddpg", out=tmp_path / "untrained", episodes=0)
-    agents = ["mddpg", "random-migration", str(tmp_path / "untrained"), "shortest-delay"]
-    trained, random, untrained, reference = (
-        delay_s(agent, scenario, steps, traffic__backend="replay") for agent in agents
-    )
-    assert trained < 0.95 * min(random, untrained)
-    assert trained < 1.15 * reference
+def test_shipped_weights_close_the_gap_from_chance_to_the_best_rule(scenario, steps, untrained):
+    # The margins are shares of what there is to gain, so they do not depend on how hard this seed is.
+    agents = ["mddpg", "mddpg-plus", "random-migration", untrained, "shortest-delay"]
+    papers, plus, *chance, rule = (delay_s(agent, scenario, steps, traffic__backend="replay") for agent in agents)
+    gap_s = min(chance) - rule
+    assert gap_s > 0.3 * min(chance)
+    assert min(chance) - papers > {"mddpg-paper": 2 / 3, "mddpg-city": 1 / 3}[scenario] * gap_s
+    assert min(chance) - plus > 0.85 * gap_s
+
+
+def test_fresh_training_of_the_papers_form_beats_its_untrained_network(untrained, tmp_path):
+    # With its defaults and all of its episodes: after half of them, it still lets long queues grow.
+    Trainer(cosim.load_scenario("mddpg-paper", agent="mddpg", steps=10, seed=9), "mddpg").train(tmp_path, resume=False)
+    before, after, rule = (delay_s(agent) for agent in (untrained, str(tmp_path), "shortest-delay"))
+    assert before - after > (before - rule) / 2 > 0.15 * before
 
 
 @pytest.mark.parametrize("agent", ["shortest-delay", "static-split"])
@@ -192,22 +218,26 @@ def test_agents_act_and_learn_in_other_worlds(changes, tmp_path):
     for agent in AGENTS:
         figures = summary(agent, steps=6, shipped_weights="city", **changes)
         assert figures["tasks_created"] == sum(figures[f"tasks_{s}"] for s in ("done", "late", "dropped", "unfinished"))
-    for agent in ("mddpg", "migration-dqn", "migration-a3c"):
-        assert all(np.isfinite(array).all() for array in weights(tmp_path / agent, agent, 1, **changes).values())
+    for agent, waiting in ("mddpg", False), ("mddpg-plus", True), ("migration-dqn", True), ("migration-a3c", False):
+        trained = weights(tmp_path / agent, agent, 1, world=changes, move_waiting=waiting)
+        assert all(np.isfinite(array).all() for array in trained.values())
 
 
-@pytest.mark.parametrize("scenario", ["city", "dqn-tsao-city", "v2v-city", "partial-city"])
-def test_migration_acts_and_learns_beside_other_offloading(scenario, tmp_path):
+@pytest.mark.parametrize(
+    ("scenario", "agent"),
+    [("city", "mddpg"), ("dqn-tsao-city", "mddpg-plus"), ("v2v-city", "mddpg"), ("partial-city", "mddpg-plus")],
+)
+def test_migration_acts_and_learns_beside_other_offloading(scenario, agent, tmp_path):
     assert summary("shortest-delay", scenario, steps=3, traffic__backend="replay")["tasks_migrated"] > 0
-    changes = {"agents.mddpg.warmup_rows": 10}
-    curves = cosim.train(scenario, agent="mddpg", out=tmp_path, episodes=1, steps=3, traffic_seeds=1, set=changes)
+    changes = {f"agents.{agent}.warmup_rows": 10}
+    curves = cosim.train(scenario, agent=agent, out=tmp_path, episodes=1, steps=3, traffic_seeds=1, set=changes)
     assert np.isfinite(curves.value_loss).all()
 
 
-def weights(out, agent, episodes, resume=False, **changes):
+def weights(out, agent, episodes, resume=False, world=None, **settings):
     """Those of a short training, without its pictures."""
-    early = {"rollout_rows": 10} if agent == "migration-a3c" else {"warmup_rows": 10, "buffer_rows": 1000}
-    changes = {f"agents.{agent}.{key}": value for key, value in early.items()} | changes
+    early = {"rollout_rows": 20} if agent == "migration-a3c" else {"warmup_rows": 10, "buffer_rows": 1000}
+    changes = {f"agents.{agent}.{key}": value for key, value in (early | settings).items()} | (world or {})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
         cosim.train("mddpg-paper", agent=agent, out=out, episodes=episodes, steps=12, resume=resume, set=changes)
@@ -218,16 +248,16 @@ def same(some, other):
     return all(np.array_equal(some[name], other[name]) for name in some)
 
 
-@pytest.mark.parametrize("agent", ["mddpg", "migration-dqn", "migration-a3c"])
+@pytest.mark.parametrize("agent", ["mddpg", "mddpg-plus", "migration-dqn", "migration-a3c"])
 def test_a_resumed_training_is_exact(agent, tmp_path):
     half = weights(tmp_path / "halves", agent, 1)
     whole = weights(tmp_path / "whole", agent, 2)
     assert same(whole, weights(tmp_path / "halves", agent, 2, resume=True)) and not same(whole, half)
 
 
-def test_each_switch_matters_and_all_three_give_plain_ddpg(tmp_path):
-    off = {"agents.mddpg.noise": "gaussian", "agents.mddpg.replay": "uniform", "agents.mddpg.swa": False}
+def test_each_switch_matters_and_the_papers_three_give_plain_ddpg(tmp_path):
+    off = {"noise": "gaussian", "replay": "uniform", "swa": False}
     full = weights(tmp_path / "full", "mddpg", 2)
-    for key, value in off.items():
+    for key, value in (off | dict.fromkeys(ADDITIONS, True)).items():
         assert not same(full, weights(tmp_path / key, "mddpg", 2, **{key: value}))
     assert same(weights(tmp_path / "off", "mddpg", 2, **off), weights(tmp_path / "plain", "migration-ddpg", 2))

@@ -77,9 +77,6 @@ class ModelLearner(Learner):
     fitted_settings: ClassVar[tuple[str, ...]] = ()
     """The names of the settings that its weights depend on."""
 
-    policy_class: ClassVar[type[Policy]] = Policy
-    """What acts on its weights."""
-
     model: Model[Algorithm]
 
     def new_model(
@@ -91,7 +88,7 @@ class ModelLearner(Learner):
         **options: Options.kwargs,
     ) -> Model[Trained]:
         """A network of these sizes. `algorithm` is called with all that follows it, but only in training."""
-        new_policy = partial(self.policy_class, n_inputs=n_inputs, n_actions=n_actions)
+        new_policy = partial(Policy, n_inputs=n_inputs, n_actions=n_actions)
         return Model(new_policy, algorithm(n_inputs, n_actions, *args, **options) if self.training else None)
 
     def models(self) -> Mapping[str, Model[Algorithm]]:

@@ -1,25 +1,23 @@
-"""Credit for delays: which server's decision, in which step, a task's delay belongs to."""
+"""Our additions to the paper's reward and critic: which decision, in which step, a task's delay belongs to."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cosim_agents.learning.state import Arrays
-from cosim_network.kernel.state import BUFFER_FULL, DROPPED, LEFT_MAP, Outcome
-from cosim_network.memory import Flags, Floats, Ints, Rows
+from cosim_agents.learning.state import Reals
+from cosim_agents.mddpg.process import CHOICES, lost, reached_s, slot_at
+from cosim_network.kernel.state import Outcome
+from cosim_network.memory import Flags, Floats, Ints, Longs, Rows
 
-_ROUNDING_STEPS = 1e-4  # stage times are float32
-_NEEDED = (
-    "first_server", "server", "migrated", "status", "cause", "cost_s",
-    "arrived_s", "started_s", "finished_s", "backhaul_s", "queue_s", "run_s",
-)  # fmt: skip
+CONTEXT = CHOICES + 1
+_FEW_TASKS = 4
 
 
 class Routed(NamedTuple):
     """A row for each time that a task was under a server's shares: on arrival, or waiting as a step began."""
 
-    step: NDArray[np.intp]
+    step: Longs
     waiting: Flags
     origin: Ints
     destination: Ints
@@ -31,7 +29,7 @@ class Routed(NamedTuple):
 
 
 class Credit(NamedTuple):
-    """By step and decision. The decisions are each server's on arriving tasks, then each one's on waiting tasks."""
+    """By step and decision. The decisions are each server's on arriving tasks, then any on waiting tasks."""
 
     tasks: Floats
     sent: Floats
@@ -42,36 +40,29 @@ class Credit(NamedTuple):
     """For critics: the work that all other decisions put on each choice, and the work of this one."""
 
 
-def edge_tasks(task: Rows[Outcome], servers: int) -> Arrays:
-    """What credit needs to know of those tasks that got as far as an edge server, with their cycles there."""
-    reached = np.isfinite(task["arrived_s"]) | task["migrated"] | (task["cause"] == BUFFER_FULL)
-    rows = np.flatnonzero(reached & (task["first_server"] >= 0) & (task["first_server"] < servers))
-    return {name: task[name][rows] for name in _NEEDED} | {"cycles": task["cycles"][rows] * task["share"][rows]}
-
-
-def routed_tasks(task: Arrays, start_s: float, step_s: float, cpu_hz: Floats) -> Routed:
+def routed_tasks(task: Rows[Outcome], start_s: float, step_s: float, cpu_hz: Floats) -> Routed:
     """The decisions behind all `edge_tasks` of a run that began at `start_s`. A lost task also pays its cost."""
     waited_until_s = np.fmin(task["started_s"], task["finished_s"]) - start_s
-    reached_s = waited_until_s - task["queue_s"] - task["backhaul_s"]
+    came_s, cycles = reached_s(task) - start_s, task["cycles"] * task["share"]
     settled_s = np.where(task["migrated"], np.fmin(task["arrived_s"] - start_s, waited_until_s), waited_until_s)
-    lost = (task["status"] >= DROPPED) & (task["cause"] != LEFT_MAP)
-    end_s = waited_until_s + task["run_s"] * (1 + _kept_waiting(task)) + lost * task["cost_s"]
-    end_s -= task["cycles"] / cpu_hz[task["first_server"]]
+    end_s = waited_until_s + task["run_s"] * (1 + _kept_waiting(task)) + lost(task) * task["cost_s"]
+    end_s -= cycles / cpu_hz[task["first_server"]]
 
-    first = np.floor(reached_s / step_s + _ROUNDING_STEPS).astype(np.intp)
-    last = np.maximum(np.floor(settled_s / step_s + _ROUNDING_STEPS).astype(np.intp), first)
+    first = slot_at(came_s, step_s)
+    last = np.maximum(slot_at(settled_s, step_s), first)
     each = np.repeat(np.arange(len(first)), last - first + 1)
     step = first[each] + np.arange(len(each)) - np.searchsorted(each, each)
     origin = task["first_server"][each]
     destination = np.where(step == last[each], task["server"][each], origin)
-    delay_s = end_s[each] - np.maximum(reached_s[each], step * step_s)
-    return Routed(step, step > first[each], origin, destination, task["cycles"][each], delay_s)
+    delay_s = end_s[each] - np.maximum(came_s[each], step * step_s)
+    return Routed(step, step > first[each], origin, destination, cycles[each], delay_s)
 
 
 def credit(routed: Routed, places: Ints, step_s: float, cpu_hz: Floats) -> Credit:
     """What each decision led to. `places` holds the server behind each [step, decision, choice]."""
     steps, servers = len(places), len(cpu_hz)
-    routed = Routed._make(part[routed.step < steps] for part in routed)  # nobody decides while the run drains
+    decided = (routed.step < steps) & (~routed.waiting | (places.shape[1] > servers))  # nobody does as the run drains
+    routed = Routed._make(part[decided] for part in routed)
     decision = routed.step, routed.origin + servers * routed.waiting
     choice = *decision, (places[decision] == routed.destination[:, None]).argmax(axis=1)
     run_steps = routed.cycles / cpu_hz[routed.destination] / step_s
@@ -85,7 +76,17 @@ def credit(routed: Routed, places: Ints, step_s: float, cpu_hz: Floats) -> Credi
     return Credit(tasks, sent / tasks.clip(1)[..., None], -np.arcsinh(mean_delay_s / step_s), context)
 
 
-def _kept_waiting(task: Arrays) -> Floats:
+def with_hindsight(shares: Reals, earned: Credit) -> Reals:
+    """The action from which a critic learns.
+
+    With few tasks, chance decides the split, so it learns from where they went. With many, a gap means that a
+    receiver was full, and only the shares that were asked for can teach it that.
+    """
+    chance = np.minimum(_FEW_TASKS / earned.tasks, 1)[:, None]
+    return chance * earned.sent + (1 - chance) * shares
+
+
+def _kept_waiting(task: Rows[Outcome]) -> Floats:
     """For each task, how many stood in its server's queue halfway through its run, and later ran there."""
     counts, ran = np.zeros(len(task["server"])), np.isfinite(task["started_s"])
     for server in np.unique(task["server"]):

@@ -1,8 +1,4 @@
-"""The decision process that MDDPG and its learning baselines share.
-
-Each server takes two decisions a step, on its arriving and on its waiting tasks, and each is a row for one shared
-network. A decision divides tasks among `CHOICES` places: the server, then its neighbours with the least backlog.
-"""
+"""Algorithm 1's loop, which MDDPG and its learning baselines share: act, store the transition, and update."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,94 +6,109 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from cosim_agents.learning.journal import Journal
 from cosim_agents.learning.models import ModelLearner
+from cosim_agents.learning.settings import LearnerSettings
 from cosim_agents.learning.state import Reals
-from cosim_agents.mddpg.credit import Credit, credit, edge_tasks, routed_tasks
-from cosim_agents.mddpg.neighbourhood import Monitor, Neighbourhood
+from cosim_agents.mddpg.additions import DETAILED_FEATURES, detailed_situation_of, with_waiting
+from cosim_agents.mddpg.credit import CONTEXT, Credit, credit, routed_tasks
+from cosim_agents.mddpg.neighbourhood import Monitor
+from cosim_agents.mddpg.process import FEATURES, edge_tasks, situation_of, slot_rewards
 from cosim_network.actions import Migration
-from cosim_network.observations import Flags, Floats, Ints, Observation, StepResult
+from cosim_network.kernel.state import Outcome
+from cosim_network.memory import Flags, Floats, Ints, Longs, Rows, joined
+from cosim_network.observations import Observation, StepResult
 
-CHOICES = 4
-FEATURES = 1 + 7 * CHOICES
-CONTEXT = CHOICES + 1
+ADDITIONS = ("detailed_state", "move_waiting", "own_reward", "hindsight")
+
+
+class MigrationSettings(LearnerSettings):
+    """What MDDPG and its learning baselines have in common. The last four are our additions to the paper."""
+
+    hidden: tuple[PositiveInt, ...] = (32, 32)
+    """Widths of the hidden ReLU layers."""
+    discount: float = Field(0.001, ge=0, le=1)
+    """Worth of the next slot's reward."""
+    reward_scale: PositiveFloat = 3.0
+    """Rewards are multiplied by this."""
+    detailed_state: bool = False
+    """Choose among the neighbours with the least backlog, and see seven features of each in place of two."""
+    move_waiting: bool = False
+    """Also migrate tasks that already wait in a queue, by a second set of shares."""
+    own_reward: bool = False
+    """Reward each decision by the delay that its own tasks suffer and cause, in place of the mean of all."""
+    hindsight: bool = False
+    """Show the critic where the slot's tasks really went."""
 
 
 class Decisions(NamedTuple):
-    """A step's decisions, a row each."""
+    """A slot's decisions, a row each."""
 
-    state: Floats
+    state: Reals
     mask: Flags
     places: Ints
     """The server behind each choice."""
-    action: np.ndarray
-    log_prob: Floats
+    action: NDArray[np.number]
+    log_prob: Reals
 
 
 class Transitions(NamedTuple):
-    """The decisions of one step that had a task to route."""
+    """One slot's s(t), a(t), r(t) and s(t + 1), with a row for each decision."""
 
-    number: NDArray[np.intp]
+    number: Longs
+    """Tells the decisions of a slot apart."""
     decided: Decisions
-    earned: Credit
+    reward: Floats
     following: Decisions
-    next_context: Floats
-    discount: float
+    earned: Credit | None = None
+    """This and the next are given with `hindsight`."""
+    next_context: Floats | None = None
 
-
-def state_of(nearby: Neighbourhood, step_s: float) -> tuple[np.ndarray, Flags, NDArray[np.intp]]:
-    """Each decision's features, the choices that it has, and each choice's column among the neighbours."""
-    delay_s = np.where(nearby.usable, nearby.backlog_s + nearby.transfer_s, np.inf)
-    delay_s[:, 0] = -1
-    order = delay_s.argsort(axis=1, kind="stable")[:, :CHOICES]
-    servers, width = order.shape
-    parts = (
-        3 * np.log1p(nearby.backlog_s / step_s) - 1.5,  # scaled to lie around 0 on a busy server
-        3 * np.log1p(nearby.demand) - 1.5,
-        6 * np.log1p(nearby.exposure_s / step_s) - 3,
-        np.log1p(nearby.waiting_tasks),
-        np.log(nearby.speed + ~nearby.usable),
-        np.log1p(nearby.transfer_s / step_s),
-        ~nearby.usable,
-    )
-    features = np.empty((servers, CHOICES, len(parts)), np.float32)
-    features[:] = -1.5, -1.5, -3, 0, 0, 0, 1  # a choice that does not exist looks like one that is down
-    features[:, :width] = np.stack(parts, axis=2)[np.arange(servers)[:, None], order]
-    state = np.zeros((2, servers, FEATURES), np.float32)
-    state[1, :, 0], state[:, :, 1:] = 2, features.reshape(servers, -1)
-    columns = np.zeros((2, servers, CHOICES), np.intp)
-    columns[:, :, :width] = order
-    mask = features[:, :, -1] == 0
-    return state.reshape(-1, FEATURES), np.concatenate([mask, mask]), columns.reshape(-1, CHOICES)
+    @property
+    def context(self) -> Floats | None:
+        """What only the critic sees."""
+        return self.earned.context if self.earned else None
 
 
 class MigrationLearner(ModelLearner):
-    """Learns from an episode's steps in turn, once it has ended and every delay is known."""
+    """Learns from an episode's slots in turn once it has ended, since a slot's reward waits for all of its tasks."""
 
     points = ("migration",)
-    episodes = 30
+    episodes = 1000
+    settings: MigrationSettings
 
-    def exploit(self, state: Floats, mask: Flags) -> Reals:
+    @property
+    def n_features(self) -> int:
+        """The width of a decision's state."""
+        return (DETAILED_FEATURES if self.settings.detailed_state else FEATURES) + self.settings.move_waiting
+
+    @property
+    def n_context(self) -> int:
+        """How many more inputs the critic has."""
+        return CONTEXT * self.settings.hindsight
+
+    def exploit(self, state: Reals, mask: Flags) -> Reals:
         """The shares that the trained policy gives."""
         raise NotImplementedError
 
-    def explore(self, state: Floats, mask: Flags) -> tuple[Reals, np.ndarray, Floats]:
+    def explore(self, state: Reals, mask: Flags) -> tuple[Reals, NDArray[np.number], Reals]:
         """Shares to try, the action behind them, and its log-probability where that matters."""
         raise NotImplementedError
 
     def remember(self, rows: Transitions) -> None:
-        """Hand one step's transitions to the algorithm."""
+        """Hand one slot's transitions to the algorithm."""
         raise NotImplementedError
 
     def reset(self) -> None:
         self._monitor = Monitor(self.system)
         self._decisions: list[Decisions] = []
-        self._ended = Journal()
+        self._ended: list[Rows[Outcome]] = []
 
     def act(self, observation: Observation) -> Migration:
-        nearby, servers = self._monitor.look(observation), self.system.servers
-        state, mask, columns = state_of(nearby, self.system.step_s)
+        s, servers, nearby = self.settings, self.system.servers, self._monitor.look(observation)
+        situation = (detailed_situation_of if s.detailed_state else situation_of)(nearby, self.system.step_s)
+        state, mask, columns = with_waiting(situation) if s.move_waiting else situation
         rows = np.arange(len(state))[:, None]
         if self.training:
             chosen, action, log_prob = self.explore(state, mask)
@@ -106,33 +117,42 @@ class MigrationLearner(ModelLearner):
             chosen = self.exploit(state, mask)
         shares = np.zeros((len(state), self.system.candidates))
         np.add.at(shares, (rows, columns), chosen)
-        return Migration(arriving=shares[:servers], waiting=shares[servers:])
+        return Migration(arriving=shares[:servers], waiting=shares[servers:] if s.move_waiting else None)
 
     def learn(self, result: StepResult) -> dict[str, float] | None:
-        step_s, cpu_hz = self.system.step_s, result.servers.cpu_hz
         if result.step == 0:
             self._start_s = result.time_s
-        self._ended.note(**edge_tasks(result.outcomes, self.system.servers))
+        self._ended.append(result.outcomes)
         if not result.last:
             return None
 
-        routed = routed_tasks(self._ended.take(), self._start_s, step_s, cpu_hz)
-        earned = credit(routed, np.stack([each.places for each in self._decisions]), step_s, cpu_hz)
         figures = defaultdict(list)
-        for rows in self._transitions(earned):
-            self.remember(rows)
+        for rows in self._transitions(edge_tasks(joined(self._ended), self.system.servers), result.servers.cpu_hz):
+            self.remember(rows._replace(reward=self.settings.reward_scale * rows.reward))
             for name, value in self.model.algorithm.update().items():
                 figures[name].append(value)
-        return {name: float(np.mean(values)) for name, values in figures.items()}
+        return {name: sum(values) / len(values) for name, values in figures.items()}
 
-    def _transitions(self, earned: Credit) -> Iterator[Transitions]:
-        for step, decided in enumerate(self._decisions):
-            busy, then = np.flatnonzero(earned.tasks[step]), min(step + 1, len(self._decisions) - 1)
-            yield Transitions(
-                number=busy,
-                decided=Decisions._make(part[busy] for part in decided),
-                earned=Credit._make(part[step, busy] for part in earned),
-                following=Decisions._make(part[busy] for part in self._decisions[then]),
-                next_context=earned.context[then, busy],
-                discount=self.settings.discount,  # a time limit ends nothing: the last state follows itself
-            )
+    def _transitions(self, tasks: Rows[Outcome], cpu_hz: Floats) -> Iterator[Transitions]:
+        s, step_s, decisions = self.settings, self.system.step_s, self._decisions
+        rewards = slot_rewards(tasks, self._start_s, step_s, len(decisions))
+        everyone, earned = np.arange(len(decisions[0].state)), None
+        if s.own_reward or s.hindsight:
+            routed = routed_tasks(tasks, self._start_s, step_s, cpu_hz)
+            earned = credit(routed, np.stack([each.places for each in decisions]), step_s, cpu_hz)
+        for now, decided in enumerate(decisions):
+            then = min(now + 1, len(decisions) - 1)  # a time limit ends nothing: the last state follows itself
+            rows = Transitions(everyone, decided, np.full(len(everyone), rewards[now]), decisions[then])
+            yield self._credited(rows, earned, now, then) if earned else rows
+
+    def _credited(self, rows: Transitions, earned: Credit, now: int, then: int) -> Transitions:
+        """The decisions that had a task to route, with what `own_reward` and `hindsight` add to them."""
+        busy, s = np.flatnonzero(earned.tasks[now]), self.settings
+        return Transitions(
+            number=busy,
+            decided=Decisions._make(part[busy] for part in rows.decided),
+            reward=(earned.reward[now] if s.own_reward else rows.reward)[busy],
+            following=Decisions._make(part[busy] for part in rows.following),
+            earned=Credit._make(part[now, busy] for part in earned) if s.hindsight else None,
+            next_context=earned.context[then, busy] if s.hindsight else None,
+        )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from cosim_network.compiling import entry
 from cosim_network.kernel.backhaul import wire_s
@@ -10,7 +11,6 @@ from cosim_network.kernel.state import State
 from cosim_network.memory import Flags, FloatGrid, Floats, IntGrid, Ints
 from cosim_network.observations import Observation, Servers, System
 from cosim_network.workload.settings import Amount, Exponential
-from cosim_network.workload.tasks import NO_TASKS
 
 
 class Neighbourhood(NamedTuple):
@@ -51,22 +51,11 @@ class Monitor:
             self.arrival_hz += (latest_hz - self.arrival_hz) / min(observation.step, self._memory_steps)
         near, capacity_hz = servers.neighbours, capacity_hz_of(servers)
         transfer_s = np.empty(near.shape)
-        _fill_transfers(observation.moment.batch_of(NO_TASKS)[0], servers.site[near], self._typical_bits, transfer_s)
-        usable = (near >= 0) & servers.up[near] & (transfer_s < np.inf)
-        usable[:, 0] = True
-        near = usable * near
-        due = servers.backlog_cycles + (0 if system.slotted else self.arrival_hz * system.step_s)
-        shared = np.bincount(near.ravel(), (usable * (due / usable.sum(axis=1))[:, None]).ravel(), len(near))
-        return Neighbourhood(
-            server=near,
-            usable=usable,
-            backlog_s=usable * (servers.backlog_cycles / capacity_hz + servers.offline_s)[near],
-            demand=usable * (self.arrival_hz / capacity_hz)[near],
-            exposure_s=usable * (shared / capacity_hz)[near],
-            speed=usable * servers.cpu_hz[near] / servers.cpu_hz[:, None],
-            transfer_s=np.where(usable, transfer_s, 0),
-            waiting_tasks=usable * servers.waiting_tasks[near],
-        )
+        _fill_transfers(observation.moment.state, servers.site[near], self._typical_bits, transfer_s)
+        due_cycles = servers.backlog_cycles + (0 if system.slotted else self.arrival_hz * system.step_s)
+        backlog_s = servers.backlog_cycles / capacity_hz + servers.offline_s
+        own = backlog_s, self.arrival_hz, due_cycles, servers.cpu_hz, capacity_hz, servers.waiting_tasks
+        return Neighbourhood(*_gathered(near, servers.up, transfer_s, *own))
 
 
 def capacity_hz_of(servers: Servers) -> Floats:
@@ -80,6 +69,44 @@ def _fill_transfers(state: State, sites: IntGrid, bits: float, transfer_s: Float
     for row in range(len(sites)):
         for column in range(sites.shape[1]):
             transfer_s[row, column] = wire_s(state, sites[row, 0], sites[row, column], bits)
+
+
+@njit(cache=True)
+def _gathered(
+    near: IntGrid,
+    up: Flags,
+    transfer_s: FloatGrid,
+    backlog_s: Floats,
+    arrival_hz: Floats,
+    due_cycles: Floats,
+    cpu_hz: Floats,
+    capacity_hz: Floats,
+    waiting_tasks: Ints,
+) -> tuple[Ints, Flags, Floats, Floats, Floats, Floats, Floats, Ints]:
+    """The fields of a `Neighbourhood`, from each server's own figures."""
+    rows, columns = near.shape
+    usable, shared_cycles = np.zeros(near.shape, np.bool_), np.zeros(rows)
+    for row in range(rows):
+        count = 0
+        for column in range(columns):
+            server = near[row, column]
+            usable[row, column] = column == 0 or (server >= 0 and up[server] and transfer_s[row, column] < np.inf)
+            count += usable[row, column]
+        for column in range(columns):
+            if usable[row, column]:
+                shared_cycles[near[row, column]] += due_cycles[row] / count
+
+    servers, waiting, real = np.zeros_like(near), np.zeros_like(near), np.zeros((5, rows, columns))
+    backlog, demand, exposure, speed, transfer = real[0], real[1], real[2], real[3], real[4]
+    for row in range(rows):
+        for column in range(columns):
+            if usable[row, column]:
+                servers[row, column] = server = near[row, column]
+                backlog[row, column], waiting[row, column] = backlog_s[server], waiting_tasks[server]
+                demand[row, column] = arrival_hz[server] / capacity_hz[server]
+                exposure[row, column] = shared_cycles[server] / capacity_hz[server]
+                speed[row, column], transfer[row, column] = cpu_hz[server] / cpu_hz[row], transfer_s[row, column]
+    return servers, usable, backlog, demand, exposure, speed, transfer, waiting
 
 
 def _mean(amount: Amount) -> float:
