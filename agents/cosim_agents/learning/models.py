@@ -1,6 +1,6 @@
 """What every learning agent does alike: building its networks, saving and loading them, and resuming."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
@@ -91,13 +91,9 @@ class ModelLearner(Learner):
         new_policy = partial(Policy, n_inputs=n_inputs, n_actions=n_actions)
         return Model(new_policy, algorithm(n_inputs, n_actions, *args, **options) if self.training else None)
 
-    def models(self) -> Mapping[str, Model[Algorithm]]:
-        """Its networks, by the name under which a checkpoint holds their arrays."""
-        return {"": self.model}
-
     def parts(self) -> Sequence[Part]:
         """All that a checkpoint holds."""
-        return [Named(name, model) if name else model for name, model in self.models().items()]
+        return [self.model]
 
     def running_arrays(self) -> Arrays:
         """Arrays of its own that only training needs, such as a running mean. Resuming fills them in place."""
