@@ -10,7 +10,7 @@ import pytest
 import cosim
 from cosim.training.checkpoints import read_card
 
-ARCHIVES = ["format-1.zip"]
+ARCHIVES = sorted(file.name for file in (Path(__file__).parent / "stored").glob("format-?.zip"))
 
 
 @pytest.fixture(params=ARCHIVES, autouse=True)
@@ -52,3 +52,9 @@ def test_an_experiment_gives_the_figures_that_it_stored():
     assert len(both) == len(before) > 0
     np.testing.assert_allclose(both[["mean_now", "low_now", "high_now"]], both[["mean", "low", "high"]])
     assert "earliest-deadline" in cosim.report("experiment").read_text(encoding="utf-8")
+
+
+def test_an_experiment_says_if_a_name_has_changed_its_meaning():
+    experiment = cosim.load_experiment("experiment")
+    noted = any("rb-dqn is today's rb-dqn-plus" in caveat for caveat in experiment.caveats)
+    assert noted == (experiment.manifest.format_version == 1)

@@ -9,8 +9,9 @@ import pytest
 
 import cosim
 import cosim_agents
+from cosim.experiments.sweeping import REPRODUCTIONS
 from cosim.running import summary_of
-from cosim_agents.catalogue import SHIPPED
+from cosim_agents.catalogue import SHIPPED, method_of, origin_of
 
 
 def test_a_new_policy_is_one_file_and_no_agent_loads_torch(tmp_path):
@@ -25,6 +26,15 @@ assert {{name: shipped_agent(name) for name in SHIPPED}}["idle"].__name__ == "Id
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_each_agent_is_known_as_a_papers_or_as_ours():
+    methods = [name for name in SHIPPED if origin_of(name) == "paper's method"]
+    assert sorted(methods) == sorted(REPRODUCTIONS)
+    for method in methods:
+        assert (origin_of(f"{method}-plus"), method_of(f"{method}-plus")) == ("plus form", method)
+        assert any(origin_of(name) == "paper's baseline" and method_of(name) == method for name in SHIPPED)
+    assert [origin_of(name) for name in ("hdmp", "quiet-gap", "greedy")] == ["paper's baseline", "our rule", "our rule"]
 
 
 def test_no_two_agents_share_a_name():
