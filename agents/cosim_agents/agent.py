@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import ClassVar, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +27,15 @@ Action = (
     Offloading | Admission | Placement | Migration | Flight | Caching | Following | SlotRule | SlotNetwork | ArrayLike
 )
 """Whatever an agent may answer. Each decision point takes its own kind, or an array for that kind's first part."""
+
+Own = TypeVar("Own", bound=BaseSettings, covariant=True)
+
+
+class _HasSettings(Protocol[Own]):
+    """It lets an editor find the fields of each agent's own `Settings`."""
+
+    @property
+    def Settings(self) -> type[Own]: ...
 
 
 @explained
@@ -63,13 +73,15 @@ class Agent:
     Settings: ClassVar[type[BaseSettings]] = BaseSettings
     """The class of its settings. Define it inside your agent, as a subclass of `cosim.Settings`."""
 
-    settings: Any
-    """Its settings in this run: an instance of its own `Settings`, filled in from the scenario and `--set`."""
-
     system: System
     """What stays the same for the whole run, such as the number of servers and the scenario's radio settings."""
     rng: np.random.Generator
     """A NumPy generator of its own, which the run seeds. Draw from it, so that a run can be repeated."""
+
+    @cached_property
+    def settings(self: _HasSettings[Own]) -> Own:
+        """Its settings in this run: an instance of its own `Settings`, filled in from the scenario and `--set`."""
+        raise AttributeError("an agent is given its settings just before `reset`, so read them there")
 
     def __repr__(self) -> str:
         return f"<agent {type(self).__name__}>"

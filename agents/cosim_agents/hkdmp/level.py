@@ -1,7 +1,7 @@
 """What the two levels have in common, in the paper's form and in ours."""
 
 from abc import abstractmethod
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, cast
 
 from cosim_agents.agent import Arrays
 from cosim_agents.hkdmp.settings import HkdmpSettings
@@ -15,7 +15,7 @@ class Level(Part):
 
     def __init__(self, agent: ModelLearner, seed: int, device: str) -> None:
         self._agent, self._seed, self._device = agent, seed, device
-        self._settings: HkdmpSettings = agent.settings
+        self._settings = cast(HkdmpSettings, agent.settings)
         self._build()
 
     @abstractmethod
