@@ -42,7 +42,9 @@ class Offloader(ModelLearner):
     def reset(self) -> None:
         """Lines 5 and 6."""
         self._cells, self._link_updates = Cells(key=self.rng.integers(2**64, dtype=np.uint64)), NONE
-        self._plus = CostLearner(self, self._cells.key) if self.settings.estimates else None
+        self._plus = (
+            CostLearner(self, self.settings, self.remember, self._cells.key) if self.settings.estimates else None
+        )
         if self.training and not self._plus:
             if self.system.steps < 2:
                 raise ValueError("an episode needs at least 2 steps, as a transition ends in the next one")

@@ -1,23 +1,21 @@
 """Placing one task after another by its estimated costs, and learning to from each decision's own cost."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
+from cosim_agents.learning.models import ModelLearner
 from cosim_agents.tdlb_ddpg.experience import Transitions
 from cosim_agents.tdlb_ddpg.marks import CHOICES, UNDECIDED, Mark, decision_order
 from cosim_agents.tdlb_ddpg.plus.credit import Ledger
 from cosim_agents.tdlb_ddpg.plus.demand import no_demand, open_decision
 from cosim_agents.tdlb_ddpg.plus.dispatch import Sample, dispatch, plain_rules
-from cosim_agents.tdlb_ddpg.settings import TdlbSettings
+from cosim_agents.tdlb_ddpg.settings import OffloaderSettings, TdlbSettings
 from cosim_network.dense import Dense, dense_of
 from cosim_network.kernel.state import Batch, State
 from cosim_network.memory import NONE, Flags, Floats, Ints, Rows, grown, rows_of
 from cosim_network.observations import Observation, StepResult, System
-
-if TYPE_CHECKING:
-    from cosim_agents.tdlb_ddpg.learners import Offloader
 
 # Only sampled decisions explore, so that the queues around them stay those of the policy itself.
 SAMPLED_SHARE, MOST_SAMPLES_PER_PERIOD, EXPLORING_SHARE = 0.25, 1024, 0.5
@@ -51,11 +49,16 @@ class CostPlacer:
 
 
 class CostLearner(CostPlacer):
-    """Places by an `agent`'s network, and trains it as a bandit, as a decision's cost holds its later effects."""
+    """Places by an `agent`'s network, and trains it as a bandit, as a decision's cost holds its later effects.
 
-    def __init__(self, agent: "Offloader", key: np.uint64) -> None:
+    `settings` are the agent's, `remember` puts transitions into its replay buffer, and `key` seeds the draws.
+    """
+
+    def __init__(
+        self, agent: ModelLearner, settings: OffloaderSettings, remember: Callable[[Transitions], None], key: np.uint64
+    ) -> None:
         super().__init__(agent.system, dense_of(agent.model.policy.layers), key)
-        self._agent, s = agent, agent.settings
+        self._agent, self._settings, self._remember, s = agent, settings, remember, settings
         self._ledger = Ledger(agent.system, self._demand.stake, s)
         self._tasks_seen, self._unlearned_periods = 0, 0.0
         self._rules.deadline_mask, self._rules.squashed = s.deadline_mask, True
@@ -73,9 +76,9 @@ class CostLearner(CostPlacer):
         if not len(samples):
             return None
         reward += 1  # most rewards are near -1, and a network starts near 0
-        agent.remember(Transitions(samples["features"], samples["choice"], reward, None, samples["allowed"], None))
-        algorithm.set_learning_rate(agent.settings.learning_rate * (1 - agent.progress))
-        figures = algorithm.updated(max(round(periods * agent.settings.updates_per_step), 1))
+        self._remember(Transitions(samples["features"], samples["choice"], reward, None, samples["allowed"], None))
+        algorithm.set_learning_rate(self._settings.learning_rate * (1 - agent.progress))
+        figures = algorithm.updated(max(round(periods * self._settings.updates_per_step), 1))
         self._network = dense_of(agent.model.policy.layers)
         return {"value_loss": figures["value_loss"]}
 
