@@ -1,4 +1,4 @@
-description: All five methods at once in Helsinki, for vehicles, pedestrians and field devices
+description: The plus forms of all five methods at once in Helsinki, for vehicles, pedestrians and field devices
 extends: rb-dqn-city
 steps: 120
 agents:

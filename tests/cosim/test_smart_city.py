@@ -5,10 +5,7 @@ from cosim.running import summary_of
 
 SHORT = {"steps": 6, "set": {"traffic.backend": "replay"}}
 METHODS = ["tdlb-ddpg", "hkdmp", "dqn-tsao", "mddpg", "rb-dqn"]
-LISTED = {
-    label: label if entry.use == label else f"{label}={entry.use}"
-    for label, entry in cosim.load_scenario("smart-city").agents.items()
-}
+LISTED = {name: f"{name}={name}-plus" for name in METHODS}
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +33,7 @@ def test_swapping_one_method_changes_the_result_and_keeps_the_others(together, s
 
 @pytest.mark.parametrize("method", METHODS)
 def test_one_method_trains_among_the_others(tmp_path, method):
-    curves = cosim.train("smart-city", agent=method, episodes=1, traffic_seeds=1, out=tmp_path / "new", **SHORT)
+    curves = cosim.train("smart-city", agent=LISTED[method], episodes=1, traffic_seeds=1, out=tmp_path / "new", **SHORT)
     scenario = cosim.load_scenario("smart-city", agent=f"{method}={tmp_path / 'new'}", **SHORT)
     assert {label: entry.weights for label, entry in scenario.agents.items() if entry.weights} == {
         method: tmp_path / "new"
