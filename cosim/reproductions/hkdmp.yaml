@@ -170,7 +170,7 @@ claims:
   - {text: Energy rises with larger tasks, study: size, metric: mean_energy_j, agent: HKDMP, is: rising}
   - {text: Task cost rises with larger tasks, study: size, metric: metrics.task_cost, agent: HKDMP, is: rising}
   - {text: Random's imbalance does not depend on the size, study: size, metric: metrics.task_imbalance,
-     agent: Random, is: flat}
+     agent: Random, is: flat, not_testable: Random's large tasks outlast the slot that we chose}
   - {text: Balance improves with larger tasks, study: size, metric: metrics.task_imbalance, agent: HKDMP, is: falling}
   - {text: All cost about the same at 0-1 MB, study: size,
      not_testable: The paper gives no measure of "about the same" for a figure that is lost}
