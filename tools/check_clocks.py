@@ -1,4 +1,4 @@
-"""How much the results of `city` depend on its clocks, as the table in docs/time.md.
+"""How much the results of `city` depend on its clocks, for the figure in docs/time.md.
 
 python tools/check_clocks.py helsinki adlershof MAP [--seeds 5] [--duration-s 60]
 """
@@ -15,7 +15,7 @@ import cosim
 from cosim.running import summary_of
 
 AGENTS = (
-    "greedy", "heft", "best-split", "lyapunov", "tdlb-ddpg", "nearest", "nearest-in-time", "random", "local", "cloud",
+    "greedy", "heft", "best-split", "lyapunov", "tdlb-ddpg-plus", "nearest", "nearest-in-time", "random", "local", "cloud",
 )  # fmt: skip
 CHANGES = (("step_s", 0.1), ("step_s", 2), ("radio.update_interval_s", 0.05), ("decision_interval_s", 0.005))
 

@@ -17,7 +17,7 @@ _REMEMBERED_STEPS = 3
 
 
 class AdmissionView(View):
-    """In `cosim/Admission-v0`, each site sets who gets a channel, and how many applications wait for the next step.
+    """In `cosim/Admission-v0`, each site sets who gets a channel, and how many applications wait.
 
     The scenario needs `radio.channels`, and its own agent picks the target of what is admitted. An action is two
     numbers from -1 to 1, and holds for a whole step. The first sets how many of the applications beyond the free

@@ -14,6 +14,7 @@ agents:
   heft: {}
   lyapunov: {}
   best-split: {}
+  cost-sum: {}
   tdlb-ddpg: {}
   tdlb-ddpg-plus: {}
   deadline-aware: {}

@@ -44,7 +44,8 @@ class SlotRule(NamedTuple):
     """A rule that is built into the simulator, as an action at the `slots` point. It holds until the step ends."""
 
     name: Literal["earliest_deadline", "quiet_gap", "random", "any_device"]
-    """`random` picks among the devices that have something to send, and `any_device` among all."""
+    """`quiet_gap` follows the earliest deadline, but delays a burst while it might make a packet expire. `random` picks
+    among the devices that have something to send, and `any_device` among all."""
 
 
 @explained
