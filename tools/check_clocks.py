@@ -15,7 +15,8 @@ import cosim
 from cosim.running import summary_of
 
 AGENTS = (
-    "greedy", "heft", "best-split", "lyapunov", "tdlb-ddpg-plus", "nearest", "nearest-in-time", "random", "local", "cloud",
+    "greedy", "heft", "best-split", "lyapunov", "tdlb-ddpg-plus", "nearest", "nearest-in-time",
+    "random", "local", "cloud",
 )  # fmt: skip
 CHANGES = (("step_s", 0.1), ("step_s", 2), ("radio.update_interval_s", 0.05), ("decision_interval_s", 0.005))
 
