@@ -59,6 +59,8 @@ def main() -> None:
     }
     rows |= {case: compared(experiment, [case], "generalist") for case in every}
     print(pd.DataFrame(rows).T.to_string())
+    own = experiment.results.query("agent == 'generalist'")
+    print("Microseconds to decide a task:", (own.groupby("study")["decision_s_per_task"].median() * 1e6).to_dict())
 
 
 if __name__ == "__main__":

@@ -36,8 +36,10 @@ class Floor(RuleAgent):
 
     def compiled(self) -> Rule:
         system = self.system
-        if system.services or system.compute.common_work:
-            raise ValueError("there is no floor with services or common_work, where tasks also help each other")
+        if system.services or system.compute.common_work or system.compute.dispatch_cycles:
+            raise ValueError(
+                "there is no floor with services, common_work or dispatch_cycles, where tasks help each other"
+            )
         if system.objective.energy_weight and system.objective.energy_of == "all":
             raise ValueError("the floor weighs only the devices' energy, so it needs objective.energy_of: device")
         self._sums = _Sums()
@@ -108,7 +110,7 @@ def _note_each(state: State, batch: Batch) -> int:
         cost_s = min(spent_s + time_s, state.failure_factor * allowed_s)
         sums.tasks, sums.in_time = sums.tasks + 1, sums.in_time + (not missed)
         sums.cost_s, sums.device_energy_j = sums.cost_s + cost_s, sums.device_energy_j + energy_j
-        sums.objective += objective(state, task.device, task.cycles, cost_s, energy_j, missed)
+        sums.objective += objective(state, task.device, task.cycles, cost_s, 0.0 if missed else energy_j, missed)
         choice.target, choice.timeout_s = LOCAL, 0.0
         choice.finish_s = task.created_s - state.now_s + spent_s + soonest_s
     return 0

@@ -21,8 +21,12 @@ class Evolution:
 
     def __init__(self, first: Floats, scale: Floats, noise: float, seed: int) -> None:
         self.centre, self._scale, self._noise, self._seed = first.copy(), scale, noise, seed
-        self._first = first
+        self._first = first.copy()
         self._trials, self._first_loss, self._usual_gap = 0, 0.0, 0.0
+
+    def start_from(self, first: Floats) -> None:
+        """Take these parameters in place of the first ones."""
+        self.centre[:] = self._first[:] = first
 
     def trial(self) -> Floats:
         """The parameters for the next episode."""
@@ -40,12 +44,13 @@ class Evolution:
 
     def state(self) -> Arrays:
         """All that it needs to go on."""
-        return {"centre": self.centre, "progress": np.array([self._trials, self._first_loss, self._usual_gap])}
+        progress = np.array([self._trials, self._first_loss, self._usual_gap])
+        return {"centre": self.centre, "first": self._first, "progress": progress}
 
     def load(self, state: Arrays) -> None:
         """Go on from a `state`."""
         trials, self._first_loss, self._usual_gap = state["progress"].tolist()
-        self.centre, self._trials = state["centre"].copy(), int(trials)
+        self.centre, self._first, self._trials = state["centre"].copy(), state["first"].copy(), int(trials)
 
     def _direction(self) -> Floats:
         return self._scale * generator(self._seed, "evolution", self._trials // 2).standard_normal(len(self.centre))

@@ -23,6 +23,7 @@ from cosim_network.observations import StepResult
 
 _NAMES = Prices.dtype.names or ()
 _FROM_ZERO = {
+    "device_coming": 0.05,
     **dict.fromkeys(("local", "peer", "cloud", "refill", "home_refill"), 0.3),
     **dict.fromkeys(("server", "device", "miss"), 0.5),
     **dict.fromkeys(("air", "sidelink", "interference", "interference_coming"), 1.0),
@@ -44,7 +45,7 @@ class GeneralistSettings(settings.Settings):
     """What training adds to the objective for each task that misses its deadline."""
     noise: PositiveFloat = 0.12
     """The standard deviation with which training perturbs the weights."""
-    learning_rate: PositiveFloat = 0.006
+    learning_rate: PositiveFloat = 0.007
     """The typical step of a weight after a pair of episodes, at first. It falls evenly to 0."""
 
 
@@ -65,7 +66,7 @@ class Generalist(RuleAgent, Learner):
 
     Settings = GeneralistSettings
     settings: GeneralistSettings
-    episodes = 30_000
+    episodes = 20_000
     repeats = 2
 
     def fit(self) -> dict[str, object]:
@@ -110,7 +111,7 @@ class Generalist(RuleAgent, Learner):
         return {"weights": self._evolution.centre}
 
     def load(self, arrays: Arrays) -> None:
-        self._evolution.centre[:] = arrays["weights"]
+        self._evolution.start_from(arrays["weights"])
 
     def save_training(self) -> Arrays:
         return gather({"evolution": self._evolution})

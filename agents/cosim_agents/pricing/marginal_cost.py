@@ -14,8 +14,8 @@ PRICES = {
     "children": 1.0,
     **dict.fromkeys(("server_overtaken", "device_overtaken", "air_overtaken"), 1.0),
     # The rest were the best of a few values each in Helsinki, in Porto and on the motorway. Queueing theory would
-    # charge 1 for those who come later, but they can go elsewhere.
-    **dict.fromkeys(("server_coming", "device_coming", "air_coming", "link_coming"), 0.25),
+    # charge 1 for those who come later, but they can go elsewhere. On a device, no charge for them was best.
+    **dict.fromkeys(("server_coming", "air_coming", "link_coming"), 0.25),
     "patience": 300.0,
     "air_patience": 100.0,
     "shedding": 0.6,

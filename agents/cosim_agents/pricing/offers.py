@@ -18,7 +18,7 @@ from cosim_network.kernel.foresight import (
     parents_done_s,
     weighed,
 )
-from cosim_network.kernel.state import CLOUD, LOCAL, Batch, State
+from cosim_network.kernel.state import CLOUD, EACH, LOCAL, Batch, State
 from cosim_network.memory import NONE, Record, Rows, Shared, opener, rows_of
 from cosim_network.observations import System
 
@@ -102,6 +102,11 @@ class _Outset(NamedTuple):
 
 
 @inner
+def _home_run_s(forecast: Forecast) -> float:
+    return forecast.run_s if forecast.target == LOCAL else forecast.home_s
+
+
+@inner
 def _toll(queue: Queue, work_s: float, overtaken: float, coming: float, always: float) -> float:
     """The price of some work on a line. Those who come later find its backlog, and half of this work on average."""
     return work_s * (overtaken * queue.overtaken + coming * queue.coming_hz * (queue.backlog_s + work_s / 2) + always)
@@ -117,6 +122,7 @@ def _node_toll(state: State, prices: Prices, host: int, queue: Queue, run_s: flo
 
 @inner
 def _node_queue(state: State, books: Books, host: int, grade: int) -> Queue:
+    grade = grade if state.nodes[host].sharing == EACH else GRADES - 1  # nothing overtakes on a CPU that is shared
     return queue_at(node_line(state, books, host), state.now_s, node_wait_s(state, host), grade, False)
 
 
@@ -147,8 +153,8 @@ def _cost(
         return math.inf
     task, prices, target = batch.tasks[row], books.prices[0], forecast.target
     toll = 0.0 if target == LOCAL else _way_toll(state, books, outset, forecast, there)
-    if forecast.home_s:
-        toll += _node_toll(state, prices, own_node(state, task.device), outset.home, forecast.home_s)
+    if _home_run_s(forecast):
+        toll += _node_toll(state, prices, own_node(state, task.device), outset.home, _home_run_s(forecast))
         toll += outset.weight * prices.home_refill * min(outset.ready_s, outset.home.ahead_s)
     extra = prices.local * (target == LOCAL) + prices.cloud * (target == CLOUD) + prices.peer * (target > state.cloud)
     toll += (outset.weight - 1) * forecast.finish_s + outset.weight * extra * (forecast.finish_s - outset.ready_s)
@@ -223,8 +229,8 @@ def send(
     choice, device, grade = batch.choices[row], batch.tasks[row].device, grade_of(patience_s)
     choice.priority, choice.bandwidth_weight = state.now_s + patience_s, min(max(air_patience_s, 0.01), 10.0) ** -2
     commit(state, batch, row, forecast)
-    if forecast.home_s:
-        _note_run(state, books, own_node(state, device), forecast.home_s, grade)
+    if _home_run_s(forecast):
+        _note_run(state, books, own_node(state, device), _home_run_s(forecast), grade)
     if forecast.target == CLOUD:
         note(books.nodes[state.cloud], state.now_s, forecast.link_s, 0)
     elif forecast.target != LOCAL:
