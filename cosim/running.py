@@ -93,7 +93,11 @@ def summary_of(scenario: Scenario) -> Summary:
     """Run a checked scenario for its summary, and write nothing."""
     began_s = time.perf_counter()
     world = World(scenario)
-    with Simulation(world, Team(scenario, world.system), scenario.seed) as simulation:
+    team = Team(scenario, world.system)
+    floor = next((agent for agent in team.agents.values() if isinstance(agent, Floor)), None)
+    if floor and (objection := floor.objection(world.system)):
+        raise CosimError(objection)
+    with Simulation(world, team, scenario.seed) as simulation:
         with uninterrupted():
             simulation.run_step()
         stopwatch = Stopwatch(simulation, began_s)
@@ -101,10 +105,7 @@ def summary_of(scenario: Scenario) -> Summary:
             with uninterrupted():
                 simulation.run_step()
         summary = summarise(simulation, stopwatch)
-    for floor in simulation.team.agents.values():
-        if isinstance(floor, Floor):
-            return {key: summary[key] for key in _OF_ANY_POLICY} | {"causes": {}} | floor.figures()
-    return summary
+    return {key: summary[key] for key in _OF_ANY_POLICY} | {"causes": {}} | floor.figures() if floor else summary
 
 
 class Stopwatch:

@@ -14,6 +14,7 @@ from cosim_network.kernel.endings import objective
 from cosim_network.kernel.foresight import NOWHERE, begin, foresee, option, options, parents_done_s
 from cosim_network.kernel.state import LOCAL, Batch, State, Station
 from cosim_network.memory import Shared, opener
+from cosim_network.observations import System
 from cosim_network.tally import ratio
 
 AGENTS = {"floor": "Floor"}
@@ -34,14 +35,16 @@ _sums_at = opener(_Sums)
 class Floor(RuleAgent):
     """A bound for comparisons, and no policy: each task's best if it had the system to itself."""
 
-    def compiled(self) -> Rule:
-        system = self.system
+    @staticmethod
+    def objection(system: System) -> str:
+        """Why it would be no bound in this `system`, or empty text."""
         if system.services or system.compute.common_work or system.compute.dispatch_cycles:
-            raise ValueError(
-                "there is no floor with services, common_work or dispatch_cycles, where tasks help each other"
-            )
+            return "There is no floor with services, common_work or dispatch_cycles, where tasks help each other."
         if system.objective.energy_weight and system.objective.energy_of == "all":
-            raise ValueError("the floor weighs only the devices' energy, so it needs objective.energy_of: device")
+            return "The floor weighs only the devices' energy, so it needs `objective.energy_of: device`."
+        return ""
+
+    def compiled(self) -> Rule:
         self._sums = _Sums()
         return Rule(_note_each, parts=("timeout_s",), memory=self._sums)
 

@@ -11,7 +11,6 @@ agents:
   random: {}
   nearest: {}
   greedy: {}
-  heft: {}
   lyapunov: {}
   best-split: {}
   cost-sum: {}
@@ -50,6 +49,18 @@ studies:
 metrics:
   mean_device_energy_j: Device energy per task (J)
 
-quick:
-  seeds: [9001, 9002]
+quick:  # people will run it again and again, so it has none of the test maps or seeds
+  seeds: [1, 2]
   set: {steps: 10}
+  studies:
+    whole: &two_maps
+      grid:
+        place:
+          values: [centre, motorway]
+          set:
+            map: [helsinki, highway]
+            traffic.vehicles: [150, 120]
+            traffic.pedestrians: [90, 0]
+            sites.rsus: [24, 14]
+            radio.line_of_sight: [buildings, always]
+    split: *two_maps

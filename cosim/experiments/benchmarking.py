@@ -41,7 +41,7 @@ def bench(
         train_seeds: Train each of `agents` that learns and has no weights this many times, in the scenario
             `bench-training`. Its intervals then cover training too.
         episodes: The length of each training; by default the agent's own.
-        quick: Run a small version, which shows that an agent works and is no evidence.
+        quick: Run a small version, without the test maps and seeds, to try an agent out.
         out: A new folder, or this benchmark's own to go on in; by default a new one under `runs/`.
         workers: The number of local processes; by default one for each core.
         scheduler: The address of a Dask cluster to run on.
@@ -62,8 +62,8 @@ def bench(
         data["training"] = {"seeds": train_seeds, "episodes": episodes, "scenario": TRAINING}
     checked = checked_sweep(data, origins, quick)
     for label, contender in checked.agents.items():
-        if contender.set or contender.companions:
-            raise CosimError(f"The benchmark's cases are the same for all, so {label} can have no `set` or `with`.")
+        if contender.set or contender.companions or "points" in (contender.model_extra or {}):
+            raise CosimError(f"The cases are the same for all, so {label} can have no `set`, `with` or `points`.")
         if (label == "floor") != ((contender.use or label) == "floor"):
             raise CosimError("In the benchmark, the label `floor` belongs to the floor. Give your agent another.")
     manifest = Manifest(command=BENCH, name=BENCH, quick=quick, simulator=SIMULATOR, sweep=checked)

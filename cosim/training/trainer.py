@@ -193,6 +193,8 @@ class Trainer:
         self.episodes: int = learner.episodes if episodes is None else episodes
         if not isinstance(self.episodes, int | np.integer) or self.episodes < 0:
             raise CosimError("Training needs a whole number of episodes, 0 or more.")
+        if not isinstance(learner.repeats, int | np.integer) or learner.repeats < 1:
+            raise CosimError(f"The `repeats` of the agent {label} must be a whole number, 1 or more.")
         if command and episodes is None:  # the report tells an unfinished training by it
             self._command += f" --episodes {self.episodes}"
         self._grounds = TrainingGrounds(world, label, learner)

@@ -216,8 +216,8 @@ def write_choices(action: OffloadingLike, batch: Batch, state: State) -> None:
     for name, part in zip(Offloading._fields[1:], parts, strict=False):
         if part is not None:
             choices[name] = _checked(name, part, shape, whole=False)[0]
-            if name == "share":
-                choices["target"][choices["share"] == 0] = LOCAL
+            if name in ("share", "timeout_s"):  # so that it takes no channel, and leads no group
+                choices["target"][choices[name] == 0] = LOCAL
     if not state.splits:
         choices["share"] = 1
 

@@ -75,6 +75,19 @@ def test_marginal_cost_runs_the_short_task_first(lab):
     assert tasks.cost_s[["short", "long"]].tolist() == pytest.approx([0.1, 0.6])
 
 
+def test_marginal_cost_charges_a_task_on_its_device_for_those_that_it_overtakes(lab):
+    """At home it would end after 0.1 s, but hold up two others for that long. At the server it ends after 0.25 s."""
+    types = {"long": once(2, size_bits=1e10, cycles=5e8), "short": once(size_bits=3e6)}
+    run = lab("marginal-cost", workload__types=types, compute__splits=False, **CAPPED)
+    assert run.tasks.set_index("type").target["short"] == "edge"
+
+
+def test_a_task_that_is_shed_does_not_pay_its_groups_overhead(lab):
+    action = cosim.Offloading(0, group=0, timeout_s=[0, 100])
+    run = lab(answering(action), workload__types={"t": once(2)}, compute__dispatch_cycles=1e8, **CAPPED)
+    assert by_id(run).run_s.iloc[1] == pytest.approx(0.2)
+
+
 def test_under_overload_both_rules_do_better_than_greedy_at_what_they_aim_for():
     greedy, aware, marginal = (summary(name, workload__rate_scale=2.6) for name in ("greedy", *RULES[:2]))
     in_order = summary("greedy", workload__rate_scale=2.6, **EARLIEST_DEADLINE)
@@ -118,6 +131,12 @@ def test_no_agent_gets_below_the_floor_even_in_a_nearly_idle_city(scenario):
     floor, *others = (summary(name, scenario, workload__rate_scale=0.05) for name in ("floor", "best-split", *RULES))
     assert floor["mean_objective"] < min(each["mean_objective"] for each in others) < 1.3 * floor["mean_objective"]
     assert floor["success_rate"] >= max(each["success_rate"] for each in others)
+
+
+def test_the_floor_of_a_hopeless_task_is_that_of_giving_up():
+    task, changes = {"size_bits": 2e7, "cycles": 1e9, "deadline_s": 0.1}, {"objective.energy_weight": 1}
+    floor, shedding = (alone(name, task, **changes, **{"compute.vehicle.kappa": 1e-29}) for name in ("floor", RULES[0]))
+    assert floor["mean_objective"] == pytest.approx(shedding["mean_objective"]) == pytest.approx(0.2 + 0.02)
 
 
 def test_the_floor_is_refused_where_it_would_mislead(tmp_path):
@@ -168,7 +187,7 @@ def test_a_training_that_is_resumed_within_a_pair_ends_with_the_same_weights(tmp
 
 
 @pytest.mark.parametrize("scenario", ["bench-whole", "bench-split"])
-def test_the_shipped_generalist_beats_marginal_cost_on_a_map_that_it_never_saw(scenario):
-    marginal, generalist = (summary(name, scenario, map="maia") for name in RULES[1:])
+def test_the_shipped_generalist_beats_marginal_cost_in_a_busy_town(scenario):
+    marginal, generalist = (summary(name, scenario, map="porto") for name in RULES[1:])
     assert generalist["mean_objective"] < 0.95 * marginal["mean_objective"]
     assert generalist["success_rate"] > marginal["success_rate"]

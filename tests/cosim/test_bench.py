@@ -10,6 +10,7 @@ import cosim
 from cosim.cli import app
 from cosim.experiments import benchmarking
 from cosim.experiments.analysis.leaderboard import TEST_PLACES
+from cosim.experiments.reading.checks import checked_sweep
 from cosim.running import summary_of
 
 SHIPPED = yaml.safe_load(benchmarking.CASES.read_text())
@@ -45,7 +46,7 @@ def small(tmp_path, monkeypatch):
 
     grid = {"place": only("place", slice(2, 4)), "load": only("load", slice(1, 2))}
     studies = {name: study | {"grid": grid} for name, study in SHIPPED["studies"].items()}
-    cases = SHIPPED | {"studies": studies, "quick": SHIPPED["quick"] | {"set": {"steps": 2}}}
+    cases = SHIPPED | {"studies": studies, "quick": {"seeds": [1, 2], "set": {"steps": 2}}}
     (tmp_path / "cases.yaml").write_text(yaml.safe_dump(cases, sort_keys=False))
     (tmp_path / "mine.py").write_text(MINE)
     monkeypatch.setattr(benchmarking, "CASES", tmp_path / "cases.yaml")
@@ -82,6 +83,7 @@ def test_one_command_gives_one_table_and_one_page(small, tmp_path):
     [
         ({"fast": {"use": "greedy", "set": {"compute.edge.cpu_hz": 1e12}}}, "same for all"),
         ({"helped": {"use": "greedy", "with": "shortest-delay"}}, "same for all"),
+        ({"busy": {"use": "greedy", "points": ["offloading"]}}, "same for all"),
         (["floor=local"], "belongs to the floor"),
         (["mine.py:Mover"], "acts at placement, not at offloading"),
     ],
@@ -110,6 +112,14 @@ def test_the_training_scenario_has_none_of_the_test_maps():
     trained = {change["map"] for changes in variants.values() for change in changes if "map" in change}
     assert len(trained) >= 4
     assert not trained & {keys_of(place=place)["map"] for place in TEST_PLACES}
+
+
+def test_a_quick_run_has_none_of_the_test_maps_or_seeds():
+    quick = checked_sweep(SHIPPED, {}, quick=True)
+    places = {point.at["place"]: point.keys for study in quick.studies.values() for point in study.points()}
+    assert set(places) == set(AXES["place"]["values"]) - set(TEST_PLACES)
+    assert all(keys_of(place=place).items() <= keys.items() for place, keys in places.items())
+    assert not set(quick.seeds) & set(SHIPPED["seeds"])
 
 
 class Noting(cosim.Learner):

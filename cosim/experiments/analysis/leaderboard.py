@@ -41,7 +41,9 @@ def leaderboard(results: Results) -> pd.DataFrame:
     for agent in results.sweep.agents:
         runs = results.results[results.results["agent"] == agent].reindex(columns=_MEANS)
         row = dict(zip(("score", "low", "high"), times(results, cases, agent, lambda _: FLOOR), strict=True))
-        row |= {name: times(results, own, agent, lambda _: FLOOR).value for name, own in parts.items()}
+        row |= {
+            name: times(results, own, agent, lambda _: FLOOR).value if own else np.nan for name, own in parts.items()
+        }
         rows.append({"agent": agent, **row, **runs.mean(skipna=False)})
     table = pd.DataFrame(rows).rename(columns={"success_rate": "missed"})
     table["missed"] = 1 - table["missed"]

@@ -8,7 +8,8 @@ from cosim.experiments.publishing.tables import NOTHING, Best, Table
 
 MEANING = (
     "A score says how many times the floor an agent's objective is, so lower is better. It is a geometric mean over "
-    "the cases, with a 95% interval. The other figures are means per task over the cases."
+    "the cases, with a 95% interval. The other figures are means per task. Of the floor's, only the score and "
+    "the misses are bounds."
 )
 _COLUMNS = {
     "whole": ("Whole", 1, 2),
