@@ -1,7 +1,7 @@
 """From OpenStreetMap to a road network, buildings, demand and radio sites."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cosim_maps.shipped import SHIPPED_MAPS
 
@@ -14,7 +14,7 @@ __all__ = ["SHIPPED_MAPS", "import_map", "open_map"]
 _MODULES = {"open_map": "opening", "import_map": "importing"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Import on first use, so that listing the shipped maps does not load NumPy."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

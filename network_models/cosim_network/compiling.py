@@ -7,6 +7,7 @@ import ctypes
 import gc
 import hashlib
 import re
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -30,9 +31,6 @@ from cosim_network.memory import Emitter, intrinsic, signature_of
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_FILES = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-_SOURCES = b"".join(text for text in _FILES if re.search(rb"@(inner|rare|entry)|numba|\((Record|Shared)\)", text))
-_VERSION = hashlib.sha256(_SOURCES + bytes(bool(config.BOUNDSCHECK))).hexdigest()[:8]  # type: ignore[attr-defined]
 _LONGEST_COMPILATION_S = 120
 _optional: defaultdict[str, list[tuple["Compiled", Signature, ctypes.c_void_p]]] = defaultdict(list)
 
@@ -133,16 +131,30 @@ def rare(function: Function) -> Function:
     return _compile(function, no_cpython_wrapper=True)
 
 
+@cache
+def _sources_hash(package: str) -> bytes:
+    folders = getattr(sys.modules.get(package), "__path__", ())
+    files = (path.read_bytes() for folder in folders for path in sorted(Path(folder).rglob("*.py")))
+    compiled = (text for text in files if re.search(rb"@(inner|rare|entry)|numba|\((Record|Shared)\)", text))
+    return hashlib.sha256(b"".join(compiled)).digest()
+
+
+def _name_after_sources(function: Callable[..., object]) -> None:
+    """Numba only notices edits to a function's own file, so its cache name covers its package and this one too."""
+    sources = b"".join(_sources_hash(name.partition(".")[0]) for name in (__name__, function.__module__))
+    checked = bytes(bool(config.BOUNDSCHECK))  # type: ignore[attr-defined]
+    function.__qualname__ += f"_{hashlib.sha256(sources + checked).hexdigest()[:8]}"
+
+
 def entry(function: Function) -> Function:
     """Compile and cache a function that Python calls."""
-    # Numba only notices edits to the function's own file, so its cache name covers the other files too.
-    function.__qualname__ += f"_{_VERSION}"
+    _name_after_sources(function)
     return _compile(function, cache=True, nogil=True)
 
 
 def allocating(function: Function) -> Function:
     """As `entry`, for a function that makes arrays."""
-    function.__qualname__ += f"_{_VERSION}"
+    _name_after_sources(function)
     return njit(function, cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore
 
 

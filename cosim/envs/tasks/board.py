@@ -1,27 +1,15 @@
 """The memory that the environments share with their compiled code."""
 
-import hashlib
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Annotated, TypeVar, cast
+from typing import Annotated
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.cpu import CPUContext
-from numba.core.typing.templates import Signature
 from numpy.typing import NDArray
 
-from cosim_network.compiling import Function, entry
 from cosim_network.kernel.state import Batch, State
-from cosim_network.memory import Flags, Float32, FloatGrid, Floats, Int32, Ints, Longs, Record, Rows, Shared, intrinsic
+from cosim_network.memory import Flags, Float32, FloatGrid, Floats, Int32, Ints, Longs, Record, Rows, Shared, opener
 
 Features = Annotated[NDArray[np.float32], "f4", 2]
 Masks = Annotated[NDArray[np.int8], "i1", 2]
-Kind = TypeVar("Kind", bound=Shared)
-
-_COMPILED = ("board.py", "features.py", "turns.py")
-_VERSION = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _COMPILED)).hexdigest()[:8]
 
 
 class Board(Shared):
@@ -88,19 +76,4 @@ class Turns(Shared):
     seen: int  # outcomes of this step
 
 
-def cached_entry(function: Function) -> Function:
-    """As `entry`, with a cache that notices edits to this package too."""
-    function.__qualname__ += f"_{_VERSION}"
-    return entry(function)
-
-
-def _found_by_address(kind: type[Kind]) -> Callable[[int], Kind]:
-    """A compiled function from an object's address to the object. Python passes a number ten times as fast."""
-
-    def emit(context: CPUContext, builder: ir.IRBuilder, _: Signature, values: Sequence[ir.Value]) -> ir.Value:
-        return builder.inttoptr(values[0], context.get_value_type(kind._numba_type_))
-
-    return cast(Callable[[int], Kind], intrinsic(lambda _, address: (kind._numba_type_(types.int64), emit)))
-
-
-board_at, turns_at = _found_by_address(Board), _found_by_address(Turns)
+board_at, turns_at = opener(Board), opener(Turns)

@@ -6,9 +6,9 @@ decision is charged at once for what it causes, and yet the rewards add up to wh
 
 import math
 
-from cosim.envs.tasks.board import Board, Turns, board_at, cached_entry, turns_at
+from cosim.envs.tasks.board import Board, Turns, board_at, turns_at
 from cosim.envs.tasks.features import clear_task, describe_device, describe_network, describe_task
-from cosim_network.compiling import call, inner, rare
+from cosim_network.compiling import call, entry, inner, rare
 from cosim_network.kernel.cpus import own_node
 from cosim_network.kernel.endings import objective
 from cosim_network.kernel.foresight import NOWHERE, Forecast, begin, commit, foresee, option, options, weighed
@@ -208,7 +208,7 @@ def _are_valid(board: Board) -> bool:
     return valid
 
 
-@cached_entry
+@entry
 def take_turns(address: int, new_batch_in: int) -> int:
     """Carry out the actions on the board at `address`, and bring each world to its next turn.
 
@@ -237,14 +237,14 @@ def take_turns(address: int, new_batch_in: int) -> int:
     return stalled
 
 
-@cached_entry
+@entry
 def claim_seats(address: int, tasks: Rows[Arrival], claimed: Flags) -> None:
     """Mark the tasks whose devices hold a seat in the world at `address`, or can take one."""
     for row, task in enumerate(tasks):
         claimed[row] = _seated(turns_at(address), task.device)
 
 
-@cached_entry
+@entry
 def close_step(address: int, outcomes: Rows[Outcome]) -> None:
     """Settle the rest of a step's outcomes. The kernel then begins its list of them anew."""
     turns = turns_at(address)
@@ -252,7 +252,7 @@ def close_step(address: int, outcomes: Rows[Outcome]) -> None:
     turns.seen = 0
 
 
-@cached_entry
+@entry
 def show_network(address: int, seen: Floats) -> None:
     """Write what a central critic sees besides the seats' features."""
     describe_network(turns_at(address).state, seen)
