@@ -37,7 +37,7 @@ nav:
   - Start: [first-run.md, Tutorial: tutorial.md, papers.md]
   - Set up a study: [scenarios.md, maps.md, traffic.md, mobility-files.md]
   - Write a method: [agents.md, environments.md, own-models.md]
-  - Get results: [experiments.md, traces.md, report.md]
+  - Get results: [experiments.md, benchmark.md, traces.md, report.md]
   - The models: [time.md, models.md, radio.md, devices.md, uavs.md, services.md, slots.md]
   - Published methods:
       - TDLB-DDPG: methods/tdlb-ddpg.md
