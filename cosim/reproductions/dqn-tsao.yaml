@@ -116,8 +116,9 @@ claims:
      agent: Cloud only, is: slower_growth, than: [One slot]}
   - {text: The least energy at every number of channels, study: channels, metric: *energy,
      agent: DQN-TSAO, is: lowest, than: *papers}
-  - {text: Energy falls fastest with more channels, study: channels, at: {radio.channels: [15, 30, 35]},
-     metric: *energy, agent: DQN-TSAO, is: slower_growth, than: *papers}
+  - {text: Energy falls fastest from 15 to 35 channels, study: channels, at: {radio.channels: [15, 30, 35]},
+     metric: *energy, agent: DQN-TSAO, is: slower_growth, than: *papers,
+     not_testable: &range "It rests on the lost range of the sweep: up to 50 channels, edge-cloud's falls more."}
   - {text: Its minimum is reached by 35 channels, study: channels, at: {radio.channels: [35, 50]},
      metric: *energy, agent: DQN-TSAO, is: flat,
      not_testable: "It rests on the share of tasks that gain from offloading, which the lost energies set."}

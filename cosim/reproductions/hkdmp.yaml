@@ -86,9 +86,11 @@ claims:
   # Figures 3 and 4
   - {text: 0.0005 is the best learning rate, study: main, not_testable: The rates that it was compared with are lost}
   - {text: Converges sooner than HDMP, study: main, metric: convergence_episode.total_reward, agent: HKDMP,
-     is: lower, than: HDMP}
+     is: lower, than: HDMP,
+     not_testable: &open "It rests on our action for HDMP and our settings for MADDPG, which the paper leaves open"}
   - {text: HKDMD converges soonest, study: main, metric: convergence_episode.total_reward, agent: HKDMD,
-     is: lowest, than: [HKDMP, HDMP, HKDP]}
+     is: lowest, than: [HKDMP, HDMP, HKDP],
+     not_testable: *open}
   - {text: Ends with more reward than HKDMD and HKDP, study: main, metric: total_reward, agent: HKDMP,
      is: highest, than: [HKDMD, HKDP]}
   - {text: HDMP ends with about the same reward, study: main, metric: total_reward, agent: HDMP,
@@ -113,17 +115,21 @@ claims:
   - {text: Less imbalance at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
      metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 18.7}
   - {text: Less imbalance at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.7}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.7,
+     not_testable: &lead "We find no difference, and the size of the lead rests on lost parameters"}
   - {text: Less imbalance at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 64.0}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 64.0,
+     not_testable: *lead}
   - {text: Less imbalance at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 80.8}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 80.8,
+     not_testable: *lead}
   - {text: Less task cost at 14 devices than HDMP, study: devices, at: {traffic.vehicles: 14},
      metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 1.2}
   - {text: Less task cost at 14 devices than HKDMD, study: devices, at: {traffic.vehicles: 14},
      metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 6.2}
   - {text: Less task cost at 14 devices than HKDP, study: devices, at: {traffic.vehicles: 14},
-     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 12.5}
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 12.5,
+     not_testable: *lead}
   - {text: Less task cost at 14 devices than Random, study: devices, at: {traffic.vehicles: 14},
      metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 25.6}
   - {text: Random moves most, study: devices, metric: moving_cost, agent: Random, is: highest,
@@ -135,43 +141,60 @@ claims:
   - {text: Task cost rises with more devices, study: devices, metric: metrics.task_cost, agent: HKDMP, is: rising}
   # Figures 7 and 8
   - {text: Less delay at 4-5 MB than HDMP, study: size, at: {size: 4.5},
-     metric: mean_response_s, agent: HKDMP, is: lower, than: HDMP, paper: 0.1}
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HDMP, paper: 0.1,
+     not_testable: &size "It needs networks that are trained at that size, and ours were trained at 2 to 3 MB"}
   - {text: Less delay at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
-     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDMD, paper: 2.9}
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDMD, paper: 2.9,
+     not_testable: *size}
   - {text: Less delay at 4-5 MB than HKDP, study: size, at: {size: 4.5},
-     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDP, paper: 5.2}
+     metric: mean_response_s, agent: HKDMP, is: lower, than: HKDP, paper: 5.2,
+     not_testable: *size}
   - {text: Less delay at 4-5 MB than Random, study: size, at: {size: 4.5},
-     metric: mean_response_s, agent: HKDMP, is: lower, than: Random, paper: 11.5}
+     metric: mean_response_s, agent: HKDMP, is: lower, than: Random, paper: 11.5,
+     not_testable: *size}
   - {text: Less energy at 4-5 MB than HDMP, study: size, at: {size: 4.5},
-     metric: mean_energy_j, agent: HKDMP, is: lower, than: HDMP, paper: 0.1}
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HDMP, paper: 0.1,
+     not_testable: *size}
   - {text: Less energy at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
-     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDMD, paper: 9.3}
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDMD, paper: 9.3,
+     not_testable: *size}
   - {text: Less energy at 4-5 MB than HKDP, study: size, at: {size: 4.5},
-     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDP, paper: 15.3}
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: HKDP, paper: 15.3,
+     not_testable: *size}
   - {text: Less energy at 4-5 MB than Random, study: size, at: {size: 4.5},
-     metric: mean_energy_j, agent: HKDMP, is: lower, than: Random, paper: 20.8}
+     metric: mean_energy_j, agent: HKDMP, is: lower, than: Random, paper: 20.8,
+     not_testable: *size}
   - {text: Less imbalance at 4-5 MB than HDMP, study: size, at: {size: 4.5},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 12.1}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HDMP, paper: 12.1,
+     not_testable: *size}
   - {text: Less imbalance at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.6}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDMD, paper: 46.6,
+     not_testable: *size}
   - {text: Less imbalance at 4-5 MB than HKDP, study: size, at: {size: 4.5},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 66.1}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: HKDP, paper: 66.1,
+     not_testable: *size}
   - {text: Less imbalance at 4-5 MB than Random, study: size, at: {size: 4.5},
-     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 88.8}
+     metric: metrics.task_imbalance, agent: HKDMP, is: lower, than: Random, paper: 88.8,
+     not_testable: *size}
   - {text: Less task cost at 4-5 MB than HDMP, study: size, at: {size: 4.5},
-     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 1.8}
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HDMP, paper: 1.8,
+     not_testable: *size}
   - {text: Less task cost at 4-5 MB than HKDMD, study: size, at: {size: 4.5},
-     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 7.0}
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDMD, paper: 7.0,
+     not_testable: *size}
   - {text: Less task cost at 4-5 MB than HKDP, study: size, at: {size: 4.5},
-     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 8.8}
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: HKDP, paper: 8.8,
+     not_testable: *size}
   - {text: Less task cost at 4-5 MB than Random, study: size, at: {size: 4.5},
-     metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 14.4}
+     metric: metrics.task_cost, agent: HKDMP, is: lower, than: Random, paper: 14.4,
+     not_testable: *size}
   - {text: Delay rises with larger tasks, study: size, metric: mean_response_s, agent: HKDMP, is: rising}
   - {text: Energy rises with larger tasks, study: size, metric: mean_energy_j, agent: HKDMP, is: rising}
   - {text: Task cost rises with larger tasks, study: size, metric: metrics.task_cost, agent: HKDMP, is: rising}
   - {text: Random's imbalance does not depend on the size, study: size, metric: metrics.task_imbalance,
      agent: Random, is: flat, not_testable: Random's large tasks outlast the slot that we chose}
-  - {text: Balance improves with larger tasks, study: size, metric: metrics.task_imbalance, agent: HKDMP, is: falling}
+  - {text: Balance improves with larger tasks, study: size, metric: metrics.task_imbalance, agent: HKDMP, is: falling,
+     not_testable: *size}
   - {text: All cost about the same at 0-1 MB, study: size,
      not_testable: The paper gives no measure of "about the same" for a figure that is lost}
   - {text: Moving rises with larger tasks, study: size, metric: moving_cost,

@@ -84,9 +84,11 @@ figures:
 
 claims:
   - {text: The lowest delay at every task size, study: size, metric: mean_response_s, agent: MDDPG,
-     is: lowest, than: [DQN, A3C]}
+     is: lowest, than: [DQN, A3C],
+     not_testable: &one_load "It rests on our load, and on training at one task size in episodes of 10 slots"}
   - {text: Delay grows more slowly with task size than DQN's, study: size,
-     metric: mean_response_s, agent: MDDPG, is: slower_growth, than: DQN}
+     metric: mean_response_s, agent: MDDPG, is: slower_growth, than: DQN,
+     not_testable: *one_load}
   - {text: The lowest delay at every server speed, study: speed,
      metric: mean_response_s, agent: MDDPG, is: lowest, than: [DQN, A3C]}
   - {text: Slow servers add little delay, study: speed, metric: mean_response_s, agent: MDDPG, is: flat, tolerance: 25,

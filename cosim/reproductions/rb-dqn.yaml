@@ -77,10 +77,13 @@ claims:
   - {text: The loss converges within 2000 slots, study: main,
      not_testable: "The network, step size and reward's unit are lost, and here updates follow a whole step."}
   - {text: The lowest LTT at every number of devices, study: devices, metric: ltt, agent: RB-DQN, is: lowest,
-     than: &rivals [D3QN, DQN, EDF, Random]}
+     than: &rivals [D3QN, DQN, EDF, Random],
+     not_testable: &unit "It rests on the reward's unit, which is lost and which we tuned."}
   - {text: LTT rises with the number of devices, study: devices, metric: ltt, agent: RB-DQN, is: rising}
-  - {text: The lowest delay at 5 devices, study: main, metric: delay_slots, agent: RB-DQN, is: lowest, than: *rivals}
-  - {text: The lowest jitter at 5 devices, study: main, metric: jitter_slots, agent: RB-DQN, is: lowest, than: *rivals}
+  - {text: The lowest delay at 5 devices, study: main, metric: delay_slots, agent: RB-DQN, is: lowest, than: *rivals,
+     not_testable: *unit}
+  - {text: The lowest jitter at 5 devices, study: main, metric: jitter_slots, agent: RB-DQN, is: lowest, than: *rivals,
+     not_testable: *unit}
   - {text: A delay of 1.93 slots, study: main, metric: delay_slots, agent: RB-DQN, is: near, paper: 1.93,
      not_testable: &lost "The paper's table of periods, deadlines and chances is lost."}
   - {text: A delay of 4.87 slots at random, study: main, metric: delay_slots, agent: Random, is: near, paper: 4.87,
@@ -93,7 +96,8 @@ claims:
   - {text: A larger weight lowers jitter, study: weight, metric: jitter_slots, agent: RB-DQN, is: falling}
   - {text: A larger weight lowers media delivery, study: weight, metric: media_delivery_ratio, agent: RB-DQN,
      is: falling}
-  - {text: Backtracking lowers LTT, study: parts, metric: ltt, agent: RB-DQN, is: lower, than: No backtracking}
+  - {text: Backtracking lowers LTT, study: parts, metric: ltt, agent: RB-DQN, is: lower, than: No backtracking,
+     not_testable: *unit}
   - {text: The plus form has a lower LTT than RB-DQN, by: us, study: main, metric: ltt, agent: RB-DQN-plus, is: lower,
      than: RB-DQN}
   - {text: Spanning bursts lowers RB-DQN's LTT, by: us, study: parts, metric: ltt, agent: Spanning, is: lower,
