@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from cosim.envs.view import View, squashed
-from cosim.errors import CosimError
 from cosim.loop.world import World
 from cosim_agents.caching import users_ahead
 from cosim_network.actions import Caching
@@ -44,8 +43,7 @@ class CachingView(View):
 
     def __init__(self, world: World) -> None:
         self._system = system = world.system
-        if not system.services:
-            raise CosimError("cosim/Caching-v0 needs a scenario with a `services` section, such as caching-city.")
+        assert system.services
         self._shape = system.services.count, system.servers
         self._room_bits = np.maximum(np.resize(system.services.room_bits, system.servers), 1)
         self.agents = [f"server{number}" for number in range(system.servers)]

@@ -5,7 +5,6 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from cosim.envs.view import View, squashed
-from cosim.errors import CosimError
 from cosim.loop.world import World
 from cosim_network.actions import Flight
 from cosim_network.memory import FloatGrid, Floats
@@ -37,8 +36,8 @@ class FlightView(View):
     default_scenario = "uav-city"
 
     def __init__(self, world: World) -> None:
-        if not (settings := world.system.uavs):
-            raise CosimError("cosim/Flight-v0 needs a scenario with a `uavs` section, such as uav-city.")
+        settings = world.system.uavs
+        assert settings
         self._system, self._settings = world.system, settings
         self.agents = [f"uav{number}" for number in range(settings.count)]
         self.features = 24

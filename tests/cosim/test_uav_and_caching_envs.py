@@ -43,7 +43,7 @@ def test_a_policy_earns_as_an_agent_what_it_earns_in_the_environment(name, tmp_p
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_scenario_without_the_section_is_refused(name):
-    with pytest.raises(cosim.CosimError, match="needs a scenario with a"):
+    with pytest.raises(cosim.CosimError, match=r"has no `(uavs|services)` section\. See \w+-city"):
         gymnasium.make(name, scenario=SMALL | {"uavs": None, "services": None})
 
 
