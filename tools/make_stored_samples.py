@@ -19,7 +19,7 @@ BOX = (24.940, 60.167, 24.946, 60.170)
 DATA = Path(cosim_maps.__file__).parent / "data"
 WEIGHTS = Path(cosim_agents.__file__).parent / "weights"
 SMALL = {"traffic.vehicles": 8, "traffic.pedestrians": 2}
-STEPS = {"tdlb-ddpg": 3, "hkdmp": 30, "mddpg": 40, "dqn-tsao": 8, "rb-dqn": 2}
+STEPS = {"tdlb-ddpg": 3, "hkdmp": 30, "mddpg": 40, "dqn-tsao": 8, "rb-dqn": 2, "pricing": 5}
 WITHOUT_SUMO = {
     "map": None,
     "traffic": {"mobility": "random_direction", "vehicles": 30, "pedestrians": None, "area_m": [400, 400]},
@@ -47,17 +47,18 @@ def make_one_of_each() -> None:
 
 def make_learners() -> None:
     """Each learner's shipped weights with a run on them, and a tiny training of each method."""
-    for file in sorted(WEIGHTS.glob("*.paper.safetensors")):
+    for file in [*sorted(WEIGHTS.glob("*.paper.safetensors")), WEIGHTS / "generalist.safetensors"]:
         name = file.name.split(".")[0]
         method, folder = SHIPPED[name].split(".")[1].replace("_", "-"), Path("weights", name)
-        scenario, changes = f"{method}-paper", WITHOUT_SUMO if method == "tdlb-ddpg" else {}
+        scenario = "city" if name == "generalist" else f"{method}-paper"
+        changes = WITHOUT_SUMO if method in ("tdlb-ddpg", "pricing") else {}
         folder.mkdir(parents=True)
         shutil.copy(file, folder / "weights.safetensors")
         given = changes | {"agent.weights": folder, "tables": []}
         cosim.run(scenario, agent=name, steps=STEPS[method], set=given, out=f"runs/{name}")
         if name == method:
             narrow = {"agent.hidden": [4]} if "hidden" in shipped_agent(name).Settings.model_fields else {}
-            out, steps = f"trainings/{name}", STEPS[method] // 2
+            out, steps = f"trainings/{name}", max(STEPS[method] // 2, 2)
             cosim.train(scenario, agent=name, episodes=2, steps=steps, set=changes | narrow, out=out)
 
 
