@@ -178,7 +178,7 @@ def test_the_gui_shows_the_same_traffic(grid, monkeypatch):
 
 
 def test_the_gui_without_a_screen_says_so(grid, monkeypatch):
-    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("DISPLAY", ":9731")  # unset, it means :0, which another test's screen may have taken
     with pytest.raises(CosimError, match="display"):
         play(grid, gui=True, **BUSY)
 
