@@ -7,6 +7,7 @@ simplifies, it does so in the task's favour: a parent's output and a split task'
 import math
 
 from cosim_agents.agent import RuleAgent
+from cosim_agents.speeds import cheapest_hz
 from cosim_network.compiling import entry, inner, rare
 from cosim_network.estimating import Rule
 from cosim_network.kernel.cpus import cycle_energy_j, own_node, speed_of
@@ -65,9 +66,8 @@ def _with_share(
 ) -> tuple[float, float, float]:
     """The weighed cost, the time and the energy at the best speed. `away` is the time and energy of offloading all."""
     away_s, away_j = (share * away[0], share * away[1]) if share else (0.0, 0.0)
-    best_hz = (weights[0] * home.rate**2 / max(2 * weights[1] * home.energy_per_cycle_j, 1e-300)) ** (1 / 3)
     kept = (1 - share) * cycles
-    speed = speed_of(home, min(best_hz, kept / max(away_s, 1e-300)))
+    speed = speed_of(home, min(cheapest_hz(home, weights[0], weights[1]), kept / max(away_s, 1e-300)))
     time_s, energy_j = max(away_s, kept / speed / home.rate), away_j + kept / speed * cycle_energy_j(home, speed)
     return weights[0] * time_s + weights[1] * energy_j, time_s, energy_j
 

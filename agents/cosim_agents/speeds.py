@@ -5,7 +5,7 @@ import math
 from cosim_network.compiling import inner
 from cosim_network.kernel.cpus import own_node, speed_of
 from cosim_network.kernel.foresight import Forecast, foresee, node_wait_s, parents_done_s
-from cosim_network.kernel.state import Batch, State
+from cosim_network.kernel.state import Batch, State, Station
 
 
 @inner
@@ -29,15 +29,20 @@ def held_up(state: State, batch: Batch, row: int) -> int:
 
 
 @inner
+def cheapest_hz(node: Station, per_second: float, per_joule: float) -> float:
+    """The speed with the least per_second * time + per_joule * energy, whether or not the node can run at it."""
+    return (per_second * node.rate**2 / max(2 * per_joule * node.energy_per_cycle_j, 1e-300)) ** (1 / 3)
+
+
+@inner
 def home_hz(state: State, batch: Batch, row: int, per_second: float, per_joule: float) -> float:
-    """The speed f with the least per_second * time + per_joule * energy, or else the least that meets the deadline."""
+    """The `cheapest_hz` of a task's device, or else the least speed that meets the deadline."""
     task = batch.tasks[row]
     host = own_node(state, task.device)
     node = state.nodes[host]
-    best_hz = (per_second * node.rate**2 / max(2 * per_joule * node.energy_per_cycle_j, 1e-300)) ** (1 / 3)
     left_s = task.deadline_s - state.now_s - _home_start_s(state, batch, row)
     needed_hz = task.cycles * held_up(state, batch, row) / left_s * (1 + 1e-9) if left_s > 0 else math.inf
-    return node.rate * speed_of(node, max(best_hz, needed_hz))
+    return node.rate * speed_of(node, max(cheapest_hz(node, per_second, per_joule), needed_hz))
 
 
 @inner

@@ -25,6 +25,7 @@ from cosim_network.kernel.state import (
     State,
 )
 from cosim_network.kernel.survey import home_site
+from cosim_network.kernel.uplink import sender_of
 from cosim_network.memory import NONE
 from cosim_network.workload.tasks import Arrival
 
@@ -69,7 +70,7 @@ def clear_choices(batch: Batch) -> None:
 def _fetch_device(state: State, device: int) -> None:
     """Have the processor fetch the records that a decision reads."""
     fetch_early(state.nodes[own_node(state, device)])
-    fetch_early(state.senders[device * state.senders_per_device])
+    fetch_early(state.senders[sender_of(state, device, False)])
     fetch_early(state.radio.terminals[device])
     fetch_early(state.radio.links[device, 0])
 
