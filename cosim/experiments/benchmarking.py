@@ -10,7 +10,7 @@ from cosim.errors import CosimError
 from cosim.experiments.reading.checks import checked_sweep
 from cosim.experiments.running.fingerprint import SIMULATOR
 from cosim.experiments.running.store import BENCH, Manifest
-from cosim.experiments.sweeping import labelled, run_sweep
+from cosim.experiments.sweeping import agents_section, run_sweep, training_section
 from cosim.scenario.agent_entries import AgentChoice
 from cosim.scenario.yaml_files import read_mapping
 
@@ -52,14 +52,12 @@ def bench(
     """
     from cosim.reporting import report
 
-    if episodes is not None and train_seeds is None:
-        raise CosimError("--episodes is for training, so it needs --train-seeds.")
     data, origins = read_mapping(CASES)
+    if training := training_section(train_seeds, episodes):
+        data["training"] = training | {"scenario": TRAINING}
     if agents:
-        given = dict(agents) if isinstance(agents, Mapping) else labelled(agents)
+        given = dict(agents_section(agents))
         data["agents"] = given | {name: {"training": None} for name in _RIVALS if name not in given}
-    if train_seeds is not None:
-        data["training"] = {"seeds": train_seeds, "episodes": episodes, "scenario": TRAINING}
     checked = checked_sweep(data, origins, quick)
     for label, contender in checked.agents.items():
         if contender.set or contender.companions or "points" in (contender.model_extra or {}):

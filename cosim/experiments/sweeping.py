@@ -24,7 +24,7 @@ from cosim.progress import progress_bar
 from cosim.scenario.agent_entries import AgentChoice, as_list, label_and_use
 from cosim.scenario.files import anchored
 from cosim.scenario.loading import ScenarioSource, scenario_name
-from cosim.scenario.yaml_files import Origins, did_you_mean, read_mapping
+from cosim.scenario.yaml_files import Keys, Origins, did_you_mean, read_mapping
 from cosim_maps.interrupts import ending_cleanly
 
 if TYPE_CHECKING:
@@ -80,16 +80,15 @@ def compare(
         print(experiment.ranking)
         ```
     """
-    if episodes is not None and train_seeds is None:
-        raise CosimError("--episodes is for training, so it needs --train-seeds.")
+    training = training_section(train_seeds, episodes)
     changes = {key: value for key, value in {"map": map, "steps": steps}.items() if value is not None}
     data = {
         "title": scenario_name(scenario),
         "scenario": scenario,
         "set": changes | dict(set or {}),
         "seeds": seeds,
-        "training": None if train_seeds is None else {"seeds": train_seeds, "episodes": episodes},
-        "agents": agents if isinstance(agents, Mapping) else labelled(agents),
+        "training": training,
+        "agents": agents_section(agents),
     }
     checked = checked_sweep(data, {}, quick=False)
     manifest = Manifest(
@@ -98,7 +97,19 @@ def compare(
     return run_sweep(manifest, Path.cwd(), out, workers, scheduler, progress)
 
 
-def labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
+def training_section(train_seeds: int | None, episodes: int | None) -> Keys | None:
+    """A sweep's `training` for these two options, or None if nothing is to be trained."""
+    if episodes is not None and train_seeds is None:
+        raise CosimError("--episodes is for training, so it needs --train-seeds.")
+    return None if train_seeds is None else {"seeds": train_seeds, "episodes": episodes}
+
+
+def agents_section(agents: Sequence[AgentChoice] | Mapping[str, object]) -> Mapping[str, object]:
+    """A sweep's `agents`, from a list of choices or from such a section itself."""
+    return agents if isinstance(agents, Mapping) else _labelled(agents)
+
+
+def _labelled(choices: Sequence[AgentChoice]) -> dict[str, AgentChoice]:
     """Agents that take the same one's place, such as `vehicles=greedy` and `vehicles=heft`, go by that whole text."""
     choices = as_list(choices)
     labels = [label_and_use(choice)[0] for choice in choices]
